@@ -49,6 +49,8 @@ def compare(
     train: Iterable[float] | float = (),
     splits: int | None = None,
     seed: int = 0,
+    by: Iterable[str] | str = (),
+    degrade: Assignments = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout: float | None = None,
@@ -86,6 +88,10 @@ def compare(
         Whether parameters are chosen on inner folds, or on the test set.
     train, splits, seed
         The training samples per class or their fraction, the number of splits, and their seed.
+    by
+        Columns of the data. Every metric is also given for each of their subgroups.
+    degrade
+        ``{"blur": [1, 2]}``: damage to the test pictures. Each level becomes a setting.
     jobs, scheduler, timeout, cache, debug
         The number of workers, a dask scheduler's address, the seconds that one step may take,
         whether to use the cache, and whether to show tracebacks. None of these changes a score.
@@ -122,6 +128,8 @@ def compare(
         train=train,
         splits=splits,
         seed=seed,
+        by=by,
+        degrade=degrade,
     )
     resources = Resources(jobs, scheduler, timeout, cache, debug)
     instance = protocol if isinstance(protocol, Protocol) else None

@@ -37,6 +37,10 @@ def compare(
     splits: Annotated[int | None, _option("--splits", "N", DATA, "Splits to draw.")] = None,
     min_per_class: shared.MinPerClassOption = None,
     crop: shared.CropOption = None,
+    degrade: Annotated[
+        list[str] | None,
+        _option("--degrade", "NAME=LEVELS", DATA, "Also test on damaged pictures: blur=1,2."),
+    ] = None,
     methods: Annotated[
         list[str] | None,
         _option("--method", "CHAIN", METHODS, "Run this, in place of the protocol's tables."),
@@ -73,6 +77,9 @@ def compare(
     timeout: shared.TimeoutOption = None,
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,
+    by: Annotated[
+        list[str] | None, _option("--by", "COLUMN", OUTPUT, "Also score each subgroup of this.")
+    ] = None,
     format: shared.FormatOption = Format.table,
     out: Annotated[
         Path | None, _option("--out", "DIR", OUTPUT, "Keep the run and its plots in a new folder.")
@@ -114,6 +121,8 @@ def compare(
         "train": train or (),
         "splits": splits,
         "seed": seed,
+        "by": by or (),
+        "degrade": degrade or (),
     }
     own_data: dict[str, Any] = {"task": task, "target": target, "pattern": pattern}
     if dry_run:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from pydantic import TypeAdapter, ValidationError
 
 from facebench.errors import InputError
-from facebench.pipeline.parameters import Assignments, read_assignments
+from facebench.pipeline.parameters import Assignments, read_assignments, split_assignments
 from facebench.registry import NAME, registry
 from facebench.results.run import Options
 
@@ -29,6 +29,7 @@ def make_options(
     scores: NamedFiles = (),
     set: Assignments = (),
     tune: Assignments = (),
+    degrade: Assignments = (),
     shorthands: Mapping[str, object] | None = None,
     **others: Any,
 ) -> Options:
@@ -36,7 +37,7 @@ def make_options(
 
     `shorthands` are options that stand for ``--set protocol.NAME=VALUE``, where they aren't None.
     """
-    lists = ("settings", "representations", "kernels", "classifiers", "train")
+    lists = ("settings", "representations", "kernels", "classifiers", "train", "by")
     try:
         options = TypeAdapter(Options).validate_python(
             {
@@ -64,10 +65,26 @@ def make_options(
         options,
         embeddings=named_files(embeddings, "--embeddings"),
         scores=named_files(scores, "--scores"),
+        degrade=degradation_levels(degrade),
     )
     if both := options.embeddings.keys() & options.scores.keys():
         raise InputError(f"'{min(both)}' names both embeddings and scores. Rename one of them.")
     return replace(options, set=pins, tune=read_assignments(tune, "--tune"))
+
+
+def degradation_levels(given: Assignments) -> dict[str, tuple[float, ...]]:
+    """Return each degradation's levels. They are empty for a name alone, which takes its own."""
+    levels: dict[str, tuple[float, ...]] = {}
+    for written, values in split_assignments(given):
+        name = written.strip().lower()
+        try:
+            levels[name] = (*levels.get(name, ()), *map(float, values))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"--degrade {name} takes numbers, as in {name}=1,2, and got "
+                f"{','.join(map(str, values))}."
+            ) from None
+    return levels
 
 
 def named_files(given: NamedFiles, option: str) -> dict[str, str]:

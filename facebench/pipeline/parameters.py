@@ -25,18 +25,19 @@ P = TypeVar("P", bound=Part)
 M = TypeVar("M", bound=Method | Finder)
 
 
+def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
+    """Return each key with its values, from a mapping or from texts such as "key=1,2"."""
+    if isinstance(assignments, Mapping):
+        return [(key, _listed(values)) for key, values in assignments.items()]
+    texts = [assignments] if isinstance(assignments, str) else assignments
+    halves = (text.partition("=") for text in texts)
+    return [(key, [v.strip() for v in values.split(",") if v.strip()]) for key, _, values in halves]
+
+
 def read_assignments(assignments: Assignments, option: str) -> dict[str, tuple[Any, ...]]:
     """Parse a mapping or strings of assignments. The values are still unchecked."""
-    if isinstance(assignments, Mapping):
-        pairs = [(key, _listed(values)) for key, values in assignments.items()]
-    else:
-        texts = [assignments] if isinstance(assignments, str) else assignments
-        halves = [text.partition("=") for text in texts]
-        pairs = [
-            (key, [v.strip() for v in values.split(",") if v.strip()]) for key, _, values in halves
-        ]
     read: dict[str, tuple[Any, ...]] = {}
-    for key, values in pairs:
+    for key, values in split_assignments(assignments):
         if "." not in key or not values:
             raise InputError(f"{option} '{key}' should read PART.PARAMETER=VALUE[,VALUE...].")
         read[key.strip()] = (*read.get(key.strip(), ()), *values)

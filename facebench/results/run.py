@@ -38,6 +38,10 @@ class Options:
     train: tuple[float, ...] = ()
     splits: int | None = None
     seed: int = 0
+    by: tuple[str, ...] = ()
+    """The columns whose subgroups are scored too."""
+    degrade: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The levels of each degradation of the test pictures."""
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """Map a function over the paths of the data, plugins, embeddings and scores.
