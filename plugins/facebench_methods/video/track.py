@@ -1,5 +1,7 @@
 """One face, followed from frame to frame."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from facebench import Box, Detection, FloatArray
@@ -34,6 +36,7 @@ class Track:
     def restart(self, face: Detection, table: FloatArray) -> None:
         """Put the track on a face that a scan has found."""
         self.filter = KalmanFilter(_measured(face), _scaled(_ERROR, face.box.side))
+        self._detection = face
         self._seen(face.confidence, table)
 
     @property
@@ -49,9 +52,10 @@ class Track:
 
     @property
     def face(self) -> Detection:
-        """The filtered box and pose."""
+        """The filtered box and pose, with the key points of this frame's detection, if any."""
         yaw, pitch = np.clip(self.filter.values[3:], -90, 90).tolist()
-        return Detection(_box(self.window), self.confidence, yaw, pitch)
+        box, confidence = _box(self.window), self.confidence
+        return replace(self._detection, box=box, confidence=confidence, yaw=yaw, pitch=pitch)
 
     def expect(self, table: FloatArray) -> Box:
         """Advance to a new frame, and return where to search in it."""
@@ -63,8 +67,10 @@ class Track:
         """Take the search's result or, if the detector sees no face, the template's match."""
         noise = _scaled(_ERROR, self.window[2])
         self.doubt += 1
+        self._detection = replace(self._detection, keypoints=())
         if found and found.confidence >= _LEAST_CONFIDENCE:
             self.filter.correct(_measured(found), noise / found.confidence)
+            self._detection = found
             self._seen(found.confidence, table)
         elif self._correlation >= _HOLDING_CORRELATION:
             self.filter.correct(np.array([*self._match[:2], np.nan, np.nan, np.nan]), noise)
