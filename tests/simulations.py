@@ -20,11 +20,11 @@ from facebench.base.metrics import Prediction, jackknife_blocks
 from facebench.base.pairs import Pairs
 from facebench.base.samples import Samples
 from facebench.evaluation import load_experiment
-from facebench.evaluation.scoring import measure_pairs
 from facebench.pipeline.pair_scores import PairScorer
 from facebench.results import statistics
 from facebench.results.estimates import design_of, estimate
 from facebench.results.run import Options
+from facebench.results.scoring import measure_pairs
 from facebench.tasks import POSE_ERRORS
 from facebench.tasks.classification import MACRO_F1
 from facebench.tasks.regression import RMSE

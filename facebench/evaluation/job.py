@@ -40,6 +40,7 @@ from facebench.evaluation.runner import RowPlan, Runner
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import name_of
 from facebench.registry import registry
+from facebench.results.grouping import columns_of, group_by
 from facebench.results.run import Options, Run
 
 
@@ -98,6 +99,8 @@ class Job:
                 f"{' and '.join(first.variant.swept)} changes the samples or the splits, so its "
                 "values can't share a table. Run them one at a time."
             )
+        columns = columns_of(first.experiment.samples, first.task.outputs)
+        by = tuple(dict.fromkeys(group_by(columns, name).column for name in options.by))
         self.lineup = line_up(first, options, selection, self.registry)
         self.loaded = [
             replace(one, experiment=files.joined_to(one.experiment)) for one in self.loaded
@@ -105,6 +108,7 @@ class Job:
         checked = self.lineup.checked | protocol_values(protocol, options)
         self.options = replace(
             options,
+            by=by,
             set={key: checked[key] for key in options.set},
             tune={key: checked[key] for key in options.tune},
         )

@@ -27,10 +27,10 @@ from facebench.evaluation.inputs import AugmentedData, SampleViews
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.pair_trials import PairTrial
 from facebench.evaluation.plan import Plan, SplitRows
-from facebench.evaluation.scoring import measure, measure_pairs
 from facebench.evaluation.search_trials import SearchTrial
 from facebench.evaluation.tuning import Trial, TuningResult
 from facebench.pipeline.variants import Variant
+from facebench.results.scoring import measure, measure_pairs
 from facebench.tasks.roc import thinned
 from facebench.tasks.verification import genuine_share
 
