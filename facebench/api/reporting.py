@@ -19,6 +19,7 @@ from facebench.report.page import SIGNATURE, page_of
 from facebench.report.plots import plots_of
 from facebench.report.tables import TableOptions, caveats_of, fill_tables
 from facebench.results.analysis import Analysis
+from facebench.results.grouping import with_columns
 from facebench.results.run import Run
 from facebench.results.store import load_run
 
@@ -33,6 +34,7 @@ def write_report(
     digits: int = 2,
     labels: Mapping[str, str] | None = None,
     baseline: str | None = None,
+    by: Sequence[str] | str = (),
     faces: bool = False,
     data: AnyPath | None = None,
     plugins: Sequence[AnyPath] = (),
@@ -51,6 +53,8 @@ def write_report(
         New labels for rows, by method or by present label.
     baseline
         The method or label of a row from which the tables also give each difference.
+    by
+        Columns whose subgroups get tables, in place of those that the runs were made with.
     faces
         Whether to show the worst errors, which loads the data again.
     data, plugins
@@ -69,7 +73,9 @@ def write_report(
         f"run {number}" if isinstance(run, Results) else str(run): _read(run)
         for number, run in enumerate(runs, 1)
     }
-    analysis = Analysis(merge(named))
+    analysis = Analysis(
+        with_columns(merge(named), by or [c for r in named.values() for c in r.options.by])
+    )
     view = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
     _check_view(analysis.run, view)
     loading = None

@@ -30,6 +30,10 @@ def report(
         str | None,
         typer.Option(metavar="METHOD", help="Also show each score's difference from this row."),
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Also score each subgroup of this. Can be repeated."),
+    ] = None,
     faces: Annotated[
         bool, typer.Option("--faces", help="Show the faces with the worst errors.")
     ] = False,
@@ -52,6 +56,7 @@ def report(
         digits=digits,
         labels=dict(map(_read_label, label or ())),
         baseline=baseline,
+        by=by or (),
         faces=faces,
         data=data,
         plugins=plugin or (),

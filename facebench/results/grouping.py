@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,13 @@ def groupings_of(columns: Mapping[str, Array], most: int | None = None) -> list[
             if 1 < len(new.values) <= (most or len(new.values)) and not repeats:
                 found.append(new)
     return found
+
+
+def with_columns(run: Run, by: Sequence[str] | str) -> Run:
+    """Return a run as if it had been made with these ``--by`` columns, or raise `InputError`."""
+    columns, names = columns_of(run), [by] if isinstance(by, str) else by
+    checked = tuple(dict.fromkeys(group_by(columns, name).column for name in names))
+    return replace(run, options=replace(run.options, by=checked))
 
 
 def _of_numbers(numbers: Array) -> tuple[list[str], IntArray]:
