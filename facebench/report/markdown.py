@@ -29,7 +29,7 @@ def _table(sheet: FilledTable) -> Iterator[str]:
     headings = []
     for column, beside in zip(sheet.columns, published, strict=True):
         headings += [for_markdown(column)] + ["Published"] * beside
-    yield table_line(["Method", *headings])
+    yield table_line([for_markdown(sheet.stub), *headings])
     yield table_line([":--", *["--:"] * len(headings)])
     for line in sheet.lines:
         cells = [_name(line)]

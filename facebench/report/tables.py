@@ -74,6 +74,10 @@ class FilledTable:
     lines: tuple[Line, ...]
     footnotes: tuple[str, ...]
     notes: tuple[str, ...]
+    stub: str = "Method"
+    """The heading of the lines' labels."""
+    column: str = ""
+    """For a table of subgroups: the data's column. Its lines are subgroups, its columns methods."""
 
     def cells(self) -> Iterator[Cell]:
         """Iterate over all the cells."""

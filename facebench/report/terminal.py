@@ -77,7 +77,7 @@ class _Page:
     def table(self, sheet: FilledTable) -> None:
         self.say(sheet.title, "bold")
         names = [name for line in sheet.lines for name, _ in _names(line, self.width)]
-        longest = max(cell_len(self.plain(name)) for name in [*names, "Method"])
+        longest = max(cell_len(self.plain(name)) for name in [*names, sheet.stub])
         longest_word = max(len(word) for line in sheet.lines for word in [*line.label.split(), ""])
         narrowest = min(longest, max(NARROWEST_LABELS, min(longest_word, self.width // 2)))
 
@@ -134,7 +134,7 @@ class _Page:
                 self.add(*((_pad(text, width) + GAP, style) for (text, style), width in padded))
 
         self.add(rule)
-        headings = [["Method"], *(column.heading for column in columns)]
+        headings = [self.wrap(sheet.stub, labels), *(column.heading for column in columns)]
         height = max(map(len, headings))
         row(*([(text, "bold") for text in [""] * (height - len(h)) + h] for h in headings))
         self.add(rule)
