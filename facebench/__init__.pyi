@@ -12,6 +12,7 @@ from .api.results import Results as Results
 from .base.aligner import Aligner as Aligner
 from .base.classifier import Classifier as Classifier
 from .base.classifier import Context as Context
+from .base.degradation import Degradation as Degradation
 from .base.detection import Box as Box
 from .base.detection import Detection as Detection
 from .base.detection import Detector as Detector

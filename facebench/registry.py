@@ -22,6 +22,7 @@ from facebench._execution.sources import CORE
 from facebench.base import hooks
 from facebench.base.aligner import Aligner
 from facebench.base.classifier import Classifier
+from facebench.base.degradation import Degradation
 from facebench.base.detection import Detector, Tracker
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array
@@ -45,7 +46,11 @@ ROLES: dict[type[Part], str] = {
     Detector: "detector",
     Tracker: "tracker",
     Aligner: "aligner",
+    Degradation: "degradation",
 }
+
+_NAMESPACES = (Part, Task, Degradation)
+"""Tasks and degradations never appear in a chain, so they may share a name with another part."""
 
 _GROUP = "facebench"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
@@ -65,8 +70,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.failures: dict[str, str] = {}
-        # Tasks never appear in a chain, so a task and another part may share a name.
-        self._entries: dict[tuple[bool, str], list[Entry]] = defaultdict(list)
+        self._entries: dict[tuple[type[Part], str], list[Entry]] = defaultdict(list)
         self._defaults: dict[str, str] = {}
 
     def get(self, role: type[P], name: str, among: Iterable[str] | None = None) -> type[P]:
@@ -74,8 +78,8 @@ class Registry:
 
         `among` narrows the names that an error suggests.
         """
-        is_task = issubclass(role, Task)
-        entries = self._entries.get((is_task, name)) or self._entries.get((not is_task, name), [])
+        places = ((namespace, name) for namespace in (_namespace(role), *_NAMESPACES))
+        entries = next(filter(None, map(self._entries.get, places)), [])
         if len(entries) > 1:
             raise InputError(_conflict(name, entries))
         if entries and issubclass(entries[0].part, role):
@@ -147,7 +151,7 @@ class Registry:
 
     def add(self, part: type[Part]) -> None:
         """Register a part that the core made for one comparison."""
-        self._entries[False, part.name].append(Entry(part, CORE))
+        self._entries[_namespace(part), part.name].append(Entry(part, CORE))
 
     def load_entry_points(self) -> None:
         """Register every installed package."""
@@ -186,7 +190,7 @@ class Registry:
         for part in parts:
             _check_part(part)
         for part in parts:
-            entries = self._entries[issubclass(part, Task), part.name]
+            entries = self._entries[_namespace(part), part.name]
             if all(entry.part is not part for entry in entries):
                 entries.append(Entry(part, origin, version))
         for defaults in manager.hook.facebench_defaults():
@@ -228,6 +232,10 @@ def _installed() -> Registry:
     installed = Registry()
     installed.load_entry_points()
     return installed
+
+
+def _namespace(part: type[Part]) -> type[Part]:
+    return next(base for base in reversed(_NAMESPACES) if issubclass(part, base))
 
 
 def _conflict(name: str, entries: list[Entry]) -> str:

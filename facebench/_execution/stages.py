@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from facebench._execution.calls import StageError
 from facebench._execution.imports import Imported
 from facebench._execution.keys import key_of
 from facebench._execution.workers import Pool
+
+T = TypeVar("T")
 
 _RECENT_BYTES = 200_000_000
 _BOOKKEEPING_BYTES = 10_000
@@ -96,11 +98,17 @@ class Engine:
 
     def results(self, stages: Sequence[Stage]) -> list[Result]:
         """Compute several stages in parallel. Raises the first `StageError` among them."""
-        pending = [stage for stage in stages if stage.outcome is None]
-        if len(pending) > 1 and self.pool.size > 1:
-            with ThreadPoolExecutor(self.pool.size) as threads:
-                list(threads.map(self.result, pending))
+        self.map(self.result, [stage for stage in stages if stage.outcome is None])
         return [self.result(stage) for stage in stages]
+
+    def map(self, function: Callable[[T], object], items: Sequence[T]) -> None:
+        """Call a function that waits for stages on each item, enough at once to fill the pool."""
+        if len(items) > 1 and self.pool.size > 1:
+            with ThreadPoolExecutor(self.pool.size) as threads:
+                list(threads.map(function, items))
+        else:
+            for item in items:
+                function(item)
 
     def result(self, stage: Stage) -> Result:
         """Compute a stage, or raise its `StageError`."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from facebench._execution.sources import CORE
 from facebench.base.classifier import Classifier
+from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
 from facebench.base.method import Recipe
 from facebench.base.part import Part
@@ -68,6 +69,8 @@ def _facts(part: Part) -> Iterator[tuple[str, str]]:
         yield "Takes", ", ".join(part.takes)
     if isinstance(part, Representation):
         yield from (("Gives", ", ".join(part.gives)), ("Learns from", part.learns))
+    if isinstance(part, Degradation) and part.levels:
+        yield "Levels", f"{', '.join(map(spell, part.levels))} ({part.unit})"
     if isinstance(part, Task) and part.metrics:
         yield "Metrics", ", ".join(metric.name for metric in part.metrics)
     if isinstance(part, Classifier | Recipe):

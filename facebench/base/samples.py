@@ -93,6 +93,18 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Damage:
+    """How ``--degrade`` made one setting from another."""
+
+    setting: str
+    """The name of the setting with the same splits and undamaged pictures."""
+    degradation: str
+    level: float
+    unit: str
+    """What the level measures."""
+
+
+@dataclass(frozen=True)
 class Setting:
     """A named way of splitting. A score is the mean over its splits."""
 
@@ -110,6 +122,8 @@ class Setting:
     """This setting's x value in a plot of accuracy against training size."""
     overlap: str = ""
     """Why test samples may be among those trained on. Without a reason, that is refused."""
+    damage: Damage | None = None
+    """What was done to its test pictures. The core sets this."""
 
     @property
     def open_set(self) -> bool:

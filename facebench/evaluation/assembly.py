@@ -16,6 +16,7 @@ from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Outcome, Row
 from facebench.base.tables import Figure, Published, Table, TableRow
 from facebench.errors import blaming, describe_error
+from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.runner import RowPlan
@@ -40,20 +41,26 @@ def row_of(entry: RowPlan, given: list[Outcome] | StageError, one: LoadedProtoco
 
 
 def assemble(
-    options: Options, lineup: Lineup, loaded: Sequence[LoadedProtocol], rows: Sequence[Row]
+    options: Options,
+    lineup: Lineup,
+    loaded: Sequence[LoadedProtocol],
+    degradations: Degradations,
+    rows: Sequence[Row],
 ) -> Run:
     """Make the run. Its metadata comes from the first variant of the protocol."""
     protocol, experiment = loaded[0].variant.protocol, loaded[0].experiment
     parts = [
         protocol,
         loaded[0].task,
+        *degradations.parts.values(),
         *(part for row in lineup.variants.values() for part in row.parts),
     ]
     published = _published(options, lineup, loaded)
     assert experiment.fingerprint is not None
     samples, task = experiment.samples, loaded[0].task
     assert samples.units is not None
-    return Run(
+    undamaged = {setting.name for setting in experiment.settings}
+    run = Run(
         options=options,
         title=experiment.title,
         task=experiment.task,
@@ -78,12 +85,13 @@ def assemble(
         rows=tuple(rows),
         tables=tuple(_expand_variants(table, lineup, loaded, published) for table in lineup.tables),
         published=tuple(published),
-        figures=_figures(protocol, experiment, rows),
+        figures=_figures(protocol, experiment, [row for row in rows if row.setting in undamaged]),
         notes=(*_notes_on_data(loaded), *_notes_on_views(loaded)),
         facts=experiment.facts,
         decisions=tuple(one.experiment.decisions for one in loaded),
         citations=tuple(dict.fromkeys(citation for part in parts for citation in part.citations)),
     )
+    return degradations.added_to(run)
 
 
 def _notes_on_data(loaded: Sequence[LoadedProtocol]) -> list[str]:

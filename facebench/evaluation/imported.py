@@ -8,6 +8,7 @@ from typing import ClassVar, Self, TypeVar, cast
 import numpy as np
 from scipy.stats import mannwhitneyu
 
+from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray, Kind
 from facebench.base.method import Branch, Method, Recipe
@@ -75,7 +76,7 @@ class ImportedFiles:
         """Read the files, and register a part under each one's name."""
         for name in (*options.embeddings, *options.scores):
             for entry in registry.entries():
-                if entry.part.name == name:
+                if entry.part.name == name and not issubclass(entry.part, Degradation):
                     raise InputError(
                         f"The name '{name}' is taken by a {role_of(entry.part)}. Give the file "
                         f"another, such as my-{name}."

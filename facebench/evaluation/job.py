@@ -19,6 +19,7 @@ from facebench.base.rows import Row
 from facebench.datasets.limits import refuse_if_too_large
 from facebench.errors import InputError
 from facebench.evaluation.assembly import assemble, row_of
+from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.imported import ImportedFiles, ScoreLookup
 from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import (
@@ -74,6 +75,7 @@ class Job:
         if recorded:
             _refuse_fitting_imported(recorded.options, options, selection)
             selection = replace(selection, recorded=recorded.methods)
+        self._degradations = Degradations.of(options, self.registry)
         files = ImportedFiles.read(options, self.registry)
         likely = validate_options(variants[0].protocol, options, selection, self.registry)
 
@@ -102,6 +104,7 @@ class Job:
         columns = columns_of(first.experiment.samples, first.task.outputs)
         by = tuple(dict.fromkeys(group_by(columns, name).column for name in options.by))
         self.lineup = line_up(first, options, selection, self.registry)
+        self._degradations.check(first.experiment.samples.kind)
         self.loaded = [
             replace(one, experiment=files.joined_to(one.experiment)) for one in self.loaded
         ]
@@ -109,6 +112,7 @@ class Job:
         self.options = replace(
             options,
             by=by,
+            degrade=self._degradations.levels,
             set={key: checked[key] for key in options.set},
             tune={key: checked[key] for key in options.tune},
         )
@@ -122,7 +126,10 @@ class Job:
         """List each method with each setting that it runs in."""
         settings = self.loaded[0].experiment.settings
         return [
-            (v, setting) for setting in settings for v in variants_in(self.lineup, setting.name)
+            (variant, own)
+            for setting in settings
+            for own in (setting, *self._degradations.settings_from(setting))
+            for variant in variants_in(self.lineup, setting.name)
         ]
 
     def run(self) -> Run:
@@ -135,13 +142,13 @@ class Job:
             for one in self.loaded:
                 given = self.runner(engine, one).run(entries, self._on_failure)
                 rows += [row_of(*pair, one) for pair in zip(entries, given, strict=True)]
-        return assemble(self.options, self.lineup, self.loaded, rows)
+        return assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
         """Start the workers that this job's parts need."""
         parts = [part for row in self.lineup.variants.values() for part in row.method.parts()]
-        parts.append(self.loaded[0].task)
+        parts += [self.loaded[0].task, *self._degradations.parts.values()]
         built_in = {entry.part for entry in self.registry.entries() if entry.origin == CORE}
         built_in.add(ScoreLookup)
         trusted = all(type(part) in built_in or isinstance(part, Embedding) for part in parts)
@@ -151,7 +158,7 @@ class Job:
     def runner(self, engine: Engine, one: LoadedProtocol) -> Runner:
         """Return the runner for one variant of the protocol."""
         options = self.options
-        return Runner(engine, one, options.tuning, options.seed)
+        return Runner(engine, one, options.tuning, options.seed, self._degradations)
 
     def _on_failure(self, entry: RowPlan, failure: StageError) -> None:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""
@@ -169,6 +176,7 @@ def without_data(options: Options) -> Lineup | None:
     protocol = next(protocol_variants(parts.make(Protocol, options.protocol), options)).protocol
     if options.data or not protocol.task or all(data.find() for data in protocol.data_sets):
         return None
+    Degradations.of(options, parts)
     ImportedFiles.read(options, parts)
     return validate_options(protocol, options, Selection.of(options), parts)
 

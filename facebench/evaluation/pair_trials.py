@@ -79,6 +79,15 @@ class PairSet:
             return self.people.astype(str)
         return connected(len(self.rows), self.listed.take(self.listed.same)).astype(str)
 
+    def scored(self, scorer: PairScorer, features: Sequence[Array]) -> ScoredPairs:
+        """Score the pairs from each branch's features, and index them as the data set does."""
+        if self.listed is None:
+            scored = scorer.all_pairs(features, self.people, self.ties)
+        else:
+            scored = scorer.listed(features, self.listed)
+        rows = self.rows.astype(np.int32)
+        return replace(scored, left=rows[scored.left], right=rows[scored.right])
+
 
 def connected(n_samples: int, pairs: Pairs) -> IntArray:
     """Label the connected components of the graph whose edges are the pairs."""
@@ -100,12 +109,7 @@ def score_pairs(
     fitted = [fit_representations(own, X, y) for own, X in zip(steps, training, strict=True)]
     scorer = PairScorer.fit(kernels, [X for _, X in fitted])
     features = [transform(own, X) for (own, _), X in zip(fitted, features, strict=True)]
-    if pairs.listed is None:
-        scored = scorer.all_pairs(features, pairs.people, pairs.ties)
-    else:
-        scored = scorer.listed(features, pairs.listed)
-    rows = pairs.rows.astype(np.int32)
-    return replace(scored, left=rows[scored.left], right=rows[scored.right])
+    return pairs.scored(scorer, features)
 
 
 class PairTrial:

@@ -88,7 +88,12 @@ class Plan:
             asked = [branch.view for branch in self.method.branches]
             views = list(dict.fromkeys(asked))
             cuts = tuple(Cut(self.data.stage(view), split_rows.rows) for view in views)
-            call = (self._fronts, _weighted(self.method), cuts, list(map(views.index, asked)))
+            call = (
+                self._fronts,
+                weighted_kernels(self.method),
+                cuts,
+                list(map(views.index, asked)),
+            )
             merged = self._engine.stage(steps.merge_branches, *call, len(split_rows.reference))
             return (Cut(merged, np.arange(len(split_rows.rows))),)
         branches = with_values(self.method, values, fresh=False).branches
@@ -103,7 +108,9 @@ class Plan:
 
     def kernels(self, values: Mapping[str, Value]) -> WeightedKernels:
         """Return the kernels that turn `inputs` into a Gram matrix. Empty if it is one."""
-        return [] if self._merges else _weighted(with_values(self.method, values, fresh=False))
+        return (
+            [] if self._merges else weighted_kernels(with_values(self.method, values, fresh=False))
+        )
 
     def reads_labels(self, values: Mapping[str, Value]) -> bool:
         """Whether some step must be fitted anew in each inner fold."""
@@ -118,14 +125,9 @@ class Plan:
             return self._trunks[name]
 
     def _trunk(self, branch: Branch, method: Method) -> _Trunk:
-        all_steps = steps_of(branch, method, self.data.kind)
-        fixed = list(takewhile(lambda step: step.learns == "nothing", all_steps))
-        stage = self.data.stage(branch.view)
-        for step in fixed:
-            stage = self._engine.stage(
-                steps.represent, step, stage, None, None, threaded=step.threaded
-            )
-        remaining = all_steps[len(fixed) :]
+        stage, remaining = unlearned_front(
+            self._engine, self.data.stage(branch.view), steps_of(branch, method, self.data.kind)
+        )
         if remaining or not self._shared or branch.kernel is None or branch.kernel.learns:
             return _Trunk(stage, remaining)
         rows = self._shared.rows
@@ -160,7 +162,18 @@ class Plan:
         )
 
 
-def _weighted(method: Method) -> WeightedKernels:
+def unlearned_front(
+    engine: Engine, stage: Stage, every: Sequence[Representation]
+) -> tuple[Stage, Sequence[Representation]]:
+    """Return some samples after the leading steps that learn nothing, and the steps left."""
+    fixed = list(takewhile(lambda step: step.learns == "nothing", every))
+    for step in fixed:
+        stage = engine.stage(steps.represent, step, stage, None, None, threaded=step.threaded)
+    return stage, every[len(fixed) :]
+
+
+def weighted_kernels(method: Method) -> WeightedKernels:
+    """Return each branch's kernel, if it has one, with its weight."""
     return [(branch.kernel, branch.weight) for branch in method.branches if branch.kernel]
 
 

@@ -1,34 +1,40 @@
 """Runs methods on splits, with joblib: a local thread for each trial, and workers to compute."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import joblib
+import numpy as np
 
 from facebench._execution.calls import StageError
-from facebench._execution.stages import Engine, Stage
+from facebench._execution.stages import Engine, Result, Stage
 from facebench._execution.workers import Pool
 from facebench._progress import progress_bar
 from facebench.base.classifier import Answer
 from facebench.base.detection import Finder
-from facebench.base.kinds import IntArray
+from facebench.base.kinds import Array, IntArray
 from facebench.base.method import Method
 from facebench.base.metrics import Prediction
 from facebench.base.pairs import ScoredPairs
 from facebench.base.rows import Outcome
-from facebench.base.samples import Samples, Setting, Split
+from facebench.base.samples import Damage, Samples, Setting, Split
 from facebench.base.views import View
 from facebench.datasets.limits import searches_in_blocks, trial_bytes
 from facebench.errors import blaming
 from facebench.evaluation import steps
+from facebench.evaluation.damaged_trials import DamagedTrial, Head, PairHead, classifier_head
+from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.inputs import AugmentedData, SampleViews
 from facebench.evaluation.loading import LoadedProtocol
-from facebench.evaluation.pair_trials import PairTrial
-from facebench.evaluation.plan import Plan, SplitRows
+from facebench.evaluation.pair_trials import PairSet, PairTrial
+from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
 from facebench.evaluation.search_trials import SearchTrial
 from facebench.evaluation.tuning import Trial, TuningResult
+from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import Variant
 from facebench.results.scoring import measure, measure_pairs
 from facebench.tasks.roc import thinned
@@ -41,6 +47,9 @@ RESIZED = "Its view is resized from the grey crops, since the protocol gives no 
 
 RowPlan = tuple[Variant, Setting]
 """One method in one setting."""
+
+_Test = Callable[[Damage | None], Outcome]
+"""Tests a tuned method on its split, with some damage to the pictures or with none."""
 
 
 @dataclass
@@ -62,8 +71,10 @@ class Runner:
         loaded: LoadedProtocol,
         tuning: Literal["nested", "test"],
         seed: int,
+        degradations: Degradations,
     ) -> None:
         self._engine, self._tuning, self._seed = engine, tuning, seed
+        self._degradations = degradations
         self._protocol, self._task = loaded.variant.protocol, loaded.task
         self._samples, self._metrics = loaded.experiment.samples, loaded.experiment.metrics
         self._views = SampleViews(engine, self._samples, loaded.request)
@@ -73,21 +84,36 @@ class Runner:
     def run(
         self, entries: Sequence[RowPlan], on_failure: Callable[[RowPlan, StageError], None]
     ) -> list[list[Outcome] | StageError]:
-        """Return each entry's outcomes, split by split, or its first failure."""
+        """Return each entry's outcomes, split by split, or its first failure.
+
+        The entry of a damaged setting shares the trials of its undamaged one, which must be there.
+        """
         outcomes: list[dict[int, Outcome]] = [{} for _ in entries]
         failures: dict[int, StageError] = {}
 
-        def attempt(entry: int, number: int, shared: _Shared) -> None:
+        @contextmanager
+        def failing(*affected: int) -> Iterator[None]:
             try:
-                if entry not in failures:
-                    outcome = self._outcome(*entries[entry], number, shared)
-                    outcomes[entry][number] = _with_training_data(outcome, entries[entry][0])
+                yield
             except Exception as error:
-                if entry not in failures and not self._engine.pool.closed:
-                    failures[entry] = StageError.of(error)
-                    on_failure(entries[entry], failures[entry])
+                for entry in affected:
+                    if entry not in failures and not self._engine.pool.closed:
+                        failures[entry] = StageError.of(error)
+                        on_failure(entries[entry], failures[entry])
 
-        splits = [split for _, setting in entries for split in setting.splits]
+        def attempt(family: Sequence[int], number: int, shared: _Shared) -> None:
+            def record(entry: int) -> None:
+                variant, setting = entries[entry]
+                with failing(entry):
+                    outcomes[entry][number] = _with_training_data(test(setting.damage), variant)
+
+            if not (pending := [entry for entry in family if entry not in failures]):
+                return
+            with failing(*pending):
+                test = self._tuned(*entries[family[0]], number, shared, len(family) > 1)
+                self._engine.map(record, pending)
+
+        splits = [split for _, s in entries for split in s.splits if not s.damage]
         parallel = joblib.Parallel(
             _trials_at_once(self._engine.pool, self._samples, splits),
             backend="threading",
@@ -112,38 +138,69 @@ class Runner:
         trials = (self._trial(variant, probe, shared) for probe in probes)
         return choice, [trial.answer(choice.values).value for trial in trials]
 
-    def _trials(self, entries: Sequence[RowPlan]) -> Iterator[tuple[int, int, _Shared]]:
+    def _trials(self, entries: Sequence[RowPlan]) -> Iterator[tuple[list[int], int, _Shared]]:
         """Go variant by variant, so that what its splits share is in memory only once."""
-        for name in dict.fromkeys(variant.name for variant, _ in entries):
-            own = {
-                i: setting for i, (variant, setting) in enumerate(entries) if variant.name == name
-            }
-            splits = [self._usable(split) for setting in own.values() for split in setting.splits]
+        families: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for entry, (variant, setting) in enumerate(entries):
+            undamaged = setting.damage.setting if setting.damage else setting.name
+            families[variant.name][undamaged].append(entry)
+        for own in families.values():
+            settings = [entries[family[0]][1] for family in own.values()]
+            splits = [self._usable(split) for setting in settings for split in setting.splits]
             shared = _Shared(splits, threading.Lock())
-            for entry, setting in own.items():
+            for family, setting in zip(own.values(), settings, strict=True):
                 for number in range(len(setting.splits)):
-                    yield entry, number, shared
+                    yield family, number, shared
 
-    def _outcome(self, variant: Variant, setting: Setting, number: int, shared: _Shared) -> Outcome:
+    def _tuned(
+        self, variant: Variant, setting: Setting, number: int, shared: _Shared, damaged: bool
+    ) -> _Test:
+        """Tune a method on one split."""
         split = setting.splits[number]
-        if isinstance(variant.method, Finder):
-            return self._find(variant.method, split)
-        if self._task.scores_pairs:
-            return self._verify(variant, setting, self._usable(split), shared)
+        if isinstance(built := variant.method, Finder):
+            return lambda _: self._find(built, split)
         usable, on_test = self._usable(split), self._tuning == "test"
-        if searches_in_blocks(variant.method, self._samples.target, usable):
-            plan = self._plan(variant, shared)
-            search = SearchTrial(self._engine, self._task, plan, SplitRows.of(usable, plan.data))
-            choice = search.choose(variant.candidates, setting.groups, self._seed, on_test)
-            result = search.answer(choice.values)
+        if self._task.scores_pairs:
+            return self._tuned_on_pairs(variant, setting, usable, shared, damaged)
+        plan, context = self._plan(variant, shared), self._samples.context
+        rows = SplitRows.of(usable, plan.data)
+        trial: Trial | SearchTrial
+        if in_blocks := searches_in_blocks(built, self._samples.target, usable):
+            trial = SearchTrial(self._engine, self._task, plan, rows)
+            choice = trial.choose(variant.candidates, setting.groups, self._seed, on_test)
         else:
             trial = self._trial(variant, usable, shared)
             choice = trial.choose(None if on_test else self._held_out(setting, number))
-            result = trial.answer(choice.values)
+        if not damaged:
+            return lambda _: self._outcome(built, split, choice, trial.answer(choice.values))
+        method, targets = with_values(built, choice.values), plan.data.targets
+        head = classifier_head(method, rows, targets, context, in_blocks)
+        answer = self._fit_once(method, plan.data, rows, shared, head, targets[rows.fit])
+        return lambda damage: self._outcome(method, split, choice, answer(damage))
+
+    def _fit_once(
+        self,
+        method: Method,
+        data: AugmentedData,
+        rows: SplitRows,
+        shared: _Shared,
+        head: Head,
+        y: Array,
+    ) -> Callable[[Damage | None], Result]:
+        every = np.concatenate([split.test for split in shared.splits])
+        # Splits that test the same samples share their damaged features.
+        tested = np.unique(every if len(every) > 2 * len(np.unique(every)) else rows.query)
+        trial = DamagedTrial(self._engine, method, self._views, data, rows, tested, self._seed)
+        fitted = trial.fit(head, y)
+        return lambda damage: trial.answer(fitted, damage and self._degradations.part(damage))
+
+    def _outcome(
+        self, method: Method, split: Split, choice: TuningResult, result: Result
+    ) -> Outcome:
         with blaming(f"the task {self._task.name}"):
             prediction = self._task.record(result.value, self._samples, split)
         resized = self._samples.source is None and any(
-            isinstance(b.view, View) for b in variant.method.branches
+            isinstance(branch.view, View) for branch in method.branches
         )
         only_tuning = [note for note in choice.notes if note not in result.notes]
         return Outcome(
@@ -170,14 +227,29 @@ class Runner:
         choice, _ = trial.choose(variant.candidates, setting.groups, self._seed)
         return choice, *trial.held_out_impostors(choice.values, setting.groups, self._seed)
 
-    def _verify(self, variant: Variant, setting: Setting, split: Split, shared: _Shared) -> Outcome:
+    def _tuned_on_pairs(
+        self, variant: Variant, setting: Setting, split: Split, shared: _Shared, damaged: bool
+    ) -> _Test:
         assert isinstance(variant.method, Method)
         trial = PairTrial(self._engine, self._task, self._views, variant.method, split)
         on_test = self._tuning == "test"
         choice, held_out = trial.choose(variant.candidates, setting.groups, self._seed, on_test)
         threshold = self._task.pair_threshold(held_out, genuine_share(split.train_pairs))
-        result = trial.answer(choice.values)
         shared.features |= trial.shared_stages
+        if not damaged:
+            return lambda _: self._verify(split, choice, threshold, trial.answer(choice.values))
+        method = with_values(variant.method, choice.values)
+        training = PairSet.of(self._samples, split.train, split.train_pairs)
+        test = PairSet.of(self._samples, split.test, split.test_pairs)
+        data = AugmentedData(self._engine, self._views, method, [split])
+        rows = SplitRows(training.rows, training.rows, test.rows)
+        head = PairHead(weighted_kernels(method), test)
+        answer = self._fit_once(method, data, rows, shared, head, training.classes())
+        return lambda damage: self._verify(split, choice, threshold, answer(damage))
+
+    def _verify(
+        self, split: Split, choice: TuningResult, threshold: float, result: Result
+    ) -> Outcome:
         prediction = Prediction({}, pairs=result.value, threshold=threshold)
         values, sketches = measure_pairs(self._metrics, self._samples, split, prediction)
         return Outcome(

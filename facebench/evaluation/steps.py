@@ -114,11 +114,17 @@ def classify(
     """Fit on the first rows, for which there are targets, and predict the others."""
     X = combine(kernels, inputs, scales_of(kernels, inputs))
     known, unknown = np.split(np.arange(len(X)), [len(y)])
-    on_gram = "gram" in classifier.takes
-    diagnostics = {"indefinite": float(_is_indefinite(X[: len(y)]))} if on_gram else {}
-    fitted = FittedClassifier.fit(classifier, X[: len(y)], y, context and context[known])
+    fitted, diagnostics = fit_classifier(classifier, X[: len(y)], y, context and context[known])
     answer = fitted.answer(X[len(y) :], context and context[unknown])
     return replace(answer, diagnostics={**diagnostics, **answer.diagnostics})
+
+
+def fit_classifier(
+    classifier: Classifier, X: Array, y: Array, context: Context | None
+) -> tuple[FittedClassifier, dict[str, float]]:
+    """Fit a classifier, and say whether its Gram matrix is indefinite."""
+    diagnostics = {"indefinite": float(_is_indefinite(X))} if "gram" in classifier.takes else {}
+    return FittedClassifier.fit(classifier, X, y, context), diagnostics
 
 
 def fit_detector(detector: Detector, scenes: Array) -> Detector:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from facebench._files import replacing
 from facebench.errors import unknown_name
+from facebench.report.damage_plots import damage_plots
 from facebench.report.drawing import Plot, plot_of
 from facebench.report.setting_plots import setting_plots
 from facebench.report.tables import caveats_of
@@ -34,7 +35,8 @@ def plots_of(analysis: Analysis) -> list[Plot]:
     run = analysis.run
     plots = [plot_of(figure) for figure in run.figures if figure.panels]
     plots += trend_plots(analysis)
-    plots += [plot for setting in run.settings for plot in setting_plots(analysis, setting)]
+    plots += damage_plots(analysis)
+    plots += [plot for s in run.settings if not s.damage for plot in setting_plots(analysis, s)]
     named: dict[str, Plot] = {}
     for plot in plots:
         name = re.sub(r"[^a-z0-9]+", "-", plot.name.lower())[:80].strip("-") or "plot"

@@ -143,7 +143,7 @@ def fill_tables(analysis: Analysis, view: TableOptions | None = None) -> list[Fi
             copies = [(_describe(s), [(heading_of(m), s, m) for m in metrics]) for s in settings]
         else:
             copies = [
-                (_describe(m, settings), [(title_of(s), s, m) for s in settings]) for m in metrics
+                (_describe(m, settings), [(_column_of(s), s, m) for s in settings]) for m in metrics
             ]
         for subtitle, columns in copies:
             sheet = _fill(analysis, table, columns, view)
@@ -155,6 +155,12 @@ def fill_tables(analysis: Analysis, view: TableOptions | None = None) -> list[Fi
 def title_of(setting: Setting) -> str:
     """Return what a setting is called in a table or a plot."""
     return setting.label or setting.name
+
+
+def _column_of(setting: Setting) -> str:
+    """Leave out the name of a damaged setting's undamaged one, which heads the first column."""
+    damage = setting.damage
+    return f"{damage.degradation}={damage.level:g}" if damage else title_of(setting)
 
 
 def _describe(subject: Setting | Metric, settings: Sequence[Setting] = ()) -> str:

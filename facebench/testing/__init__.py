@@ -9,6 +9,7 @@ from facebench.testing.any_part import check_part
 from facebench.testing.augmenter import check_augmenter
 from facebench.testing.classifier import check_classifier
 from facebench.testing.clauses import ContractError
+from facebench.testing.degradation import check_degradation
 from facebench.testing.detector import check_detector
 from facebench.testing.kernel import check_kernel
 from facebench.testing.protocol import check_protocol
@@ -22,6 +23,7 @@ __all__ = [
     "check_aligner",
     "check_augmenter",
     "check_classifier",
+    "check_degradation",
     "check_detector",
     "check_kernel",
     "check_part",

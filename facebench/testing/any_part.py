@@ -9,6 +9,7 @@ from facebench.testing.aligner import check_aligner
 from facebench.testing.augmenter import check_augmenter
 from facebench.testing.classifier import check_classifier
 from facebench.testing.clauses import ContractError
+from facebench.testing.degradation import check_degradation
 from facebench.testing.detector import check_detector
 from facebench.testing.kernel import check_kernel
 from facebench.testing.protocol import check_protocol
@@ -28,6 +29,7 @@ _CHECKS: dict[str, Callable[..., None]] = {
     "detector": check_detector,
     "tracker": check_tracker,
     "aligner": check_aligner,
+    "degradation": check_degradation,
 }
 
 

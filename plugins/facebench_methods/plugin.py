@@ -7,6 +7,16 @@ from facebench_methods.classifiers.svm import Svm
 from facebench_methods.classifiers.svr import SvrPose
 from facebench_methods.classifiers.trajectory import Trajectory
 from facebench_methods.classifiers.trivial import Trivial
+from facebench_methods.degradations import (
+    Blur,
+    Darkness,
+    Jpeg,
+    Noise,
+    Occlusion,
+    Resolution,
+    Rotation,
+    Shift,
+)
 from facebench_methods.fusion import Fusion
 from facebench_methods.kernels.cosine import Cosine
 from facebench_methods.kernels.euclidean import Exponential, Linear, Rbf
@@ -68,6 +78,14 @@ def facebench_parts() -> list[type[Part]]:
         FrontalSearch,
         SkinColour,
         Kalman,
+        Blur,
+        Resolution,
+        Jpeg,
+        Noise,
+        Darkness,
+        Occlusion,
+        Shift,
+        Rotation,
     ]
 
 

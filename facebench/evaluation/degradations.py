@@ -1,0 +1,113 @@
+"""``--degrade``: its levels as parts, and as settings and tables of a run."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
+from typing import Self, cast
+
+from facebench.base.degradation import Degradation
+from facebench.base.kinds import Kind
+from facebench.base.samples import Damage, Setting
+from facebench.base.tables import Table
+from facebench.errors import InputError, ParameterError
+from facebench.pipeline.parameters import checked_values, configured, spell
+from facebench.registry import Registry
+from facebench.results.run import Options, Run
+
+MOST_LEVELS = 200
+"""Of all degradations together."""
+
+_NOTE = (
+    "Only test pictures are damaged, after cropping and alignment. Each method was tuned and "
+    "fitted once, on undamaged pictures."
+)
+
+
+@dataclass(frozen=True)
+class Degradations:
+    """The parts that damage a run's test pictures, by name and level, from mild to severe."""
+
+    parts: Mapping[tuple[str, float], Degradation]
+
+    @classmethod
+    def of(cls, options: Options, registry: Registry) -> Self:
+        """Check the names and the levels. A name without levels has its part's own."""
+        if (asked := options.degrade) and (imported := [*options.embeddings, *options.scores]):
+            raise InputError(
+                f"--degrade can't reach {imported[0]}, which was made elsewhere. Leave it out, or "
+                "wrap your network as a representation in a --plugin."
+            )
+        if (count := sum(map(len, asked.values()))) > MOST_LEVELS:
+            raise InputError(f"--degrade has {count:,} levels, past the limit of {MOST_LEVELS}.")
+        parts = {}
+        for name, given in asked.items():
+            part = registry.make(Degradation, name)
+            if not (levels := given or part.levels):
+                raise InputError(f"{name} has no levels of its own. Give some: {name}=1,2.")
+            key = f"{name}.level"
+            try:
+                values = checked_values(part, key, levels)
+            except ParameterError as error:
+                raise InputError(f"--degrade {str(error).replace(key, name, 1)}") from None
+            falling = len(part.levels) > 1 and part.levels[0] > part.levels[-1]
+            for level in sorted(cast(tuple[float, ...], values), reverse=falling):
+                parts[name, float(level)] = configured(part, {key: level})
+                parts[name, level].check()
+        return cls(parts)
+
+    @property
+    def levels(self) -> dict[str, tuple[float, ...]]:
+        """As `Options.degrade` records them, so that a run outlives a part's own levels."""
+        return {
+            name: tuple(level for own, level in self.parts if own == name) for name, _ in self.parts
+        }
+
+    def part(self, damage: Damage) -> Degradation:
+        """Return the part behind a setting."""
+        return self.parts[damage.degradation, damage.level]
+
+    def check(self, kind: Kind) -> None:
+        """Raise `InputError` unless samples of this kind can be damaged."""
+        if self.parts and kind not in ("pictures", "clips"):
+            raise InputError(f"--degrade damages pictures or clips of faces, and these are {kind}.")
+
+    def settings_from(self, setting: Setting) -> Iterator[Setting]:
+        """Yield a setting for each level, with the same splits."""
+        for (name, level), part in self.parts.items():
+            yield replace(
+                setting,
+                name=f"{setting.name} {name}={spell(level)}",
+                label=f"{setting.label or setting.name} {name}={spell(level)}",
+                training_size=None,
+                damage=Damage(setting.name, name, level, part.unit),
+            )
+
+    def added_to(self, run: Run) -> Run:
+        """Add the settings of a run's damaged rows, and a table for each degradation."""
+        if not self.parts:
+            return run
+        settings, tables = [], []
+        for setting in run.settings:
+            damaged = list(self.settings_from(setting))
+            settings += [setting, *damaged]
+            ran = {row.method for row in run.rows if row.setting == setting.name}
+            rows = {r.method: r for t in reversed(run.tables) for r in t.rows if r.method in ran}
+            for (name, unit), own in groupby(
+                damaged, attrgetter("damage.degradation", "damage.unit")
+            ):
+                table = Table(
+                    f"With {name} ({unit})",
+                    tuple(rows.values()),
+                    tuple(metric.name for metric in run.leading_metrics),
+                    across="settings",
+                    settings=(setting.name, *(level.name for level in own)),
+                )
+                tables.append(table)
+        undamaged = tuple(setting.name for setting in run.settings)
+        return replace(
+            run,
+            settings=tuple(settings),
+            tables=(*(replace(t, settings=t.settings or undamaged) for t in run.tables), *tables),
+            notes=(*run.notes, _NOTE),
+        )
