@@ -13,6 +13,7 @@ SECTIONS = (
     "workers",
     "growth",
     "photos",
+    "cascade",
     "pairs",
     "search",
     "embeddings",

@@ -4,6 +4,10 @@ import numpy as np
 
 from facebench import FloatArray
 from facebench.base import IntArray
+from facebench_methods.loops.compiling import cached_njit
+
+_MATCH = 0.4
+"""Boxes that share more than this of their union show one face."""
 
 
 def overlaps(boxes: FloatArray, box: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -25,6 +29,19 @@ def overlaps(boxes: FloatArray, box: FloatArray) -> tuple[FloatArray, FloatArray
     return shared / (areas + area - shared), shared / np.minimum(areas, area)
 
 
+@cached_njit(nogil=True)
+def count_matches(boxes: FloatArray) -> FloatArray:
+    """Count for each of (n, 4) boxes those that show the same face, itself included."""
+    counts = np.zeros(len(boxes))
+    for index, (x, y, width, height) in enumerate(boxes):
+        for other in boxes:
+            across = min(x + width, other[0] + other[2]) - max(x, other[0])
+            down = min(y + height, other[1] + other[3]) - max(y, other[1])
+            shared = max(across, 0) * max(down, 0)
+            counts[index] += shared / (width * height + other[2] * other[3] - shared) > _MATCH
+    return counts
+
+
 def group_boxes(boxes: FloatArray, scores: FloatArray) -> list[IntArray]:
     """Gather (n, 4) boxes around the best of them, then around the best that is left, and so on.
 
@@ -39,6 +56,6 @@ def group_boxes(boxes: FloatArray, scores: FloatArray) -> list[IntArray]:
     groups: list[IntArray] = []
     while left.size:
         of_union, of_smaller = overlaps(boxes[left], boxes[left[0]])
-        groups.append(left[of_union > 0.4])
+        groups.append(left[of_union > _MATCH])
         left = left[of_smaller <= 0.5]
     return groups
