@@ -10,8 +10,9 @@ from .api.comparing import compare as compare
 from .api.reporting import write_report as write_report
 from .api.results import Results as Results
 from .base.aligner import Aligner as Aligner
+from .base.citation import Citation as Citation
 from .base.classifier import Classifier as Classifier
-from .base.classifier import Context as Context
+from .base.context import Context as Context
 from .base.degradation import Degradation as Degradation
 from .base.detection import Box as Box
 from .base.detection import Detection as Detection
@@ -29,7 +30,6 @@ from .base.metrics import Measure as Measure
 from .base.metrics import SplitMeasure as SplitMeasure
 from .base.online import Follower as Follower
 from .base.online import OnlineClassifier as OnlineClassifier
-from .base.part import Citation as Citation
 from .base.part import Part as Part
 from .base.protocol import Experiment as Experiment
 from .base.protocol import Protocol as Protocol

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from facebench.base.classifier import Classifier, Context
+from facebench.base.classifier import Classifier
+from facebench.base.context import Context
 from facebench.base.detection import Box, Detection, Detector
 from facebench.base.kinds import Array, FloatArray, Kind, Pictures
 

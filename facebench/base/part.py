@@ -9,16 +9,8 @@ from typing import ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from facebench.base.citation import Citation
 from facebench.base.kinds import Array, Value
-
-
-@dataclass(frozen=True)
-class Citation:
-    """A work to cite. `bibtex` is its whole entry."""
-
-    text: str
-    """The reference as plain text."""
-    bibtex: str
 
 
 @dataclass(frozen=True, kw_only=True)

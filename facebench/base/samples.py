@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from facebench.base.classifier import Context
+from facebench.base.context import Context
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, Kind, TextArray
 from facebench.base.pairs import Pairs
 from facebench.base.views import SampleSource

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from facebench._execution.stages import Cut, Engine, Result, Stage
-from facebench.base.classifier import Answer, BlockClassifier, Classifier, Context
+from facebench.base.classifier import Answer, BlockClassifier, Classifier
+from facebench.base.context import Context
 from facebench.base.degradation import Degradation
 from facebench.base.kinds import Array, IntArray, Pictures, object_array
 from facebench.base.method import Method

@@ -9,7 +9,8 @@ import scipy.linalg
 from sklearn.base import clone
 from sklearn.utils import gen_batches
 
-from facebench.base.classifier import Answer, Classifier, Context, Fold
+from facebench.base.classifier import Answer, Classifier, Fold
+from facebench.base.context import Context
 from facebench.base.detection import Detector, Finder, Tracker
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray, Value

@@ -7,7 +7,8 @@ from itertools import chain, islice
 import numpy as np
 
 from facebench._execution.stages import Cut, Engine, Result
-from facebench.base.classifier import Context, Fold
+from facebench.base.classifier import Fold
+from facebench.base.context import Context
 from facebench.base.kinds import Array, IntArray, Value
 from facebench.base.method import Method
 from facebench.base.task import Task

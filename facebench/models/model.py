@@ -12,7 +12,8 @@ import numpy as np
 from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
-from facebench.base.classifier import Answer, Context
+from facebench.base.classifier import Answer
+from facebench.base.context import Context
 from facebench.base.detection import Box
 from facebench.datasets.cropping.cropper import Crop
 from facebench.errors import InputError

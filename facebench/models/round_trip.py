@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from facebench._progress import log
-from facebench.base.classifier import Answer, Context
+from facebench.base.classifier import Answer
+from facebench.base.context import Context
 from facebench.base.detection import Box
 from facebench.base.kinds import BoolArray, IntArray
 from facebench.base.method import Method

@@ -9,7 +9,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from facebench._archive import under
-from facebench.base.classifier import Answer, Context, NoClassifier
+from facebench.base.classifier import Answer, NoClassifier
+from facebench.base.context import Context
 from facebench.base.kinds import Array, FloatArray, Kind, object_array
 from facebench.base.method import Method
 from facebench.base.pairs import Pairs

@@ -10,7 +10,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from sklearn.base import clone
 
-from facebench.base.classifier import Answer, Classifier, Context
+from facebench.base.classifier import Answer, Classifier
+from facebench.base.context import Context
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray
 from facebench.base.part import Part

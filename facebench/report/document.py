@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from facebench.base.part import Citation
+from facebench.base.citation import Citation
 from facebench.report.drawing import Plot
 from facebench.report.escaping import for_latex
 from facebench.report.latex import PACKAGES

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 
-from facebench.base.classifier import Classifier, Context, Fold
+from facebench.base.classifier import Classifier, Fold
+from facebench.base.context import Context
 from facebench.base.kinds import Array, IntArray
 from facebench.base.online import OnlineClassifier
 from facebench.base.samples import Samples

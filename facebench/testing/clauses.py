@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from facebench._execution.keys import digest_of
-from facebench.base.classifier import Context
+from facebench.base.context import Context
 from facebench.base.kinds import Array
 from facebench.base.part import Part
 from facebench.errors import describe_error

@@ -6,7 +6,8 @@ from copy import deepcopy
 
 import numpy as np
 
-from facebench.base.classifier import Classifier, Context
+from facebench.base.classifier import Classifier
+from facebench.base.context import Context
 from facebench.base.kinds import (
     Array,
     CustomKind,

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from facebench.base.classifier import Context
+from facebench.base.context import Context
 from facebench.base.kinds import Array, FloatArray, TextArray
 from facebench.base.online import TemplateMaker
 
