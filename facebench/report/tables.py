@@ -41,6 +41,9 @@ class Cell:
     tied: bool = False
     """Not the best, but the test can't tell it from the best."""
 
+    p_adjusted: float | None = None
+    """Of that test, unless this is the best."""
+
     failed: bool = False
 
     change: str = ""
@@ -188,6 +191,7 @@ def _fill(
         ran = [analysis.rows[s, method] for s in settings if (s, row.method) in analysis.rows]
         failed = {own.setting for own in ran if own.status != "ok"}
         cells = []
+        quoted_from: dict[str, None] = {}
         for (_, setting, metric), standing in zip(columns, standings, strict=True):
             cell = Cell(failed=setting.name in failed)
             if row.method and (measured := analysis.measured(setting.name, method, metric.name)):
@@ -196,7 +200,7 @@ def _fill(
                     change = analysis.paired(setting.name, method, baseline, metric.name)
                 cell = _cell(measured, standing.get(method), change, metric, view.digits)
             if published := analysis.published.get((setting.name, method, metric.name)):
-                sources[published.source] = None
+                (sources if row.method else quoted_from)[published.source] = None
                 cell = replace(cell, published=_number(published.value, metric, view.digits))
             cells.append(cell)
         if not ran and not any(cell.published for cell in cells):
@@ -207,6 +211,7 @@ def _fill(
             for note in [f"Failed: {own.status}"] if own.setting in failed else notes_of(own):
                 said.setdefault(note, []).append(title_of(settings[own.setting]))
         texts = [n if len(at) == len(ran) else f"{', '.join(at)}: {n}" for n, at in said.items()]
+        texts += [f"From {source}." for source in quoted_from]
         label = view.labels.get(method) or view.labels.get(row.label) or row.label
         remarks = [row.remark, "" if row.method else "quoted", "baseline" * (method == baseline)]
         lines.append(
@@ -263,6 +268,7 @@ def _cell(
         interval=ends(measured),
         best=bool(standing and standing.best),
         tied=bool(standing and standing.tied and not standing.best),
+        p_adjusted=standing.p_adjusted if standing and not standing.best else None,
         change=_number(change.difference, metric, digits, "+") if change else "",
         change_interval=ends(change),
     )

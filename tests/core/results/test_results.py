@@ -77,13 +77,15 @@ def test_a_table_marks_the_best_of_its_own_rows():
 def test_tables_say_all_that_a_reader_needs(format):
     text = " ".join(POSE.render(format).split())
     for part in (
-        "Earlier work (quoted)",
+        "Earlier work",
+        "(quoted)",
         "Method 1 (control)",
         "gist+exponential+svm",
         "43.93",
         "Failed: ValueError: the Gram matrix holds NaN",
         "The solver met its iteration limit.",
-        "A made-up paper",
+        "From A made-up paper.",
+        "Published scores: A made-up paper.",
         "A table's note.",
     ):
         assert part in text
