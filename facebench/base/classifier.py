@@ -42,6 +42,9 @@ class Classifier(Part):
     needs_context: ClassVar[bool] = False
     """If so, `fit`, `predict` and ``decision_function`` also get ``context=Context``."""
 
+    diagnostic_descriptions: ClassVar[Mapping[str, str]] = {}
+    """A sentence on each of its `diagnostics`, by name, for the readers of a report."""
+
     def fit(self, X: Array, y: Array) -> Self:
         """Fit on training samples.
 

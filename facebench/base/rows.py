@@ -55,6 +55,9 @@ class Row:
     candidates: Mapping[str, tuple[Value, ...]] = field(default_factory=dict)
     """The values that tuning tried."""
 
+    diagnostic_descriptions: Mapping[str, str] = field(default_factory=dict)
+    """From `Classifier.diagnostic_descriptions`."""
+
     status: str = "ok"
     """"ok", or what went wrong."""
 

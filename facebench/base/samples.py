@@ -124,6 +124,8 @@ class Setting:
     """Why test samples may be among those trained on. Without a reason, that is refused."""
     damage: Damage | None = None
     """What was done to its test pictures. The core sets this."""
+    description: str = ""
+    """A sentence that says what trains and what is tested, for the readers of a report."""
 
     @property
     def open_set(self) -> bool:

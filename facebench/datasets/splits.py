@@ -67,6 +67,9 @@ def drawn_settings(
             splits=_draw(labels, size, count, request.seed, tied, samples.ties is not None),
             groups=tied,
             training_size=float(size),
+            description="Each split trains on a random "
+            + (f"{100 * size:g}%" if size < 1 else f"{size:g}")
+            + f" of the samples{' of each class' * stratified}, and tests the others.",
         )
         for size in dict.fromkeys(request.train or train)
     )

@@ -10,6 +10,7 @@ import numpy as np
 from facebench._execution.calls import StageError
 from facebench._execution.sources import CORE, library_versions
 from facebench._progress import log
+from facebench.base.classifier import Classifier
 from facebench.base.metrics import Metric, PairMeasure
 from facebench.base.part import Part
 from facebench.base.protocol import Experiment, Protocol
@@ -35,6 +36,12 @@ def row_of(entry: RowPlan, given: list[Outcome] | StageError, one: LoadedProtoco
         chain=variant.method.name,
         pinned=pinned,
         candidates=variant.candidates,
+        diagnostic_descriptions={
+            name: text
+            for part in variant.method.parts()
+            if isinstance(part, Classifier)
+            for name, text in part.diagnostic_descriptions.items()
+        },
         status=given.message if isinstance(given, StageError) else "ok",
         outcomes=() if isinstance(given, StageError) else tuple(given),
     )

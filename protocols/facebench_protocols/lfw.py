@@ -166,4 +166,8 @@ def _first_pictures_train(listed: Sequence[Record], least: int) -> Setting:
     enough = np.array([record.count >= least for record in listed])
     first = np.array([record.number < least for record in listed])
     split = Split(np.flatnonzero(enough & first), np.flatnonzero(enough & ~first))
-    return Setting(f"lfw{least}", (split,), label=f"LFW{least}")
+    description = (
+        f"The people with at least {least} pictures. The first {least - 1} of each train, and the "
+        "others are tested."
+    )
+    return Setting(f"lfw{least}", (split,), label=f"LFW{least}", description=description)

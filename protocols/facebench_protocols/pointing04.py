@@ -65,6 +65,11 @@ POSES = (
 _REFERENCE = "baef87a4f3db4ab0"
 _PEOPLE = 15
 _FOLDS = 5
+_BY_SERIES = (
+    "Each person was photographed in two sessions, called series. The first series trains and the "
+    "second is tested, so the test people are known."
+)
+_BY_PERSON = "Each fold tests people who were not trained on, in both of their sessions."
 _NAME = re.compile(r"person(?:ne)?(\d\d)([12])\d\d([+-]\d+)([+-]\d+)", re.IGNORECASE)
 
 
@@ -158,8 +163,8 @@ class Pointing04(Protocol):
             task="pose",
             samples=for_pose(replace(samples, columns={**samples.columns, **angles})),
             settings=(
-                Setting("series", by_series, groups=samples.target),
-                Setting("unseen-people", by_person, groups=samples.target),
+                Setting("series", by_series, groups=samples.target, description=_BY_SERIES),
+                Setting("unseen-people", by_person, groups=samples.target, description=_BY_PERSON),
             ),
             default_settings=("series",),
             metrics=POSE_METRICS,

@@ -105,7 +105,12 @@ def settings(listed: Sequence[Record], seed: int, splits: int) -> tuple[Setting,
             for rows in chosen
         )
 
-    return Setting("clips", drawn(_any_clips)), Setting("by-video", drawn(_clips_by_video))
+    mixed = "A person's training and test clips may be cut from the same video."
+    apart = "A person's test clips are cut from other videos than the training clips."
+    return (
+        Setting("clips", drawn(_any_clips), description=mixed),
+        Setting("by-video", drawn(_clips_by_video), description=apart),
+    )
 
 
 def _any_clips(videos: Array, draw: np.random.Generator) -> IntArray:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -74,6 +74,10 @@ class SupportVectorMachine(Classifier):
     """What the SVM and the SVR share: machines per target, and tuning along the path of C."""
 
     citations = (CHANG_2011,)
+    diagnostic_descriptions: ClassVar[Mapping[str, str]] = {
+        "support_share": "The fraction of the training samples that are support vectors, as a "
+        "mean over the machines. Near 1, a machine leans on every sample."
+    }
 
     C: float
     max_iter: int
