@@ -12,7 +12,7 @@ from facebench.api.results import Results
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.job import Job
 from facebench.evaluation.options import AnyPath, NamedFiles, named_files, several
-from facebench.evaluation.recorded import Recorded, plugins_to_add
+from facebench.evaluation.recorded import Recorded, plugins_to_add, to_repeat
 from facebench.evaluation.selection import Selection
 from facebench.report.escaping import printable
 from facebench.results.run import Options
@@ -70,7 +70,8 @@ def check(
     *reports
         Pinned ``.json`` reports, folders of them, or run folders. By default, ``reports/``.
     data
-        The data's folder, archive or manifest, if it has moved.
+        Where the data is, if it has moved. A run that keeps its manifest needs only the folder of
+        the pictures.
     plugins
         The plugin files that the reports used. They are run only if named here.
     embeddings, scores
@@ -121,7 +122,7 @@ def check_each(
     debug: bool = False,
 ) -> Iterator[CheckResult]:
     """Check one report after another, having first read them all."""
-    recorded = {found: read_report(found) for path in paths for found in _reports_in(Path(path))}
+    recorded = {found: _read(found, data) for path in paths for found in _reports_in(Path(path))}
     if update and (runs := [path for path in recorded if path.is_dir()]):
         raise InputError(f"{runs[0]} is a run, which is never rewritten. --update is for reports.")
     files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
@@ -143,7 +144,9 @@ def check_each(
                 raise InputError(f"In {path}, {method} timed out, and may hang. Give --timeout.")
     resources = Resources(jobs, timeout=timeout, use_cache=False, debug=debug)
     for path, before in recorded.items():
-        options = _with_moved(path, _to_repeat(path, before, data, files), moved_files)
+        options = _with_moved(
+            path, _to_repeat(path, before, None if path.is_dir() else data, files), moved_files
+        )
         record = (
             Recorded.of(load_run(path))
             if path.is_dir()
@@ -173,6 +176,14 @@ def _reports_in(path: Path) -> list[Path]:
     if found := sorted(path.glob("*.json")):
         return found
     raise InputError(f"{path} holds no report. Write one with `facebench compare --pin`.")
+
+
+def _read(path: Path, data: AnyPath | None) -> Report:
+    """Read a report or a run. A run's options then say where its files are now."""
+    if not path.is_dir():
+        return read_report(path)
+    run = load_run(path)
+    return replace(report_of(Results(run)), options=to_repeat(run, data))
 
 
 def _to_repeat(path: Path, report: Report, data: AnyPath | None, files: tuple[str, ...]) -> Options:

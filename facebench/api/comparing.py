@@ -1,6 +1,7 @@
 """The Python API's way to run a comparison."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from facebench.evaluation.lineup import Methods
 from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import Assignments, name_of
+from facebench.results.inputs import find_copies, read_inputs
 from facebench.results.store import check_destination, save_run
 
 
@@ -138,10 +140,13 @@ def compare(
     if pin is not None:
         check_pin_destination(Path(pin))
     job = Job(options, resources, instance, selection)
+    # They are read before the methods run, since they may be edited meanwhile.
+    has_table = job.loaded[0].experiment.picture_folder is not None
+    inputs = {} if out is None else read_inputs(options, has_table)
     results = Results(job.run(), plugins=options.plugins)
     try:
         if out is not None:
-            _save(results, job, Path(out))
+            _save(results, {**inputs, **job.loaded[0].experiment.attachments}, Path(out))
         if pin is not None:
             pin_report(results, Path(pin))
     except (InputError, OSError) as error:
@@ -168,14 +173,16 @@ def planned_rows(
     return rows
 
 
-def _save(results: Results, job: Job, out: Path) -> None:
+def _save(results: Results, files: Mapping[str, bytes], out: Path) -> None:
     """Write a run's folder, with its tables and plots beside the record."""
 
     def add_files(folder: Path) -> None:
         (folder / "results.csv").write_text(results.render("csv"), encoding="utf-8", newline="")
         (folder / "tables.txt").write_text(results.render(), encoding="utf-8")
         results.save_plots(folder / "plots")
-        for name, content in job.loaded[0].experiment.attachments.items():
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_bytes(content)
 
-    save_run(results.run, out, add_files)
+    folder = save_run(results.run, out, add_files)
+    results.run = replace(results.run, copies=find_copies(results.run, folder))

@@ -18,12 +18,11 @@ from facebench._archive import open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench.api.results import Results
 from facebench.errors import InputError, describe_error
-from facebench.report.command import command_of
+from facebench.report.command import command_of, why_no_command
 from facebench.report.escaping import printable
 from facebench.report.folder import write_file
 from facebench.results.migrations import decisions_of_version_1
 from facebench.results.run import Options
-from facebench.results.store import load_run
 
 FORMAT_VERSION = 2
 _DIGITS = 6
@@ -68,9 +67,7 @@ def report_of(results: Results) -> Report:
 
 
 def read_report(path: Path) -> Report:
-    """Read a report's file, or take one from a run's folder."""
-    if path.is_dir():
-        return report_of(Results(load_run(path)))
+    """Read a report's file."""
     try:
         envelope, migrations = json.loads(path.read_bytes()), {1: partial(_from_version_1, path)}
         header = open_envelope(envelope, path, "report", FORMAT_VERSION, migrations)
@@ -118,6 +115,8 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
         files = {relative(str(_plots_folder(path) / p.name)): p.read_bytes() for p in plots}
     images = [f"![{Path(name).stem}]({quote(name)})\n" for name in files]
     command = f"{_REPEAT}{printable(command_of(options))}\n"
+    if why := why_no_command(results.run):
+        command = f"{why}\n"
     page = "\n".join([results.render("markdown"), *images, command])
     files[path.with_suffix(".md").name] = page.encode()
     check_own_files(path, kept.files if kept else {}, files)

@@ -10,6 +10,7 @@ from facebench.base.protocol import Experiment
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.loading import load_experiment
 from facebench.evaluation.options import AnyPath
+from facebench.evaluation.recorded import moved
 from facebench.report.document import bibliography_of, document_of
 from facebench.report.faces import worst_errors
 from facebench.report.folder import check_folder, write_file, write_folder
@@ -57,8 +58,11 @@ def write_report(
         Columns whose subgroups get tables, in place of those that the runs were made with.
     faces
         Whether to show the worst errors, which loads the data again.
-    data, plugins
-        For that: where the data is if it has moved, and the plugin files that loading it needs.
+    data
+        Where the data is if it has moved, for the faces and the page's command. A run that keeps
+        its manifest needs only the folder of the pictures.
+    plugins
+        For `faces`: the plugin files that loading the data needs.
 
     Returns
     -------
@@ -67,12 +71,16 @@ def write_report(
     """
     if not runs:
         raise InputError("A report needs at least one run.")
-    if (data is not None or plugins) and not faces:
-        raise InputError("--data and --plugin are read only for --faces. Add that, or drop them.")
+    if plugins and not faces:
+        raise InputError("--plugin is read only for --faces. Add that, or drop it.")
     named = {
         f"run {number}" if isinstance(run, Results) else str(run): _read(run)
         for number, run in enumerate(runs, 1)
     }
+    if data is not None:
+        if not Path(data).expanduser().exists():
+            raise InputError(f"--data is {data}, which doesn't exist.")
+        named = {name: moved(run, data) for name, run in named.items()}
     analysis = Analysis(
         with_columns(merge(named), by or [c for r in named.values() for c in r.options.by])
     )
@@ -80,10 +88,10 @@ def write_report(
     _check_view(analysis.run, view)
     loading = None
     if faces:
-        if any("pictures" in own for own in next(iter(named.values())).decisions):
+        if not next(iter(named.values())).read_pictures:
             raise InputError("--faces needs pictures, and this run read none.")
         trusted = plugins or (runs[0].plugins if isinstance(runs[0], Results) else ())
-        loading = partial(load_experiment, next(iter(named.values())), data, trusted)
+        loading = partial(load_experiment, next(iter(named.values())), None, trusted)
     try:
         return _write(analysis, named, view, Path(out), loading)
     except OSError as error:

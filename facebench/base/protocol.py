@@ -111,6 +111,9 @@ class Experiment:
 
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     """Files for the run's folder, by name."""
+    picture_folder: Path | None = None
+    """Where the paths start, if ``--data`` is a table of them. A run then keeps a copy of it,
+    and the protocol must take another such folder as its parameter `pictures`."""
 
 
 class Protocol(Part):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from facebench.cli.options import (
-    DataOption,
     DebugOption,
     EmbeddingsOption,
     JobsOption,
@@ -21,7 +20,12 @@ def check(
         list[Path] | None,
         typer.Argument(help="Reports, runs, or folders of reports. By default: reports/"),
     ] = None,
-    data: DataOption = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            help="Where the data is, if it has moved. For a run's manifest: its pictures."
+        ),
+    ] = None,
     plugins: PluginOption = None,
     embeddings: EmbeddingsOption = None,
     scores: ScoresOption = None,

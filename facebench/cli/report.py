@@ -12,7 +12,7 @@ from facebench.errors import InputError
 def report(
     runs: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN...", help="Folders from compare --out, on the same splits."),
+        typer.Argument(metavar="RUN...", help="Folders from compare --out."),
     ],
     out: Annotated[
         Path, typer.Option(help="A folder for all files, or NAME.html for the page alone.")
@@ -38,7 +38,8 @@ def report(
         bool, typer.Option("--faces", help="Show the faces with the worst errors.")
     ] = False,
     data: Annotated[
-        Path | None, typer.Option(help="Where the data for --faces is, if it has moved.")
+        Path | None,
+        typer.Option(help="Where the data or a manifest's pictures are, if they have moved."),
     ] = None,
     plugin: Annotated[
         list[Path] | None,

@@ -13,6 +13,7 @@ from facebench.base.detection import Box
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, TextArray
 from facebench.datasets.columns import Column
 from facebench.datasets.listing import entries, plain_name
+from facebench.datasets.moved_paths import rebased
 from facebench.datasets.spreadsheets import (
     Sheet,
     looks_like_number,
@@ -61,7 +62,12 @@ class Manifest:
     """All but the path, the split and the box, by their names in lower case."""
 
 
-def read_manifest(path: Path, targets: Collection[str] = (), needs_files: bool = True) -> Manifest:
+def read_manifest(
+    path: Path,
+    targets: Collection[str] = (),
+    needs_files: bool = True,
+    pictures: Path | None = None,
+) -> Manifest:
     """Read a CSV or .xlsx file that lists pictures or clips.
 
     Parameters
@@ -71,6 +77,9 @@ def read_manifest(path: Path, targets: Collection[str] = (), needs_files: bool =
         The columns to predict, in which an empty cell or an ambiguous number is an error.
     needs_files
         Whether every path must exist. If not, the file may be ten times as large.
+    pictures
+        Where the pictures are, if not where the file says. It may stand for any leading folders
+        that all paths share, also of absolute paths.
 
     Returns
     -------
@@ -110,11 +119,14 @@ def read_manifest(path: Path, targets: Collection[str] = (), needs_files: bool =
             )
     boxes = _boxes(sheet, faults) if boxed else (None,) * len(sheet.lines)
     paths: list[Path] = []
+    find = file_finder(path.parent)
+    if pictures is not None:
+        find = file_finder(pictures, sheet.cells["path"])
     if needs_files:
-        paths = read_column(sheet, "path", file_finder(path.parent), faults)
+        paths = read_column(sheet, "path", find, faults)
     elif len(sheet.lines) <= _MOST_SOUGHT:
         with suppress(ValueError):
-            paths = list(map(file_finder(path.parent), sheet.cells["path"]))
+            paths = list(map(find, sheet.cells["path"]))
     refuse_faults(path, faults, len(sheet.lines))
 
     arrays = {name: np.array(column) for name, column in values.items()}
@@ -139,9 +151,21 @@ def read_manifest(path: Path, targets: Collection[str] = (), needs_files: bool =
     )
 
 
-def file_finder(folder: Path) -> Callable[[str], Path]:
-    """Return a function that finds a listed path in a folder, or raises a `ValueError`."""
-    return functools.partial(find_file, folder, listing=functools.cache(by_folded_name))
+def file_finder(folder: Path, moved: Sequence[str] = ()) -> Callable[[str], Path]:
+    """Return a function that finds a listed path in a folder, or raises a `ValueError`.
+
+    `moved` holds all the paths, if they may have been written for another folder.
+    """
+    find = functools.partial(find_file, folder, listing=functools.cache(by_folded_name))
+
+    def exists(path: str) -> bool:
+        try:
+            return bool(find(path))
+        except ValueError:
+            return False
+
+    rebase = rebased(moved, exists)
+    return lambda written: find(rebase(written))
 
 
 def _column(sheet: Sheet, name: str, known: Array | None, is_target: bool) -> Column:

@@ -59,7 +59,8 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
     ----------
     path
     pictures
-        The folder in which every picture must exist. With None, no file is looked for.
+        The folder in which every picture must exist. With None, no file is looked for. If it
+        isn't the list's own, it may stand for any leading folders that all paths share.
 
     Returns
     -------
@@ -86,7 +87,8 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
     same = read_column(sheet, "same", partial(_answer, sheet), faults)
     files: list[Path] = []
     if pictures is not None:
-        find = partial(_lfw_file, pictures) if lfw else file_finder(pictures)
+        moved = [] if pictures == path.parent else [*sheet.cells["left"], *sheet.cells["right"]]
+        find = partial(_lfw_file, pictures) if lfw else file_finder(pictures, moved)
         files = [file for side in _COLUMNS[:2] for file in read_column(sheet, side, find, faults)]
     refuse_faults(path, faults, len(sheet.lines))
 

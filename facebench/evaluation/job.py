@@ -66,10 +66,13 @@ class Job:
         self.registry = registry(options.plugins)
         for plugin, error in self.registry.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
+        self._protocol_is_object = False
         if protocol is None:
             protocol = self.registry.make(Protocol, options.protocol)
         else:
-            protocol, options = by_name(protocol, options, self.registry)
+            given = protocol
+            protocol, options = by_name(given, options, self.registry)
+            self._protocol_is_object = protocol is given
         selection = selection or Selection.of(options)
         variants = list(protocol_variants(protocol, options))
         if recorded:
@@ -142,7 +145,8 @@ class Job:
             for one in self.loaded:
                 given = self.runner(engine, one).run(entries, self._on_failure)
                 rows += [row_of(*pair, one) for pair in zip(entries, given, strict=True)]
-        return assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
+        run = assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
+        return replace(run, protocol_is_object=self._protocol_is_object)
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:

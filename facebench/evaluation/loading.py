@@ -17,7 +17,7 @@ from facebench.base.kinds import Value
 from facebench.base.protocol import Experiment, Protocol, Request
 from facebench.base.task import Task
 from facebench.errors import InputError, blaming, unknown_name
-from facebench.evaluation.recorded import Recorded, suggesting_plugins
+from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
 from facebench.evaluation.validation import check_pairs, check_samples, check_setting
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import checked_values, name_of
@@ -202,11 +202,12 @@ def load_experiment(
         Validated, with the settings that a comparison would run.
     """
     recorded = Recorded.of(source) if isinstance(source, Run) else None
-    named = source.options if isinstance(source, Run) else source
-    named = Options(protocol=named) if isinstance(named, str) else named
-    options = replace(
-        named, data=named.data if data is None else str(data), plugins=tuple(map(str, plugins))
-    )
+    if isinstance(source, Run):
+        named = to_repeat(source, data, unedited=True)
+    else:
+        named = Options(protocol=source) if isinstance(source, str) else source
+        named = replace(named, data=named.data if data is None else str(data))
+    options = replace(named, plugins=tuple(map(str, plugins)))
     with suggesting_plugins(named.plugins, options.plugins):
         parts = registry(options.plugins)
         variant = next(protocol_variants(parts.make(Protocol, options.protocol), options))

@@ -1,16 +1,21 @@
 """Repeating a run as it was recorded, without running code that the user didn't name."""
 
+import filecmp
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+from facebench._progress import log
 from facebench.base.protocol import Experiment, Protocol
 from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.variants import combinations
 from facebench.results.run import Options, Run
+
+_PICTURES = "protocol.pictures"
 
 
 @dataclass(frozen=True)
@@ -51,8 +56,74 @@ class Recorded:
 
 
 def _protocol_values(options: Options) -> dict[str, tuple[Any, ...]]:
-    own = ((key.partition("."), values) for key, values in options.set.items())
+    own = ((key.partition("."), values) for key, values in with_pictures(options, None).set.items())
     return {name: values for (owner, _, name), values in own if owner == "protocol"}
+
+
+def relocated(
+    run: Run, data: str | PathLike[str] | None = None, *, unedited: bool = False
+) -> Options:
+    """Return a run's options, with its own copies in place of the files that are gone.
+
+    Parameters
+    ----------
+    run
+    data
+        Where the data is now. For a table of pictures, that may be the pictures' folder.
+    unedited
+        Whether to take the copy also of a file that has been edited since the run.
+
+    Returns
+    -------
+    Options
+        Its `plugins` say where those files are, and not that they may run.
+    """
+
+    def source(path: str, unedited: bool = unedited) -> str:
+        copy = run.copies.get(path)
+        if not copy or (Path(path).is_file() and (not unedited or filecmp.cmp(path, copy, False))):
+            return path
+        return copy
+
+    options, table = run.options.with_paths(source), run.options.data
+    if data is not None:
+        place = Path(data).expanduser().absolute()
+        if table is None or run.picture_folder is None or not place.is_dir():
+            return replace(options, data=str(place))
+        return with_pictures(replace(options, data=source(table, True)), str(place))
+    is_usual = options.data == table and _PICTURES not in options.set
+    if is_usual or run.picture_folder is None or not Path(run.picture_folder).is_dir():
+        return options
+    return with_pictures(options, run.picture_folder)
+
+
+def moved(run: Run, data: str | PathLike[str]) -> Run:
+    """Return a run as if it had read its data, or its table's pictures, where they are now."""
+    options = relocated(run, data, unedited=True)
+    folder = run.picture_folder
+    if folder is not None and options.data is not None:
+        folder = str(options.set.get(_PICTURES, [Path(options.data).parent])[0])
+    copies = {**run.copies, **{copy: copy for copy in run.copies.values()}}
+    return replace(run, options=options, picture_folder=folder, copies=copies)
+
+
+def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = False) -> Options:
+    """As `relocated`, and tell the user if the data is then read from the run's copy."""
+    options = relocated(run, data, unedited=unedited)
+    if data is None and options.data != run.options.data:
+        log.info(
+            f"{run.options.data} is gone or edited, so the run's copy is read. If the pictures "
+            "have moved, give their folder as --data."
+        )
+    return options
+
+
+def with_pictures(options: Options, folder: str | None) -> Options:
+    """Set the folder of a table's pictures, or unset it. A sweep over several folders stays."""
+    if len(options.set.get(_PICTURES, ())) > 1:
+        return options
+    others = {key: values for key, values in options.set.items() if key != _PICTURES}
+    return replace(options, set=others if folder is None else others | {_PICTURES: (folder,)})
 
 
 def plugins_to_add(recorded: Sequence[str], given: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ from facebench.evaluation.assembly import versions_of
 from facebench.evaluation.job import Job
 from facebench.evaluation.options import AnyPath, make_options
 from facebench.evaluation.pair_trials import PairSet
-from facebench.evaluation.recorded import Recorded, suggesting_plugins
+from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
 from facebench.evaluation.selection import Selection
 from facebench.models import store
 from facebench.models.from_run import options_from_run
@@ -118,6 +118,7 @@ def fit(
     recorded = None
     if run is not None:
         stored = load_run(run)
+        stored = replace(stored, options=to_repeat(stored, data))
         options, method = options_from_run(stored, Path(run), options, method, seed)
         recorded = Recorded.of(stored)
         if split is None:

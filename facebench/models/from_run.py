@@ -16,7 +16,7 @@ from facebench.results.run import Options, Run
 def options_from_run(
     run: Run, folder: Path, given: Options, method: MethodLike | None, seed: int | None
 ) -> tuple[Options, MethodLike]:
-    """Take a run's options, where the user gave none."""
+    """Take a run's options, where the user gave none. They say already where its data is now."""
     pins = {key: values for key, values in run.options.set.items() if key.startswith(PREFIX)}
     tune = {}
     if method is None:
@@ -39,7 +39,7 @@ def options_from_run(
     options = replace(
         given,
         protocol=run.options.protocol,
-        data=given.data or run.options.data,
+        data=run.options.data,
         set={key: values for key, values in pins.items() if key not in given.tune}
         | dict(given.set),
         tune={key: values for key, values in tune.items() if key not in given.set}

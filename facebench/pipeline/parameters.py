@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -24,6 +25,9 @@ Assignments: TypeAlias = Mapping[str, object] | Iterable[str]
 P = TypeVar("P", bound=Part)
 M = TypeVar("M", bound=Method | Finder)
 
+_VALUE = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*[^,\s])')
+"""One of a list's values. As in CSV, one in double quotes may hold commas."""
+
 
 def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
     """Return each key with its values, from a mapping or from texts such as "key=1,2"."""
@@ -31,7 +35,24 @@ def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
         return [(key, _listed(values)) for key, values in assignments.items()]
     texts = [assignments] if isinstance(assignments, str) else assignments
     halves = (text.partition("=") for text in texts)
-    return [(key, [v.strip() for v in values.split(",") if v.strip()]) for key, _, values in halves]
+    return [(key, _split_values(values)) for key, _, values in halves]
+
+
+def _split_values(text: str) -> list[str]:
+    return [plain.strip() or quoted.replace('""', '"') for quoted, plain in _VALUE.findall(text)]
+
+
+def join_values(values: Iterable[Value]) -> str:
+    """Write values so that ``--set`` reads the same ones, with their types."""
+    texts = (repr(value) if isinstance(value, float) else spell(value) for value in values)
+    return ",".join(
+        text if '"' not in text and _split_values(text) == [text] else _quoted(text)
+        for text in texts
+    )
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
 
 
 def read_assignments(assignments: Assignments, option: str) -> dict[str, tuple[Any, ...]]:

@@ -1,9 +1,60 @@
-"""The command that repeats a run."""
+"""The commands that repeat a run."""
 
 import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from facebench.pipeline.parameters import spell
-from facebench.results.run import Options
+from facebench.base.kinds import Value
+from facebench.evaluation.recorded import relocated, with_pictures
+from facebench.pipeline.parameters import join_values, spell
+from facebench.results.inputs import copy_names
+from facebench.results.run import Options, Run
+
+_PICTURES = "PICTURES"
+
+
+@dataclass(frozen=True)
+class RepeatStep:
+    """A sentence for the reader, and the command that it introduces, if there is one."""
+
+    text: str
+    command: str = ""
+
+
+def repeat_steps(run: Run) -> list[RepeatStep]:
+    """Say how to repeat a run here and, if it keeps copies of its files, on another machine."""
+    if why := why_no_command(run):
+        return [RepeatStep(why)]
+    steps = [RepeatStep("To repeat it:", command_of(relocated(run, unedited=True)))]
+    if run.copies:
+        names = copy_names(run.options, run.picture_folder is not None)
+        options, where = run.options.with_paths(lambda path: names.get(path, path)), ""
+        if run.options.data is not None:
+            where = f", with the pictures' folder for {_PICTURES}"
+            if run.options.data in names:
+                options = with_pictures(options, _PICTURES)
+            else:
+                options, where = replace(options, data="DATA"), ", with the data's path for DATA"
+        code = " Plugin files are code: read them first." * bool(options.plugins)
+        text = f"On another machine, in the run's folder{where}.{code}"
+        steps.append(RepeatStep(text, command_of(options)))
+    return steps
+
+
+def why_no_command(run: Run) -> str:
+    """Explain why no ``compare`` command repeats a run, or return "" if one does."""
+    options = run.options
+    if run.protocol_is_object:
+        return "Its data was given as an object in Python, so only that program can repeat it."
+    objects = [name for name in (*options.methods, *options.add) if name.startswith("<")]
+    if not objects:
+        return ""
+    if set(objects) <= options.objects.keys():
+        return (
+            "Its methods were built or named in Python, so no compare command repeats it. "
+            "facebench check does, from the run's folder or a pinned report."
+        )
+    return "Some of its methods were objects in Python, so only that program can repeat it."
 
 
 def command_of(options: Options) -> str:
@@ -21,12 +72,21 @@ def command_of(options: Options) -> str:
         "representation": [*options.representations],
         "kernel": [*options.kernels],
         "classifier": [*options.classifiers],
-        "set": [f"{key}={','.join(map(spell, own))}" for key, own in options.set.items()],
-        "tune": [f"{key}={','.join(map(spell, own))}" for key, own in options.tune.items()],
+        "set": _assignments(options.set),
+        "tune": _assignments(options.tune),
         "tuning": [] if options.tuning == default.tuning else [options.tuning],
         "train": [spell(size) for size in options.train],
         "splits": [] if options.splits is None else [str(options.splits)],
         "seed": [] if options.seed == default.seed else [str(options.seed)],
+        "by": [*options.by],
+        "degrade": [
+            f"{name}={','.join(map(spell, levels))}" if levels else name
+            for name, levels in options.degrade.items()
+        ],
     }
     words = [word for name, own in values.items() for value in own for word in (f"--{name}", value)]
     return shlex.join(["facebench", "compare", *words, *["--grid"] * options.grid])
+
+
+def _assignments(values: Mapping[str, tuple[Value, ...]]) -> list[str]:
+    return [f"{key}={join_values(own)}" for key, own in values.items()]

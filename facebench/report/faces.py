@@ -41,8 +41,6 @@ class WorstErrors:
 def worst_errors(analysis: Analysis, experiment: Experiment) -> list[WorstErrors]:
     """Cut the faces from the data that the run measured, or raise `InputError` for other data."""
     run, samples = analysis.run, experiment.samples
-    if not samples.data.size:
-        raise InputError("--faces needs pictures, and this run read none.")
     if samples.kind not in ("pictures", "clips"):
         raise InputError(f"--faces needs pictures or clips, and this run has {samples.kind}.")
     if not run.has_samples(samples, experiment.fingerprint):

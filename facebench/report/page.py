@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from facebench.base.samples import Setting
-from facebench.report.command import command_of
+from facebench.report.command import repeat_steps
 from facebench.report.drawing import Plot
 from facebench.report.faces import WorstErrors
 from facebench.report.html import as_html, render
@@ -40,7 +40,7 @@ def page_of(
         listings=listings_of(analysis, digits),
         galleries=galleries,
         designs=[(title_of(setting), _design(analysis, setting)) for setting in run.settings],
-        runs=[(own, command_of(own.options)) for own in runs.values()],
+        runs=[(own, repeat_steps(own)) for own in runs.values()],
         base64=lambda data: b64encode(data).decode("ascii"),
     )
 

@@ -26,6 +26,7 @@ def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         "columns": {"person": people, **angles},
         "n_leading": 2 if is_pose else 1,
         "metrics": metrics,
+        "protocol_is_object": header["options"]["protocol"] == "arrays",
         "decisions": decisions_of_version_1(header["options"], header["facts"].get("cropping", "")),
     }
 

@@ -119,6 +119,13 @@ class Run:
     """Each `Experiment.decisions`: one, or one for each value in a sweep of the protocol."""
     citations: tuple[Citation, ...] = ()
 
+    protocol_is_object: bool = False
+    """Whether the protocol was an object in Python, for which its name and options can't stand."""
+    picture_folder: str | None = None
+    """Where the pictures were, if the data is a table of their paths."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """For each file of `options` that the run's folder has a copy of: the path of that copy."""
+
     @property
     def labels(self) -> TextArray | None:
         """The target, if it is made of labels."""

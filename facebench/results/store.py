@@ -1,9 +1,11 @@
 """The run folder: ``run.json``, which is the record, and ``arrays.npz``, to which it refers."""
 
 import json
+import re
 import shutil
-from collections.abc import Callable, Mapping
-from dataclasses import fields, is_dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields, is_dataclass, replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -16,7 +18,10 @@ from facebench._archive import check_expansion, open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench._progress import log
 from facebench.base.kinds import Array
+from facebench.base.rows import Row
+from facebench.base.samples import Setting
 from facebench.errors import InputError, describe_error
+from facebench.results.inputs import find_copies
 from facebench.results.migrations import run_from_version_1
 from facebench.results.run import Run
 
@@ -24,6 +29,7 @@ FORMAT_VERSION = 2
 RECORD = "run.json"
 _ARRAYS = "arrays.npz"
 _REFERENCE = "$array"
+_LONGEST_WORD = 80
 
 
 class _Stored(BaseModel):
@@ -49,7 +55,9 @@ def save_run(run: Run, folder: Path, add_files: Callable[[Path], object] | None 
     """
     folder = folder.resolve()
     arrays: dict[str, Any] = {}
-    envelope = {"format": "facebench run", "version": FORMAT_VERSION, "header": _plain(run, arrays)}
+    header = _plain(run, arrays)
+    del header["copies"]  # they are looked for on opening, wherever the folder then is
+    envelope = {"format": "facebench run", "version": FORMAT_VERSION, "header": header}
     try:
         with scratch_folder(folder.parent) as scratch:
             (scratch / RECORD).write_text(json.dumps(envelope, indent=1), encoding="utf-8")
@@ -92,7 +100,8 @@ def load_run(folder: str | PathLike[str]) -> Run:
         with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
             envelope = _with_arrays(json.loads(path.read_bytes()), arrays)
             header = open_envelope(envelope, path, "run", FORMAT_VERSION, {1: run_from_version_1})
-            return _Stored.model_validate({"run": header}).run
+            run = _Stored.model_validate({"run": header}).run
+        return replace(run, copies=find_copies(run, folder))
     except InputError:
         raise
     except Exception as error:
@@ -116,24 +125,49 @@ def _move(scratch: Path, folder: Path) -> Path:
     return target
 
 
-def _plain(thing: object, arrays: dict[str, Array]) -> Any:
-    """Turn dataclasses into what JSON can hold, and set their arrays aside."""
+def _plain(thing: object, arrays: dict[str, Array], place: str = "") -> Any:
+    """Turn dataclasses into what JSON can hold, and set their arrays aside, named by `place`."""
     if isinstance(thing, np.ndarray):
-        name = str(len(arrays))
+        name = place.removeprefix("/")
         arrays[name] = thing.astype(str) if thing.dtype == object else thing
         return {_REFERENCE: name}
     if is_dataclass(thing):
-        return {field.name: _plain(getattr(thing, field.name), arrays) for field in fields(thing)}
+        thing = {field.name: getattr(thing, field.name) for field in fields(thing)}
     if isinstance(thing, Mapping):
-        return {key: _plain(value, arrays) for key, value in thing.items()}
+        places = _distinct(map(_word, thing))
+        items = zip(thing.items(), places, strict=True)
+        return {key: _plain(value, arrays, f"{place}/{own}") for (key, value), own in items}
     if isinstance(thing, tuple | list):
-        return [_plain(item, arrays) for item in thing]
+        places = _distinct(_place_of(item, index) for index, item in enumerate(thing))
+        return [_plain(v, arrays, f"{place}/{own}") for v, own in zip(thing, places, strict=True)]
     return thing.item() if isinstance(thing, np.generic) else thing
+
+
+def _place_of(item: object, index: int) -> str:
+    if isinstance(item, Row):
+        return f"{_word(item.setting)}/{_word(item.method)}"
+    return _word(item.name) if isinstance(item, Setting) else str(index)
+
+
+def _word(text: object) -> str:
+    """Turn any text into a file name that is safe to unzip on every system."""
+    word = re.sub(r"[^\w+=.-]+", "_", str(text))[:_LONGEST_WORD].strip("_.") or "_"
+    # NumPy would read "a.npy" as the array "a", and Windows keeps some names for devices.
+    reserved = re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?|.*\.npy", word)
+    return f"_{word}_" if reserved else word
+
+
+def _distinct(words: Iterable[str]) -> Iterator[str]:
+    """Number the repeats, also those that differ in letter case alone. No word holds a "~"."""
+    seen = Counter[str]()
+    for word in words:
+        seen[word.casefold()] += 1
+        yield word if (count := seen[word.casefold()]) == 1 else f"{word}~{count}"
 
 
 def _with_arrays(thing: Any, arrays: Mapping[str, Array]) -> Any:
     if isinstance(thing, dict):
-        if _REFERENCE in thing:
+        if isinstance(thing.get(_REFERENCE), str):  # and not a user's column of that name
             return arrays[thing[_REFERENCE]]
         return {key: _with_arrays(value, arrays) for key, value in thing.items()}
     return [_with_arrays(item, arrays) for item in thing] if isinstance(thing, list) else thing

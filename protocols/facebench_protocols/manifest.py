@@ -4,10 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
-from facebench import InputError, Scene, SceneSource, Source, read_pictures
+from annotated_types import Ge
+
+from facebench import Experiment, InputError, Scene, SceneSource, Source, read_pictures
 from facebench.base import Request, object_array
 from facebench.datasets import VIDEO_SUFFIXES, plain_name, read_manifest
+from facebench_protocols.loading import Side
+from facebench_protocols.own.folders import picture_folder
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.protocol import OwnData
 from facebench_protocols.own.targets import Goal
@@ -39,14 +44,40 @@ class ManifestFile(OwnData, SceneSource):
     pretrained
         Whether a plugin's pretrained models, beside `fusion` and one baseline, replace the papers'
         rows in the default table.
+    pictures
+        The folder of the pictures, if they aren't where the file says.
     """
 
     name = "manifest"
+    data_parameters = (*OwnData.data_parameters, "pictures")
+
+    def __init__(
+        self,
+        size: Side = 64,
+        crop: str = "auto",
+        min_per_class: Annotated[int, Ge(1)] = 1,
+        contact_sheet: bool = False,
+        task: str = "auto",
+        target: str | None = None,
+        pretrained: bool = True,
+        pictures: str | None = None,
+    ) -> None:
+        super().__init__(size, crop, min_per_class, contact_sheet, task, target, pretrained)
+        self.pictures = pictures
+
+    def load(self, request: Request) -> Experiment:
+        folder = picture_folder(_checked(request.data), self.pictures, request)
+        return replace(super().load(request), picture_folder=folder)
+
+    def _moved_to(self, file: Path, request: Request) -> Path | None:
+        return None if self.pictures is None else picture_folder(file, self.pictures, request)
 
     def inventory(self, request: Request) -> Inventory:
         file = _checked(request.data)
         goal = Goal.of(self.task, self.target, request)
-        manifest = read_manifest(file, goal.wanted, request.needs_pictures)
+        manifest = read_manifest(
+            file, goal.wanted, request.needs_pictures, self._moved_to(file, request)
+        )
         is_clip = [p.is_dir() or p.suffix.lower() in VIDEO_SUFFIXES for p in manifest.paths]
         if any(is_clip) and not all(is_clip):
             picture, clip = (manifest.names[is_clip.index(each)] for each in (False, True))
@@ -68,7 +99,7 @@ class ManifestFile(OwnData, SceneSource):
 
     def scenes(self, request: Request) -> Sequence[Scene]:
         file = _checked(request.data)
-        manifest = read_manifest(file)
+        manifest = read_manifest(file, pictures=self._moved_to(file, request))
         if unboxed := manifest.boxes.count(None):
             raise InputError(
                 f"{unboxed:,} of the {len(manifest.boxes):,} rows of {file} have no box. Training "

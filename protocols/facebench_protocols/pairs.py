@@ -14,6 +14,7 @@ from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many
 from facebench_protocols.own.faces import crop_inventory, cropping_findings, refuse_faceless
+from facebench_protocols.own.folders import picture_folder
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.packs import read_pack
 from facebench_protocols.own.pair_folds import draw_folds, fitting_setting, fold_setting, identities
@@ -72,7 +73,12 @@ class PairsFile(Protocol):
 
     def load(self, request: Request) -> Experiment:
         file = _checked(request.data)
-        source, (listing, items) = plain_name(file.name), self._read(file, request.needs_pictures)
+        source, folder = plain_name(file.name), self._folder(file, request)
+        if folder is None:
+            listing, items = _unpacked(file, request.needs_pictures)
+        else:
+            listing = read_pair_list(file, folder if request.needs_pictures else None)
+            items = object_array(list(listing.paths))
         refuse_too_many(source, len(listing.names), request.needs_pictures)
         folds, findings = listing.folds, dict[str, Sequence[str]]()
         if request.for_fitting:
@@ -100,22 +106,15 @@ class PairsFile(Protocol):
             inventory, cropped, samples, (setting,), findings, self.contact_sheet
         )
         identity = digest_of(experiment.fingerprint, listing.pairs, listing.folds)
-        return replace(experiment, fingerprint=identity)
+        return replace(experiment, fingerprint=identity, picture_folder=folder)
 
-    def _read(self, file: Path, needs_pictures: bool) -> tuple[PairList, Array]:
-        if file.suffix.lower() == ".bin":
-            if self.pictures is not None:
-                raise InputError(
-                    f"{file} holds its own pictures, so protocol.pictures doesn't apply."
-                )
-            return _unpacked(file, needs_pictures)
-        folder = file.parent if self.pictures is None else Path(self.pictures).expanduser()
-        if not folder.is_dir():
-            folder = file.parent / folder
-        if needs_pictures and not folder.is_dir():
-            raise InputError(f"protocol.pictures is {self.pictures}, which is not a folder.")
-        listing = read_pair_list(file, folder if needs_pictures else None)
-        return listing, object_array(list(listing.paths))
+    def _folder(self, file: Path, request: Request) -> Path | None:
+        """Return the folder of the pictures, or None for a pack."""
+        if file.suffix.lower() != ".bin":
+            return picture_folder(file, self.pictures, request)
+        if self.pictures is not None:
+            raise InputError(f"{file} holds its own pictures, so protocol.pictures doesn't apply.")
+        return None
 
 
 def _unpacked(file: Path, needs_pictures: bool) -> tuple[PairList, Array]:

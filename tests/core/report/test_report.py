@@ -171,7 +171,7 @@ def test_the_command_line_chooses_what_the_tables_show(tmp_path):
         ({"labels": {"ldm+lg": "LG"}}, "Did you mean 'ldm.lg.svm'"),
         ({"baseline": "ldm+kl+svm"}, "no measured row"),
         ({"baseline": "Earlier work"}, "no measured row"),
-        ({"data": "somewhere"}, "only for --faces"),
+        ({"data": "somewhere"}, "doesn't exist"),
         ({"plugins": ["mine.py"]}, "only for --faces"),
     ],
 )
