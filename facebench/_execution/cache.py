@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import cloudpickle
 import platformdirs
-from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from facebench._execution.imports import Imported, imported_for, unchanged
 from facebench._execution.sources import edited_since_read
@@ -21,7 +20,7 @@ from facebench.errors import InputError
 
 T = TypeVar("T")
 
-DEFAULT_LIMIT = "10GB"
+DEFAULT_LIMIT = 10**10
 _MEMBER, _IMPORTED = "value", "imported"
 _TRIM_TO = 0.8
 
@@ -48,13 +47,8 @@ class Cache:
     def default(cls) -> "Cache":
         """Return the cache that ``FACEBENCH_CACHE`` and ``FACEBENCH_CACHE_LIMIT`` describe."""
         root = os.environ.get("FACEBENCH_CACHE") or platformdirs.user_cache_dir("facebench")
-        text = os.environ.get("FACEBENCH_CACHE_LIMIT") or DEFAULT_LIMIT
-        try:
-            limit = TypeAdapter(ByteSize).validate_python(text)
-        except ValidationError:
-            message = f"FACEBENCH_CACHE_LIMIT is '{text}', which isn't a size. Write it as in 5GB."
-            raise InputError(message) from None
-        return cls(Path(root).expanduser() / "stages", int(limit))
+        limit = os.environ.get("FACEBENCH_CACHE_LIMIT")
+        return cls(Path(root).expanduser() / "stages", _bytes_in(limit) if limit else DEFAULT_LIMIT)
 
     def get(self, key: str | None) -> Any:
         """Return a stored value. Raise `KeyError` if it is absent, stale or damaged."""
@@ -131,6 +125,16 @@ class Cache:
                 status = path.stat()
                 entries.append((status.st_mtime, status.st_size, path))
         return entries
+
+
+def _bytes_in(limit: str) -> int:
+    from pydantic import ByteSize, TypeAdapter, ValidationError  # slow to import
+
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(limit))
+    except ValidationError:
+        message = f"FACEBENCH_CACHE_LIMIT is '{limit}', which isn't a size. Write it as in 5GB."
+        raise InputError(message) from None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from facebench._execution.sources import NoSourceError, code_digest, is_plugin, library_versions
@@ -118,6 +117,8 @@ class _Hasher:
         elif callable(value):
             raise NoSourceError(value)
         else:
+            import joblib  # slow to import, and seldom needed
+
             yield from self._code_pieces(kind)
             yield joblib.hash(value)
             if self.for_key:

@@ -1,10 +1,9 @@
 """Describes what is installed, in plain text of at most 80 columns."""
 
 import inspect
-import textwrap
 from collections.abc import Iterator, Sequence
 
-from facebench._execution.sources import CORE
+from facebench.api.listing import ListedPart, Listing, hanging
 from facebench.base.classifier import Classifier
 from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
@@ -18,33 +17,19 @@ from facebench.pipeline.parameters import spell
 from facebench.registry import ROLES, Registry, role_of
 from facebench.report.formats import render_records
 
-_WIDTH = 80
-
 
 def summary(part: type[Part]) -> str:
     """Return the first line of a part's own docstring."""
     return inspect.cleandoc(part.__doc__ or "").partition("\n")[0]
 
 
-def listing(registry: Registry) -> str:
-    """List every part under its role, and then the plugins that failed."""
-    indent = 4 + max(map(len, registry.names()), default=0)
-    blocks = []
-    for role, word in ROLES.items():
-        lines = [
-            _hanging(
-                f"  {entry.part.name}".ljust(indent),
-                summary(entry.part) + ("" if entry.origin == CORE else f" ({entry.origin})"),
-            )
-            for entry in registry.entries(role)
-        ]
-        blocks += ["\n".join([f"{word.title()}s", *lines])] if lines else []
-    if registry.failures:
-        lines = [
-            _hanging("  ", f"{plugin}: {error}") for plugin, error in registry.failures.items()
-        ]
-        blocks.append("\n".join(["Plugins that failed to load", *lines]))
-    return "\n\n".join(blocks)
+def listing_of(registry: Registry) -> Listing:
+    """List every part under its role, and the plugins that failed."""
+    parts = (
+        ListedPart(role_of(entry.part), entry.part.name, entry.origin, summary(entry.part))
+        for entry in dict.fromkeys(entry for role in ROLES for entry in registry.entries(role))
+    )
+    return Listing(tuple(parts), dict(registry.failures), tuple(registry.conflicts()))
 
 
 def description(registry: Registry, name: str) -> str:
@@ -55,12 +40,12 @@ def description(registry: Registry, name: str) -> str:
     blocks = [
         f"{name}: a {role_of(kind)} from {entry.origin} {entry.version}".rstrip(),
         _reflowed(inspect.cleandoc(kind.__doc__ or "")),
-        "\n".join(_hanging(f"{label}: ", text) for label, text in _facts(part)),
+        "\n".join(hanging(f"{label}: ", text) for label, text in _facts(part)),
         "\n".join(_parameters(part, "protocol" if isinstance(part, Protocol) else name)),
     ]
     if isinstance(part, Protocol):
         blocks += _published(part.published())
-    blocks.append("\n".join(_hanging("Cite: ", citation.text) for citation in part.citations))
+    blocks.append("\n".join(hanging("Cite: ", citation.text) for citation in part.citations))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -109,13 +94,6 @@ def _published(scores: Sequence[Published]) -> Iterator[str]:
         yield f"Published in {source} ({fixed}):\n{table.rstrip()}"
 
 
-def _hanging(start: str, text: str) -> str:
-    wrapped = textwrap.wrap(
-        text, _WIDTH - len(start), break_long_words=False, break_on_hyphens=False
-    )
-    return (start + f"\n{' ' * len(start)}".join(wrapped)).rstrip()
-
-
 def _reflowed(docstring: str) -> str:
     """Wrap a docstring's prose and its indented descriptions anew, and leave other lines alone."""
     runs: list[list[str]] = []
@@ -128,4 +106,4 @@ def _reflowed(docstring: str) -> str:
             runs[-1][1] += f" {line.strip()}"
         else:
             runs.append([indent, line.strip(), "joins" * prose])
-    return "\n".join(_hanging(indent, text) for indent, text, _ in runs)
+    return "\n".join(hanging(indent, text) for indent, text, _ in runs)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from facebench._execution.resources import Resources
 from facebench._progress import log
 from facebench.api.pinning import check_pin_destination, pin_report
-from facebench.api.results import Results
+from facebench.api.results import NotSavedError, Results
 from facebench.base.protocol import Protocol
 from facebench.errors import InputError
 from facebench.evaluation.job import Job, without_data
@@ -18,14 +18,6 @@ from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import Assignments, name_of
 from facebench.results.inputs import find_copies, read_inputs
 from facebench.results.store import check_destination, save_run
-
-
-class NotSavedError(InputError):
-    """The comparison ran, but can't be written. Its `results` are not lost."""
-
-    def __init__(self, message: str, results: Results) -> None:
-        super().__init__(message)
-        self.results = results
 
 
 def compare(

@@ -188,3 +188,11 @@ class Results:
         from facebench.report.html import as_html
 
         return as_html(self.run, self._sheets)
+
+
+class NotSavedError(InputError):
+    """The comparison ran, but can't be written. Its `results` are not lost."""
+
+    def __init__(self, message: str, results: Results) -> None:
+        super().__init__(message)
+        self.results = results

@@ -10,21 +10,21 @@ from facebench.cli.options import Format, FormatOption, PluginOption
 def list_parts(plugins: PluginOption = None, format: FormatOption = Format.table) -> None:
     """List the protocols and the parts of methods that are installed."""
     from facebench._progress import log
-    from facebench.api.catalogue import listing, summary
+    from facebench.api.listing import ListedPart
+    from facebench.api.repeats import installed_parts
     from facebench.errors import InputError
-    from facebench.registry import registry, role_of
-    from facebench.report.formats import write_records
 
-    found = registry(plugins or ())
+    listing = installed_parts(plugins or ())
     if format is Format.table:
-        _show(listing(found))
+        _show(str(listing))
     else:
-        rows = [(role_of(e.part), e.part.name, e.origin, summary(e.part)) for e in found.entries()]
-        write_records(("kind", "name", "package", "summary"), rows, format.value)
-        for plugin, error in found.failures.items():
+        from facebench.report.formats import write_records
+
+        write_records(ListedPart._fields, listing.parts, format.value)
+        for plugin, error in listing.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
-    if conflicts := found.conflicts():
-        raise InputError("\n".join(conflicts))
+    if listing.conflicts:
+        raise InputError("\n".join(listing.conflicts))
 
 
 def describe(

@@ -93,7 +93,8 @@ def compare(
     ] = None,
 ) -> None:
     """Measure methods under a protocol, and print the tables."""
-    from facebench.api import comparing
+    from facebench.api.repeats import compare_once
+    from facebench.api.results import NotSavedError
     from facebench.errors import InputError
     from facebench.report.formats import write_records
 
@@ -126,22 +127,17 @@ def compare(
     }
     own_data: dict[str, Any] = {"task": task, "target": target, "pattern": pattern}
     if dry_run:
-        rows = comparing.planned_rows(own_data, jobs, not no_cache, **arguments)
+        from facebench.api.comparing import planned_rows
+
+        rows = planned_rows(own_data, jobs, not no_cache, **arguments)
         write_records(("setting", "method", "splits", "tuned"), rows, format.value)
         return
+    running = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout, "cache": not no_cache}
     try:
-        results = comparing.compare(
-            **arguments,
-            **own_data,
-            jobs=jobs,
-            scheduler=scheduler,
-            timeout=timeout,
-            cache=not no_cache,
-            debug=debug,
-            out=out,
-            pin=pin,
+        results = compare_once(
+            arguments | own_data | running | {"debug": debug, "out": out, "pin": pin}
         )
-    except comparing.NotSavedError as error:
+    except NotSavedError as error:
         error.results.print(format.value)
         raise
     results.print(format.value)

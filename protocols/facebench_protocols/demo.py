@@ -46,6 +46,7 @@ class Demo(Protocol):
     """
 
     name = "demo"
+    self_contained = True
     draws_splits = True
     sizes_training = True
 

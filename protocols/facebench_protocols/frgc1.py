@@ -42,6 +42,7 @@ class Frgc1(Protocol):
     name = "frgc1"
     task = "identity"
     data_sets = (FRGC,)
+    self_contained = True
     draws_splits = True
     sizes_training = True
     data_parameters = ("pictures",)

@@ -151,6 +151,7 @@ class YoutubeCelebrities(Protocol):
     task = "identity"
     kind = "clips"
     data_sets = (YOUTUBE_CELEBRITIES,)
+    self_contained = True
     draws_splits = True
     citations = (XU_2014, YOUTUBE_CELEBRITIES.citation)
 

@@ -1,0 +1,88 @@
+"""A repeated command comes from the cache, and never after a change to what it read."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from facebench._execution.stamps import stamp_of
+from facebench.api import repeats
+from toys import SMALL_DEMO
+
+ARGUMENTS = ("--method", "pixels+linear+nearest", "--jobs", "1", "--format", "csv")
+
+
+def run_alone(*arguments, **environment):
+    """Give a new process's output, and whether it imported scikit-learn."""
+    script = (
+        "import atexit, sys; from facebench.cli import main;"
+        "atexit.register(lambda: print(int('sklearn' in sys.modules), file=sys.stderr)); main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        check=True,
+        env=os.environ | environment,
+    )
+    return done.stdout, bool(json.loads(done.stderr.splitlines()[-1]))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("empty_cache")
+@pytest.mark.parametrize("arguments", [("list",), ("compare", *SMALL_DEMO, *ARGUMENTS)])
+def test_a_repeat_prints_the_same_without_importing_scikit_learn(arguments):
+    first, imported = run_alone(*arguments)
+    assert imported
+    assert run_alone(*arguments) == (first, False)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("empty_cache")
+def test_the_list_follows_a_package_that_is_installed_and_then_edited(tmp_path):
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    path = {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    assert "mine" not in run_alone("list", **path)[0].split()
+    (info / "entry_points.txt").write_text("[facebench]\nmine = mine\n")
+    for word in ("Earlier", "Later"):
+        source = f"import facebench\nclass M(facebench.Kernel):\n '{word}.'\n name = 'mine'\n"
+        (tmp_path / "mine.py").write_text(source)
+        assert f"{word}. (mine)" in run_alone("list", **path)[0]
+
+
+@pytest.mark.usefixtures("empty_cache")
+def test_a_repeat_sees_a_picture_that_changed_under_its_old_size_and_time(
+    cli, real_data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(repeats, "_CLOCK_TICK", 0)
+    copy = shutil.copytree(real_data("orl"), tmp_path / "orl", copy_function=shutil.copyfile)
+    command = ("compare", "--protocol", "orl", "--data", copy, "--splits", 1, "--train", 5)
+    first = cli(*command, *ARGUMENTS)
+    with monkeypatch.context() as patch:
+        patch.delattr("facebench.api.comparing.compare")
+        assert cli(*command, *ARGUMENTS) == first
+    for path in sorted(copy.glob("s1/*")):
+        before = path.stat()
+        Image.fromarray(np.roll(np.asarray(Image.open(path)), before.st_ino % 90, 1)).save(path)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert cli(*command, *ARGUMENTS).out == cli(*command, *ARGUMENTS, "--no-cache").out != first.out
+
+
+def test_a_stamp_follows_links_once_and_sees_new_and_missing_files(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    (other := tmp_path / "other").mkdir()
+    (data / "loop").symlink_to(data)
+    (data / "link").symlink_to(other)
+    paths = [data, tmp_path / "absent"]
+    stamps = [stamp_of(paths)]
+    assert stamp_of(paths) == stamps[0]
+    for change in ((other / "new").touch, (tmp_path / "absent").touch, (other / "new").unlink):
+        change()
+        assert stamp_of(paths) not in stamps
+        stamps.append(stamp_of(paths))
