@@ -62,8 +62,11 @@ from .errors import ParameterError as ParameterError
 from .models.fitting import fit as fit
 from .models.model import Model as Model
 from .models.model import load_model as load_model
-from .models.video.gallery import enroll as enroll
+from .models.video.enrolment import enroll as enroll
+from .models.video.enrolment import enroll_people as enroll_people
+from .models.video.enrolment import unenroll as unenroll
 from .models.video.model import VideoModel as VideoModel
+from .models.video.summary import appearances as appearances
 from .models.video.tracking import track_faces as track_faces
 from .models.video.training import train_video_model as train_video_model
 from .pipeline.scikit_learn import Gram as Gram

@@ -8,7 +8,17 @@ from typing import Annotated
 
 import typer
 
-from facebench.cli import catalogue, check, compare, housekeeping, models, new_plugin, report, video
+from facebench.cli import (
+    catalogue,
+    check,
+    compare,
+    gallery,
+    housekeeping,
+    models,
+    new_plugin,
+    report,
+    video,
+)
 from facebench.cli.signals import exit_cleanly_on_signals
 from facebench.errors import InputError, MethodError, describe_error
 
@@ -30,6 +40,7 @@ app.command()(new_plugin.new_plugin)
 app.command()(models.fit)
 app.command()(models.predict)
 app.command()(models.verify)
+app.add_typer(gallery.app, name="gallery")
 app.add_typer(video.app, name="video")
 
 

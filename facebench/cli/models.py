@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from facebench import models
 from facebench.cli import options as shared
+from facebench.cli.gallery import model_for
 from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
+from facebench.errors import InputError
 
 if TYPE_CHECKING:
     from facebench.models.model import Model
+    from facebench.models.video.gallery import Gallery
 
 _RATE = "The share of strangers that may get a name. 1 names everyone."
 
@@ -91,10 +95,14 @@ def fit(
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A file of `facebench fit`.")],
+    model: Annotated[Path, typer.Argument(help="A file of `facebench fit`, or a gallery.")],
     pictures: Annotated[
         list[Path], typer.Argument(help="Pictures, folders of them, or manifests with boxes.")
     ],
+    gallery: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The people to name, with a model of `video train`."),
+    ] = None,
     false_accept: Annotated[
         float | None, typer.Option(metavar="RATE", help=f"{_RATE} By default, the model's: 0.05.")
     ] = None,
@@ -104,10 +112,20 @@ def predict(
     format: shared.FormatOption = Format.table,
 ) -> None:
     """Predict the name, pose, class or value of each face in the pictures."""
+    from facebench._archive import is_archive
     from facebench.report.formats import write_records
 
-    loaded = _load(model, plugins)
-    rows = loaded.rows(pictures, false_accept=false_accept, jobs=jobs)
+    loaded: Model | Gallery
+    if gallery or is_archive(model, "gallery"):
+        loaded = models.Gallery.load(gallery or model)
+        chosen = model_for(loaded, model if gallery else None, plugins=plugins)
+        loaded.check(chosen, str(gallery or model))
+        rows = loaded.rows(pictures, chosen, false_accept=false_accept, jobs=jobs)
+    elif is_archive(model, "video model"):
+        raise InputError(f"{model} is a video model, which knows nobody. Add --gallery FILE.")
+    else:
+        loaded = _load(model, plugins)
+        rows = loaded.rows(pictures, false_accept=false_accept, jobs=jobs)
     statuses = set()
 
     def watched() -> Iterator[tuple[Any, ...]]:

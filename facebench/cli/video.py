@@ -1,6 +1,7 @@
 """``facebench video``: train a model, enrol people, and track and name them."""
 
 import logging
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated
@@ -10,9 +11,17 @@ from typer import Argument, Option
 
 import facebench
 from facebench import models
+from facebench.cli.gallery import (
+    FinderOption,
+    FramesOption,
+    ModelOption,
+    PinOption,
+    RecogniserOption,
+    add,
+    model_for,
+)
 from facebench.cli.options import (
     DATA,
-    METHODS,
     OUTPUT,
     DataOption,
     DebugOption,
@@ -25,16 +34,6 @@ from facebench.errors import InputError
 
 log = logging.getLogger("facebench")
 app = typer.Typer(help="Find, track and name faces in video.", no_args_is_help=True)
-
-ModelOption = Annotated[Path, Option("--model", metavar="FILE", help="From `video train`.")]
-FramesOption = Annotated[
-    int | None,
-    Option("--frames", metavar="N", min=1, help="Stop a video or camera after N frames."),
-]
-SetOption = Annotated[
-    list[str] | None,
-    Option("--set", metavar="PART.PARAMETER=VALUE", help="Pin one.", rich_help_panel=METHODS),
-]
 
 
 @app.command()
@@ -53,14 +52,9 @@ def train(
     scenes: Annotated[
         Path | None, Option(metavar="DIR", help="Pictures without faces.", rich_help_panel=DATA)
     ] = None,
-    finder: Annotated[
-        str | None, Option(metavar="CHAIN", help="Detector + tracker.", rich_help_panel=METHODS)
-    ] = None,
-    recogniser: Annotated[
-        str | None,
-        Option(metavar="CHAIN", help="Representations + classifier.", rich_help_panel=METHODS),
-    ] = None,
-    set_: SetOption = None,
+    finder: FinderOption = None,
+    recogniser: RecogniserOption = None,
+    set_: PinOption = None,
     plugin: PluginOption = None,
     seed: SeedOption = 0,
     debug: DebugOption = False,
@@ -91,23 +85,23 @@ def enroll(
         list[str],
         Argument(metavar="CLIP_OR_PICTURES...", help="Videos, pictures, folders or camera:0."),
     ],
-    model: ModelOption,
     gallery: Annotated[Path, Option(metavar="FILE", help="The gallery to start or add to.")],
     frames: FramesOption = None,
-    set_: SetOption = None,
+    model: ModelOption = None,
+    finder: FinderOption = None,
+    recogniser: RecogniserOption = None,
+    set_: PinOption = None,
     plugin: PluginOption = None,
     debug: DebugOption = False,
 ) -> None:
-    """Add a person to a gallery."""
-    people = facebench.enroll(name, sources, _load(model, set_, plugin), gallery, frames).people
-    log.info(f"{gallery} holds {len(people)} {'people' if people[1:] else 'person'}.")
+    """Add a person to a gallery, as `facebench gallery add` does."""
+    add(gallery, name, sources, None, frames, model, finder, recogniser, set_, plugin)
 
 
 @app.command()
 def track(
     clip: Annotated[str, Argument(help="A video, a folder of frames, a picture or camera:0.")],
-    model: ModelOption,
-    gallery: Annotated[Path | None, Option(metavar="FILE", help="From `video enroll`.")] = None,
+    gallery: Annotated[Path | None, Option(metavar="FILE", help="The people to name.")] = None,
     false_accept: Annotated[
         float | None,
         Option(
@@ -117,32 +111,66 @@ def track(
         ),
     ] = None,
     frames: FramesOption = None,
+    rate: Annotated[
+        float | None,
+        Option(metavar="FPS", help="The frame rate of a folder of frames.", show_default="25"),
+    ] = None,
+    summary: Annotated[
+        bool,
+        Option(
+            "--summary",
+            help="Print a row for each person and stretch of time instead.",
+            rich_help_panel=OUTPUT,
+        ),
+    ] = False,
+    gap: Annotated[
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="The longest absence within a stretch.",
+            show_default="1",
+            rich_help_panel=OUTPUT,
+        ),
+    ] = None,
     video_out: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write the annotated clip.", rich_help_panel=OUTPUT),
     ] = None,
     format_: FormatOption = Format.csv,
-    set_: SetOption = None,
+    model: ModelOption = None,
+    finder: FinderOption = None,
+    recogniser: RecogniserOption = None,
+    set_: PinOption = None,
     plugin: PluginOption = None,
     debug: DebugOption = False,
 ) -> None:
-    """Print a row for each frame and face: its track, box, pose and name."""
+    """Print a row for each frame and face: its track, box, pose, name and time."""
     from facebench.report.formats import write_records
 
     if false_accept is not None and gallery is None:
         raise InputError("--false-accept applies to names, and needs --gallery.")
-    loaded = _load(model, set_, plugin)
-    rows = facebench.track_faces(
+    if gap is not None and not summary:
+        raise InputError("--gap applies to stretches of time, and needs --summary.")
+    people = models.Gallery.load(gallery) if gallery else None
+    chosen = model_for(people, model, finder, recogniser, set_, plugin)
+    if people:
+        people.check(chosen, str(gallery))
+    sightings = facebench.track_faces(
         clip,
-        loaded,
-        models.Gallery.load(gallery, loaded) if gallery else None,
+        chosen,
+        people,
         false_accept=models.FALSE_ACCEPT if false_accept is None else false_accept,
         video_out=video_out,
         frames=frames,
+        rate=rate,
     )
+    rows: Iterator[tuple[object, ...]] = sightings
+    if summary:
+        rows = facebench.appearances(sightings, *([] if gap is None else [gap]))
     # Bad input is refused before the heading is printed.
     first = list(islice(rows, 1))
-    write_records(models.Sighting._fields, chain(first, rows), format_)
+    columns = (models.Appearance if summary else models.Sighting)._fields
+    write_records(columns, chain(first, rows), format_)
 
 
 @app.command()
@@ -152,12 +180,3 @@ def demo(folder: Annotated[Path, Argument(help="Where to write them.")]) -> None
 
     paths = write_demo_clips(folder)
     log.info(f"Wrote {', '.join(map(str, paths))}. The heads in them are generated.")
-
-
-def _load(
-    path: Path, assignments: list[str] | None, plugins: list[Path] | None
-) -> "facebench.VideoModel":
-    model = facebench.VideoModel.load(path, assignments or (), facebench.registry(plugins or ()))
-    if model.generated:
-        log.info(f"{path} was trained on generated heads, and is not for real faces.")
-    return model

@@ -73,11 +73,7 @@ class Model(ModelContents):
             `face` counts a picture's faces from 1, the main one. `x`, `y`, `width` and `height` are
             the pixels that were cropped, and are missing for a whole picture.
         """
-        import pandas as pd
-
-        rows = self.rows(samples, boxes, context, false_accept, jobs)
-        frame = pd.DataFrame(list(rows), columns=list(self.columns))
-        return frame.astype(dict.fromkeys(_PLACE, "Int64"))
+        return as_frame(self.rows(samples, boxes, context, false_accept, jobs), self.columns)
 
     def rows(
         self,
@@ -225,6 +221,13 @@ class Model(ModelContents):
                 f"under {self.strangers.lowest_rate:.2g}, and {rate:g} is asked for."
             )
         return self.strangers.threshold(rate)
+
+
+def as_frame(rows: Iterable[tuple[Any, ...]], columns: Sequence[str]) -> "pd.DataFrame":
+    """Collect the rows of a prediction, whose faces and boxes are whole numbers or missing."""
+    import pandas as pd
+
+    return pd.DataFrame(list(rows), columns=list(columns)).astype(dict.fromkeys(_PLACE, "Int64"))
 
 
 def load_model(path: str | PathLike[str], plugins: Iterable[str | PathLike[str]] = ()) -> Model:

@@ -2,7 +2,8 @@
 
 A photo model is fitted on the people that it names, so `ImpostorScores` holds the distribution of
 the best impostor score itself. A video model's gallery grows after training, and a track's score
-steadies as it goes on, so it keeps `impostor_moments`, from which `track_threshold` follows.
+steadies as it goes on, so it keeps `impostor_moments`, from which `track_threshold` follows. For
+embeddings, `gallery_threshold` adds what the enrolled people's scores for each other show.
 """
 
 from collections.abc import Sequence
@@ -30,6 +31,9 @@ PAIR_FALSE_ACCEPT = 0.001
 FEWEST_PEOPLE = 3
 """One to hold out, and two to tell apart meanwhile."""
 
+FEWEST_ENROLLED = 10
+"""So many people's scores for each other can stand in for moments that weren't measured."""
+
 _FOLDS, _FOLDS_IF_LARGE, _LARGE = 10, 5, 2000
 
 # These were chosen on ORL, Pointing'04 and LFW-a's people with under 14 or over 40 pictures.
@@ -37,6 +41,11 @@ _RUNNER_UP_SHARE = 0.5
 _SIZE_BANDWIDTH = 0.5
 _PRIOR_SKEW = 0.8
 _PRIOR_PEOPLE = 15
+
+# These were chosen with dlib's embedding, on halves of UTKFace and of LFW, and on ORL and QMUL.
+_LEAST_GALLERY = 150
+_PRIOR_ENROLLED = 2
+_FEWEST_FOR_QUANTILES, _UPPER_QUANTILE = 20, 0.8
 
 _PRIOR_DRAWS, _PRIOR_QUANTILES = 200_000, 5000
 
@@ -204,6 +213,43 @@ def track_threshold(moments: FloatArray, false_accept: float, n_people: int, n_p
     quantile = special.ndtri(-np.expm1(np.log1p(-false_accept) / n_people))
     mean, by_pair, by_pose = moments.T
     return float(np.max(mean - quantile * np.sqrt(by_pair + by_pose / n_poses)))
+
+
+def gallery_threshold(moments: FloatArray, false_accept: float, impostors: FloatArray) -> float:
+    """Return the threshold for a gallery of embeddings, whose people may be much alike.
+
+    Strangers who share the enrolled people's age, origin or camera score far higher than those
+    that the moments were measured on. A few people can't show that, so a small gallery gets the
+    threshold of a larger one. Then the enrolled people's own scores may raise it, but not lower it.
+
+    Parameters
+    ----------
+    moments : (n_sources, 3)
+        As for `track_threshold`. Without rows, they are taken from `impostors`.
+    false_accept
+        Below 1.
+    impostors : (n_probes, n_people − 1)
+        The scores of some enrolled people's faces, one each, for all the other people.
+    """
+    n_probes, n_people = len(impostors), impostors.shape[1] + 1
+    if not len(moments):
+        moments = np.array([[impostors.mean(), impostors.var(), 0]])
+    threshold = track_threshold(moments, false_accept, max(n_people, _LEAST_GALLERY), 1)
+    # One person under two names must not raise it, hence the cut and the central quantiles.
+    if (ordinary := impostors[impostors < threshold]).size:
+        excess = np.median(ordinary) - moments[:, 0].max()
+        threshold += max(0, excess) * n_people / (n_people + _PRIOR_ENROLLED)
+    if n_probes >= _FEWEST_FOR_QUANTILES:
+        median, upper = np.quantile(impostors.max(axis=1), [0.5, _UPPER_QUANTILE])
+        deviation = (upper - median) / special.ndtri(_UPPER_QUANTILE)
+        threshold = max(threshold, median - deviation * special.ndtri(false_accept))
+    return float(threshold)
+
+
+def unlike_score(moments: FloatArray, deviations: float = 1) -> float:
+    """Return the score so many deviations above a stranger's mean, or −inf without moments."""
+    mean, by_pair, by_pose = moments.T
+    return float(min(mean + deviations * np.sqrt(by_pair + by_pose), default=-np.inf))
 
 
 def check_rate(false_accept: float | None) -> None:

@@ -3,6 +3,7 @@
 from facebench import Part, hookimpl
 from facebench_methods.classifiers.nearest import Nearest
 from facebench_methods.classifiers.ridge import Ridge
+from facebench_methods.classifiers.running_mean import RunningMean
 from facebench_methods.classifiers.svm import Svm
 from facebench_methods.classifiers.svr import SvrPose
 from facebench_methods.classifiers.trajectory import Trajectory
@@ -71,6 +72,7 @@ def facebench_parts() -> list[type[Part]]:
         Ridge,
         Nearest,
         Trajectory,
+        RunningMean,
         Trivial,
         Fusion,
         MultiView,
@@ -96,6 +98,7 @@ def facebench_defaults() -> dict[str, str]:
         "baseline": "trivial",
         "embedding-pairs": "cosine",
         "embedding-people": "cosine+nearest",
+        "embedding-tracks": "running-mean",
         "embedding": "rbf+ridge",
         "detector": "multiview",
         "tracker": "kalman",

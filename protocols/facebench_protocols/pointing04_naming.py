@@ -1,9 +1,9 @@
 """From whole frames to a name: Pointing'04's series 1 enrols, and series 2 is named."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -40,8 +40,8 @@ from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
 from facebench_protocols.scenes import pointing_name, pointing_scene, training_scenes
 
-_Frame: TypeAlias = tuple[dict[int, Detection], FloatArray]
-"""The main face by its track, or nothing, and its features."""
+_Frame: TypeAlias = tuple[dict[int, Detection], Callable[[Sequence[Detection]], FloatArray]]
+"""The main face by its track, or nothing, and what gives its features."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class Pointing04Naming(Protocol):
     Parameters
     ----------
     recogniser
-        Representations and an online classifier. None takes that of `facebench video train`.
+        An embedding, or representations and an online classifier. None takes that of
+        `facebench video train`. An embedding that is calibrated already gets no training.
     false_accept
         The share of strangers' faces that the threshold is set to let through.
     """
@@ -135,15 +136,20 @@ class Pointing04Naming(Protocol):
             fingerprint=scenes_fingerprint(
                 [*training, *(s for own in shots.values() for s in own)]
             ),
-            notes=(note, f"Names are by {chain}, at a false accept rate of {self.false_accept:g}."),
+            notes=(
+                note,
+                f"Names are by {recogniser.name}, at a false accept rate of {self.false_accept:g}.",
+            ),
         )
 
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        recogniser = scenes[0].recogniser.trained(scenes[0].training, finder.detector)
+        recogniser = scenes[0].recogniser
+        if recogniser.learns or not len(recogniser.known_moments):
+            recogniser = recogniser.trained(scenes[0].training, finder.detector)
         enrolled = [recogniser.templates(v.name, _clear_faces(finder, v.enrolment)) for v in scenes]
         if sum(len(templates) > 0 for templates in enrolled) < 2:
             raise InputError(f"{finder.name} finds the faces of fewer than two people to enrol.")
-        gallery = FaceTemplates.concatenate([templates for templates in enrolled if len(templates)])
+        gallery = FaceTemplates.concatenate(enrolled)
         rows = [self._score(visitor, finder, recogniser, gallery) for visitor in scenes]
         return Prediction({name: np.array([row[name] for row in rows]) for name in rows[0]})
 
@@ -189,4 +195,10 @@ def _main_faces(
 ) -> Iterator[_Frame]:
     for frame, faces in followed(finder, (scene.frame() for scene in scenes)):
         surest = dict(sorted(faces.items(), key=lambda item: -item[1].confidence)[:1])
-        yield surest, recogniser.describe(frame, surest.values())
+        yield surest, partial(_features, cache(partial(recogniser.describe, frame)))
+
+
+def _features(
+    describe: Callable[[tuple[Detection, ...]], FloatArray], faces: Sequence[Detection]
+) -> FloatArray:
+    return describe(tuple(faces))

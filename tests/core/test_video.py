@@ -155,7 +155,7 @@ def test_track_names_each_visitor_and_writes_the_video(home, tmp_path):
         *("track", home / "visit.mkv", "--model", home / "model", "--gallery", home / "gallery"),
         *("--false-accept", 1, "--video-out", tmp_path / "out.mp4", "--format", "csv"),
     )
-    assert text.startswith("frame,track,x,y,width,height,yaw,pitch,confidence,identity\n1,1,")
+    assert text.startswith("frame,track,x,y,width,height,yaw,pitch,confidence,identity,time\n1,1,")
     rows = list(csv.DictReader(io.StringIO(text)))
     truths = [shot for head in (1, 0) for shot in facebench.render_clip(head, 1, 30, SHAPE)]
     boxes = [facebench.Box(*(float(r[key]) for key in facebench.Box._fields)) for r in rows]

@@ -1,1 +1,1 @@
-"""From raw video to a name: models, galleries, and tracking with them."""
+"""From photos and video to names: finders, recognisers, galleries, and tracking with them."""

@@ -1,53 +1,188 @@
-"""A gallery: the people whom a model can name, and its file."""
+"""A gallery: the people who can be named in photos and video, and its file."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from facebench._archive import is_archive, read_archive, write_archive
-from facebench._files import check_replaceable, check_writable, locked
+import numpy as np
+
+from facebench._archive import Migrations, is_archive, read_archive, write_archive
+from facebench._execution.resources import Resources
+from facebench._files import check_replaceable
 from facebench._progress import log
-from facebench.base.detection import Detection
-from facebench.base.kinds import Pictures
-from facebench.datasets.clips import followed, read_frames
-from facebench.datasets.decoding import decode_picture
-from facebench.datasets.videos import CAMERA
+from facebench.base.detection import Box
 from facebench.errors import InputError
-from facebench.models.strangers import UNKNOWN
-from facebench.models.video.model import VideoModel
-from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.sources import is_picture, pictures_in
+from facebench.models.inputs import gather
+from facebench.models.model import as_frame
+from facebench.models.strangers import FALSE_ACCEPT, check_rate
+from facebench.models.video.matching import Matcher
+from facebench.models.video.model import VideoModel, assign, recogniser_of
+from facebench.models.video.photos import COLUMNS, named_faces
 from facebench.models.video.templates import FaceTemplates
+from facebench.pipeline.parameters import Assignments
+from facebench.registry import Registry
 
-_KIND, _VERSION = "gallery", 1
-_MIN_CONFIDENCE = 0.7
-_DOMINANCE = 1.5
-"""How much wider than any other a face must be, to be taken for the person's."""
+if TYPE_CHECKING:
+    import pandas as pd
+
+KIND, _VERSION = "gallery", 2
+_MIGRATIONS: Migrations = {1: lambda header: header | {"parts": None, "weighted": False}}
+"""Version 1 always had a trained model, and templates of equal weight."""
+
+NOBODY = "Nobody is enrolled in the gallery, so every face is unknown."
 
 
 @dataclass(frozen=True)
 class Gallery:
-    """Enrolled people, whom one model can name.
+    """Enrolled people, with a record of what made their features.
 
     Attributes
     ----------
     model_digest
-        The `VideoModel.digest` of that model.
+        The `VideoModel.digest` of the model that they were enrolled with.
     templates
         Their features. A gallery holds no pictures.
+    parts
+        The `VideoModel.records` of that model, if none of its parts learns. The gallery then needs
+        no model file.
     """
 
     model_digest: str
     templates: FaceTemplates
+    parts: Mapping[str, Any] | None = None
+
+    columns: ClassVar[tuple[str, ...]] = COLUMNS
+    """The fields of a row of `predict`."""
 
     @property
     def people(self) -> list[str]:
         """The names, in the order of enrolment."""
         return list(dict.fromkeys(self.templates.people.tolist()))
+
+    @property
+    def made_by(self) -> str:
+        """What made the features, in words."""
+        if self.parts is None:
+            return f"a trained model with the digest {self.model_digest[:8]}"
+        return _chain(self.parts["recogniser"])
+
+    @property
+    def finder(self) -> str | None:
+        """The chain of the detector and the tracker that it was started with, if it has `parts`."""
+        return None if self.parts is None else _chain(self.parts["finder"])
+
+    def model(
+        self, finder: str | None = None, set: Assignments = (), registry: Registry | None = None
+    ) -> VideoModel:
+        """Rebuild the model of the gallery's pretrained parts, or raise `InputError`.
+
+        Parameters
+        ----------
+        finder
+            ``detector[+tracker]``, in place of the one that the gallery was started with.
+        set
+            New values for the detector or the tracker, by "part.parameter".
+        registry
+            Where to look the parts up. By default, among the installed ones.
+
+        Returns
+        -------
+        VideoModel
+        """
+        if self.parts is None:
+            raise InputError(
+                "The gallery was made with a model of `facebench video train`. Give that model "
+                "too, as `--model MODEL` or as `predict MODEL PICTURES --gallery GALLERY`."
+            )
+        try:
+            model = VideoModel.from_records(self.parts, registry, finder)
+        except InputError as error:
+            raise InputError(f"The gallery of {self.made_by} can't be used. {error}") from None
+        assign(list(model.parts()), set)
+        self.check(model)
+        return model
+
+    def check(self, model: VideoModel, name: str = "The gallery") -> None:
+        """Raise `InputError` unless a model makes the features that the gallery holds.
+
+        Parameters
+        ----------
+        model
+            The model that is about to use the gallery. With pretrained parts, its detector and its
+            tracker may be any.
+        name
+            What the error message calls the gallery.
+        """
+        if self.parts is None:
+            if self.model_digest != model.digest:
+                raise InputError(
+                    f"{name} was made with another model, and its features mean nothing to this "
+                    "one. Use that model, or enrol the people again in a new gallery."
+                )
+        elif difference := recogniser_of(model).difference_from(self.parts["recogniser"]):
+            raise InputError(
+                f"{name} was made with {difference}, and their features can't be compared. Leave "
+                "--model, --recogniser and its --set out, or enrol the people in a new gallery."
+            )
+
+    def predict(
+        self,
+        samples: Any,
+        model: VideoModel | None = None,
+        *,
+        boxes: Sequence[Box | None] | None = None,
+        false_accept: float | None = None,
+        jobs: int | None = None,
+    ) -> "pd.DataFrame":
+        """Name each face in some photos.
+
+        Parameters
+        ----------
+        samples, boxes, jobs
+            As for `Model.predict`.
+        model
+            The one that the people were enrolled with. By default, that of `model`.
+        false_accept
+            The fraction of strangers' faces that may get a name: 0.05 by default. With 1, no face
+            is `unknown`.
+
+        Returns
+        -------
+        DataFrame
+            As from `Model.predict`, with `columns`. The box is the detector's.
+        """
+        return as_frame(self.rows(samples, model, boxes, false_accept, jobs), self.columns)
+
+    def rows(
+        self,
+        samples: Any,
+        model: VideoModel | None = None,
+        boxes: Sequence[Box | None] | None = None,
+        false_accept: float | None = None,
+        jobs: int | None = None,
+    ) -> Iterator[tuple[Any, ...]]:
+        """Predict lazily, a batch at a time. Invalid arguments raise here, before any row.
+
+        Parameters
+        ----------
+        samples, model, boxes, false_accept, jobs
+            As for `predict`.
+
+        Returns
+        -------
+        iterator of tuple
+            The rows of `predict`, with values in the order of `columns`.
+        """
+        check_rate(false_accept)
+        model, matcher = model or self.model(), None
+        self.check(model)
+        if len(self.templates):
+            matcher = Matcher(recogniser_of(model), self.templates, false_accept or FALSE_ACCEPT)
+        else:
+            log.warning(NOBODY)
+        inputs = gather(samples, "pictures", boxes)
+        return named_faces(inputs, model, matcher, Resources(jobs).cores)
 
     def save(self, path: Path | str) -> None:
         """Write the gallery.
@@ -57,162 +192,40 @@ class Gallery:
         path
             A new file, or an earlier gallery, which is kept if writing fails.
         """
-        check_replaceable(Path(path), _KIND, lambda file: is_archive(file, _KIND))
-        header = {"model": self.model_digest}
-        write_archive(Path(path), _KIND, _VERSION, header, vars(self.templates))
+        check_replaceable(Path(path), KIND, lambda file: is_archive(file, KIND))
+        header = {"model": self.model_digest, "parts": self.parts, "weighted": True}
+        write_archive(Path(path), KIND, _VERSION, header, vars(self.templates))
 
     @classmethod
-    def load(cls, path: Path | str, model: VideoModel) -> Self:
-        """Read a gallery, or raise `InputError` if it is damaged or another model's.
+    def load(cls, path: Path | str, model: VideoModel | None = None) -> Self:
+        """Read a gallery, or raise `InputError` if it is damaged or doesn't suit the model.
 
         Parameters
         ----------
         path
-            A file from `enroll` or `save`.
+            A file from `enroll` or `save`, of this or an earlier version.
         model
-            The one that its people were enrolled with.
+            If given, the gallery is checked against it.
 
         Returns
         -------
         Gallery
         """
-        header, arrays = read_archive(Path(path), _KIND, _VERSION)
+        header, arrays = read_archive(Path(path), KIND, _VERSION, _MIGRATIONS)
         try:
-            gallery = cls(header["model"], FaceTemplates(**arrays))
+            count = len(arrays["people"])
+            equal = {} if header["weighted"] else {"weights": np.ones(count)}
+            gallery = cls(header["model"], FaceTemplates(**arrays, **equal), header["parts"])
+            named = gallery.parts is None or bool(gallery.finder and gallery.made_by)
+            whole = named and all(len(array) == count for array in arrays.values())
         except (KeyError, TypeError):
-            raise InputError(f"{path} is damaged: a part of the gallery is missing.") from None
-        gallery.check(model, str(path))
+            whole = False
+        if not whole:
+            raise InputError(f"{path} is damaged: a part of the gallery is missing.")
+        if model:
+            gallery.check(model, str(path))
         return gallery
 
-    def check(self, model: VideoModel, name: str = "The gallery") -> None:
-        """Raise `InputError` unless the gallery was made with this model.
 
-        Parameters
-        ----------
-        model
-            The model that is about to use the gallery.
-        name
-            What the error message calls the gallery.
-        """
-        if self.model_digest != model.digest:
-            raise InputError(
-                f"{name} was made with another model, and its features mean nothing to this one. "
-                "Use that model, or enrol the people again in a new gallery."
-            )
-
-
-def enroll(
-    name: str,
-    sources: Sequence[Path | str],
-    model: VideoModel,
-    gallery: Path | str,
-    frames: int | None = None,
-) -> Gallery:
-    """Add a person to a gallery file, which need not exist. A known name gains more templates.
-
-    Parameters
-    ----------
-    name
-        The person's name.
-    sources
-        Videos, cameras, pictures or folders of pictures. Frames without a clear face are left out.
-    model
-        From `train_video_model` or `VideoModel.load`.
-    gallery
-        The file to start or add to.
-    frames
-        The most frames to read from each video or camera.
-
-    Returns
-    -------
-    Gallery
-        As it was saved.
-    """
-    name = unicodedata.normalize("NFC", name.strip())
-    if name.casefold() in ("", UNKNOWN) or not name.isprintable():
-        raise InputError(f"{name!r} can't be a person's name. Choose another.")
-    if not sources:
-        raise InputError(f"Give at least one clip or picture of {name}.")
-    recogniser = recogniser_of(model)
-    _templates_in(Path(gallery), model)  # refuses a wrong gallery before the long work
-    check_writable(Path(gallery), _KIND)
-    seen = (face for source in sources for face in _faces_in(source, model, frames))
-    if not len(added := recogniser.templates(name, seen)):
-        raise InputError(
-            f"No face of {name} was found, so the gallery is unchanged. Use a clip or pictures in "
-            "which the face is clear, upright, and alone or much the largest."
-        )
-    with locked(Path(gallery)):
-        # Reading again keeps whoever was enrolled meanwhile.
-        earlier = _templates_in(Path(gallery), model)
-        result = Gallery(model.digest, FaceTemplates.concatenate([*earlier, added]))
-        result.save(gallery)
-    return result
-
-
-def recogniser_of(model: VideoModel) -> Recogniser:
-    """Return a model's recogniser, or raise `InputError` if it has none."""
-    if model.recogniser is None:
-        raise InputError(
-            "This model can't name faces, since its training pictures named too few people. "
-            "Train one on more people."
-        )
-    return model.recogniser
-
-
-def main_face(faces: Iterable[Detection]) -> Detection | None:
-    """Choose the face to enrol from a frame.
-
-    Parameters
-    ----------
-    faces
-        The detections in one frame.
-
-    Returns
-    -------
-    Detection or None
-        The only confident face, or one that is 1.5 times as wide as any other.
-    """
-    by_size = sorted(_confident(faces), key=lambda face: -face.box.side)
-    first, second, *_ = *by_size, None, None
-    return None if first and second and first.box.side < _DOMINANCE * second.box.side else first
-
-
-def _confident(faces: Iterable[Detection]) -> list[Detection]:
-    return [face for face in faces if face.confidence >= _MIN_CONFIDENCE]
-
-
-def _templates_in(path: Path, model: VideoModel) -> list[FaceTemplates]:
-    return [Gallery.load(path, model).templates] if path.exists() else []
-
-
-def _faces_in(
-    source: Path | str, model: VideoModel, limit: int | None
-) -> Iterator[tuple[Pictures, Detection]]:
-    counts: Counter[str] = Counter()
-    for frame, faces in _detections_in(source, model, limit):
-        face = main_face(faces)
-        counts["used" if face else "crowded" if _confident(faces) else "empty"] += 1
-        if face:
-            yield frame, face
-    if counts["empty"] == counts.total():
-        log.warning(f"{source} shows no clear face, and is left out.")
-    if counts["crowded"]:
-        log.warning(
-            f"{source}: {counts['crowded']} of {counts.total()} frames are left out, since they "
-            "show several faces of similar size."
-        )
-
-
-def _detections_in(
-    source: Path | str, model: VideoModel, limit: int | None
-) -> Iterator[tuple[Pictures, list[Detection]]]:
-    if Path(source).is_dir() or is_picture(source):
-        for path in pictures_in(Path(source)) if Path(source).is_dir() else [Path(source)]:
-            frame = decode_picture(path, colour=True)
-            yield frame, model.finder.detector.detect(frame)
-        return
-    if limit is None and str(source).startswith(CAMERA):
-        raise InputError(f"{source} never ends. Say how many frames to take, with --frames.")
-    for frame, faces in followed(model.finder, islice(read_frames(source), limit)):
-        yield frame, list(faces.values())
+def _chain(records: Sequence[Mapping[str, Any]]) -> str:
+    return "+".join(record["name"] for record in records)

@@ -1,13 +1,13 @@
 """A video model: a detector, a tracker and a recogniser, and its file."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from facebench._archive import is_archive, read_archive, write_archive
+from facebench._archive import is_archive, read_archive, under, write_archive
 from facebench._execution.keys import digest_of
 from facebench._files import check_replaceable
 from facebench.base.detection import Detector, Finder, Tracker
@@ -17,18 +17,25 @@ from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.errors import InputError, unknown_name
 from facebench.models.video.recogniser import Recogniser
+from facebench.pipeline.chains import read_method
+from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed
-
-P = TypeVar("P", bound=Part)
+from facebench.tasks.finding import FaceTracking
 
 _KIND, _VERSION = "video model", 1
+
+_NO_PRETRAINED = (
+    "Without --model, faces are found and named by pretrained parts, and none are installed. In "
+    'facebench\'s source folder, run: python -m pip install "./plugins/facebench-deep[faces]". Or '
+    "train a model with `facebench video train`, and give it to --model."
+)
 
 
 @dataclass(frozen=True)
 class VideoModel:
-    """What `train_video_model` learns.
+    """A finder and a recogniser: those of `train_video_model`, or `pretrained` ones.
 
     Attributes
     ----------
@@ -43,6 +50,93 @@ class VideoModel:
     finder: Finder
     recogniser: Recogniser | None = None
     generated: bool = False
+
+    @classmethod
+    def pretrained(
+        cls,
+        finder: str | None = None,
+        recogniser: str | None = None,
+        *,
+        set: Assignments = (),
+        registry: Registry | None = None,
+    ) -> Self:
+        """Build a model of parts that need no training, or raise `InputError`.
+
+        Parameters
+        ----------
+        finder
+            ``detector[+tracker]``. With facebench-deep, the default is ``blazeface+kalman``.
+        recogniser
+            Representations that give an embedding, and perhaps an online classifier. With
+            facebench-deep, the default is ``dlib``.
+        set
+            Values for their parameters, by "part.parameter".
+        registry
+            Where to look names up. By default, among the installed parts.
+
+        Returns
+        -------
+        VideoModel
+        """
+        registry = registry or installed()
+        try:
+            finder = finder or f"{registry.default('photo-detector')}+{registry.default('tracker')}"
+            recogniser = recogniser or registry.default("pretrained-recogniser")
+        except InputError:
+            broken = (
+                f"\n{plugin} failed to load: {why}" for plugin, why in registry.failures.items()
+            )
+            raise InputError("".join([_NO_PRETRAINED, *broken])) from None
+        model = cls(
+            _untrained_finder(finder, registry), Recogniser.from_chain(recogniser, registry)
+        )
+        if recogniser_of(model).learns:
+            raise _must_be_trained("--recogniser", recogniser)
+        assign(list(model.parts()), set)
+        for part in model.parts():
+            part.check()
+        return model
+
+    @classmethod
+    def from_records(
+        cls, records: Mapping[str, Any], registry: Registry | None = None, finder: str | None = None
+    ) -> Self:
+        """Rebuild a model whose parts need no training, or raise `InputError`.
+
+        Parameters
+        ----------
+        records
+            Its `records`.
+        registry
+            Where to look its parts up. By default, among the installed ones.
+        finder
+            ``detector[+tracker]``, in place of its own.
+
+        Returns
+        -------
+        VideoModel
+        """
+        registry = registry or installed()
+        found = (
+            _untrained_finder(finder, registry)
+            if finder
+            else _restored_finder(records["finder"], {}, registry)
+        )
+        return cls(found, _restored_recogniser(records["recogniser"], {}, registry))
+
+    @property
+    def records(self) -> dict[str, Any] | None:
+        """The parts as JSON values, if none of them learns and so these say all about them."""
+        if self.finder.detector.learns or self.recogniser is None or self.recogniser.learns:
+            return None
+        if len(self.recogniser.impostor_moments):
+            return None
+        groups = {"finder": self.finder.parts(), "recogniser": self.recogniser.parts()}
+        origins = {entry.part: entry.origin for entry in installed().entries()}
+        return {
+            role: [record_of(part) | {"package": origins.get(type(part), "")} for part in parts]
+            for role, parts in groups.items()
+        }
 
     def parts(self) -> Iterator[Part]:
         """Iterate over the model's parts.
@@ -103,6 +197,12 @@ class VideoModel:
         -------
         VideoModel
         """
+        if is_archive(Path(path), "model"):
+            raise InputError(
+                f"{path} is a model of `facebench fit`, which names the people that it was fitted "
+                "on, and takes no gallery. Leave it out to use pretrained parts, or give a model "
+                "of `facebench video train`."
+            )
         header, arrays = read_archive(Path(path), _KIND, _VERSION)
         try:
             model = cls._restored(header, arrays, registry or installed())
@@ -134,25 +234,29 @@ class VideoModel:
     def _restored(
         cls, header: Mapping[str, Any], arrays: Mapping[str, Array], registry: Registry
     ) -> Self:
-        def part(role: type[P], record: Mapping[str, Any], prefix: str = "") -> P:
-            names = (name.partition("/") for name in arrays)
-            own = {key: arrays[f"{at}/{key}"] for at, _, key in names if at == prefix}
-            return registry.restore(role, record, own)
-
-        detector, *trackers = header["finder"]
-        finder = Finder(
-            "+".join(record["name"] for record in header["finder"]),
-            part(Detector, detector, "detector"),
-            *(part(Tracker, record) for record in trackers),
-        )
+        finder = _restored_finder(header["finder"], arrays, registry)
         if not header["recogniser"]:
             return cls(finder, None, header["generated"])
-        *records, last = header["recogniser"]
-        steps = tuple(part(Representation, record, f"step{n}") for n, record in enumerate(records))
-        recogniser = Recogniser.from_parts(steps, part(OnlineClassifier, last), registry)
-        moments = arrays["strangers"]
-        recogniser = replace(recogniser, impostor_moments=moments, records=tuple(records))
+        recogniser = _restored_recogniser(header["recogniser"], arrays, registry)
+        recogniser = replace(recogniser, impostor_moments=arrays["strangers"])
         return cls(finder, recogniser, header["generated"])
+
+
+def recogniser_of(model: VideoModel) -> Recogniser:
+    """Return a model's recogniser, or raise `InputError` if it has none."""
+    if model.recogniser is None:
+        raise InputError(
+            "This model can't name faces, since its training pictures named too few people. "
+            "Train one on more people."
+        )
+    return model.recogniser
+
+
+def read_finder(chain: str, registry: Registry) -> Finder:
+    """Build an unfitted ``detector[+tracker]``."""
+    finder = read_method(chain, registry, Problem(FaceTracking(), "scenes"))
+    assert isinstance(finder, Finder)
+    return finder
 
 
 def check_destination(path: Path) -> None:
@@ -175,3 +279,43 @@ def assign(parts: list[Part], assignments: Assignments) -> None:
 
 def _prefixed(prefix: str, part: Part) -> dict[str, Array]:
     return {f"{prefix}/{name}": array for name, array in part.export().items()}
+
+
+def _untrained_finder(chain: str, registry: Registry) -> Finder:
+    finder = read_finder(chain, registry)
+    if finder.detector.learns:
+        raise _must_be_trained("--finder", chain)
+    finder.detector.check()
+    return finder
+
+
+def _must_be_trained(option: str, chain: str) -> InputError:
+    return InputError(
+        f"{chain} must be trained. Run `facebench video train {option} {chain} --out MODEL`, and "
+        "give MODEL to --model."
+    )
+
+
+def _restored_finder(
+    records: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], registry: Registry
+) -> Finder:
+    detector, *trackers = records
+    return Finder(
+        "+".join(record["name"] for record in records),
+        registry.restore(Detector, detector, under("detector", arrays)),
+        *(registry.restore(Tracker, record, {}) for record in trackers),
+    )
+
+
+def _restored_recogniser(
+    records: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], registry: Registry
+) -> Recogniser:
+    *first, last = records
+    steps = tuple(
+        registry.restore(Representation, record, under(f"step{number}", arrays))
+        for number, record in enumerate(first)
+    )
+    recogniser = Recogniser.from_parts(
+        steps, registry.restore(OnlineClassifier, last, {}), registry
+    )
+    return replace(recogniser, records=tuple(first))

@@ -10,6 +10,7 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
 from facebench.base.method import Branch, Method
+from facebench.base.naming import Calibrated, QualityWeighted
 from facebench.base.online import OnlineClassifier, TemplateMaker
 from facebench.base.part import Part
 from facebench.base.representation import Representation
@@ -25,7 +26,7 @@ from facebench.models.video.templates import FaceTemplates, average_by_pose
 from facebench.pipeline.chains import read_method
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.fitted import FittedClassifier, fit_representations, transform
-from facebench.registry import Registry
+from facebench.registry import Registry, record_of
 from facebench.tasks.classification import Identity
 
 _MIN_PEOPLE = 6
@@ -55,7 +56,7 @@ class Recogniser:
         The one that the first step's view names, if any.
     impostor_moments : (n_sources, 3)
         For each source of training people, the mean of their impostor scores, and the variances
-        between pairs of people and between poses. Without rows, strangers can't be rejected.
+        between pairs of people and between poses. Empty unless it was trained.
     records
         How a loaded model's file describes the steps, which may have gained parameters since.
     """
@@ -74,7 +75,8 @@ class Recogniser:
         Parameters
         ----------
         chain
-            Representations and an online classifier, joined by ``+``.
+            Representations and an online classifier, joined by ``+``. Without a classifier, it
+            gets the default one for embeddings.
         registry
             Where to look the names up.
 
@@ -82,6 +84,8 @@ class Recogniser:
         -------
         Recogniser
         """
+        if chain.rpartition("+")[2].strip().lower() in registry.names(Representation):
+            chain = f"{chain}+{registry.default('embedding-tracks')}"
         method = read_method(chain, registry, Problem(Identity(), "pictures", has_context=True))
         assert isinstance(method, Method)
         if not isinstance(method.classifier, OnlineClassifier):
@@ -117,6 +121,50 @@ class Recogniser:
         view = Branch(steps).view
         template = view.template if isinstance(view, View) else None
         return cls(steps, classifier, maker, make_aligner(template, registry) if template else None)
+
+    @property
+    def name(self) -> str:
+        """The chain, as users write it."""
+        return "+".join(part.name for part in self.parts())
+
+    @property
+    def learns(self) -> bool:
+        """Whether any representation must be trained."""
+        return any(step.learns != "nothing" for step in self.steps)
+
+    @property
+    def known_moments(self) -> FloatArray:
+        """The `impostor_moments` or, without any, those that a `Calibrated` embedding brings."""
+        last = self.steps[-1]
+        brought = last.impostor_scores if isinstance(last, Calibrated) else {}
+        if len(self.impostor_moments) or self.classifier.name not in brought:
+            return self.impostor_moments
+        mean, deviation = brought[self.classifier.name]
+        return np.array([[mean, deviation**2, 0]])
+
+    def difference_from(self, records: Sequence[Mapping[str, Any]]) -> str:
+        """Say how a stored recogniser's features differ from this one's.
+
+        Parameters
+        ----------
+        records
+            Of each of its parts, none of which learns.
+
+        Returns
+        -------
+        str
+            Such as "hog, not lbp". Empty if the features are the same.
+        """
+        if (chain := "+".join(record["name"] for record in records)) != self.name:
+            return f"{chain}, not {self.name}"
+        for step, stored in zip(self.steps, records, strict=False):
+            own = record_of(step)
+            if own["fingerprint"] != stored["fingerprint"]:
+                return f"other weights than this {step.name} has"
+            for key, value in {**step.stored_defaults, **stored["parameters"]}.items():
+                if (now := own["parameters"].get(key)) != value:
+                    return f"{step.name}.{key}={value}, not {now}"
+        return ""
 
     def parts(self) -> Iterator[Part]:
         """Iterate over the recogniser's parts.
@@ -171,9 +219,21 @@ class Recogniser:
         -------
         (n_faces, n_features)
         """
-        crops = np.array([self._crop(frame, face) for face in faces])
-        if not len(crops):
-            return np.empty((0, 0))
+        crops = np.array([self.crop(frame, face) for face in faces])
+        return self.features(crops) if len(crops) else np.empty((0, 0))
+
+    def features(self, crops: Pictures) -> FloatArray:
+        """Extract the features of cropped faces.
+
+        Parameters
+        ----------
+        crops : (n_faces, height, width) or (n_faces, height, width, 3)
+            From `crop`.
+
+        Returns
+        -------
+        (n_faces, n_features)
+        """
         return self.maker.normalise(transform(self.steps, crops))
 
     def templates(self, name: str, faces: Iterable[tuple[Pictures, Detection]]) -> FaceTemplates:
@@ -189,12 +249,32 @@ class Recogniser:
         Returns
         -------
         FaceTemplates
-            One for each pose cell that the faces reach.
+            One for each pose cell that the faces reach or, with a `QualityWeighted` maker, for each
+            face that has any quality.
         """
+        if isinstance(self.maker, QualityWeighted):
+            person, weighed = np.array([name]), []
+            for frame, face in faces:
+                if (quality := self.maker.quality(face)) > 0:
+                    features, pose = self.describe(frame, [face]), [(face.yaw, face.pitch)]
+                    weighed.append(FaceTemplates(person, features, np.array(pose), np.r_[quality]))
+            return FaceTemplates.concatenate(weighed)
         rows = ((self.describe(frame, [face])[0], (face.yaw, face.pitch)) for frame, face in faces)
         return average_by_pose(name, rows, self.maker)
 
-    def _crop(self, frame: Pictures, face: Detection) -> Pictures:
+    def crop(self, frame: Pictures, face: Detection) -> Pictures:
+        """Cut a face out as the first representation takes it.
+
+        Parameters
+        ----------
+        frame : (height, width, 3), RGB
+        face
+            Found in that frame.
+
+        Returns
+        -------
+        (rows, columns) or (rows, columns, 3)
+        """
         view, box = Branch(self.steps).view, self.maker.region(face)
         if not isinstance(view, View):
             return crop_box(frame, box, _DEFAULT_SIDE)
@@ -206,7 +286,7 @@ class Recogniser:
     ) -> tuple[FaceTemplates, TextArray]:
         """Return the training faces after the steps that learn nothing, and their sources."""
         rows = [
-            (f"{source}/{person}", self._crop(frame, face), (face.yaw, face.pitch), source)
+            (f"{source}/{person}", self.crop(frame, face), (face.yaw, face.pitch), source)
             for frame, face, person, source in self.maker.training_faces(scenes, detector)
         ]
         if (n_people := len({row[0] for row in rows})) < _MIN_PEOPLE:
@@ -215,7 +295,7 @@ class Recogniser:
                 f"to tell people apart takes {_MIN_PEOPLE}."
             )
         people, crops, poses, sources = map(np.array, zip(*rows, strict=True))
-        return FaceTemplates(people, transform(steps, crops), poses), sources
+        return FaceTemplates(people, transform(steps, crops), poses, np.ones(len(rows))), sources
 
     def _held_out_moments(
         self, steps: Sequence[Representation], faces: FaceTemplates, sources: TextArray

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from facebench.datasets.formats import looks_like_picture
 from facebench.datasets.listing import entries, is_hidden
+from facebench.datasets.videos import VIDEO_SUFFIXES
 from facebench.errors import InputError
 
 
@@ -19,4 +20,13 @@ def pictures_in(folder: Path) -> list[Path]:
     files = [path for path in entries(folder) if not is_hidden(path) and is_picture(path)]
     if not files:
         raise InputError(f"{folder} holds no pictures. Give the folder that they lie in.")
+    return files
+
+
+def media_in(folder: Path) -> list[Path]:
+    """List a folder's pictures and videos in natural order, or raise `InputError` for none."""
+    visible = (path for path in entries(folder) if path.is_file() and not is_hidden(path))
+    files = [path for path in visible if is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES]
+    if not files:
+        raise InputError(f"{folder} holds no pictures or videos. Give the folder that they lie in.")
     return files

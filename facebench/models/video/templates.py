@@ -21,23 +21,26 @@ class FaceTemplates:
     features : (n, n_features)
     poses : (n, 2)
         Yaw and pitch in degrees, or NaN.
+    weights : (n,)
+        How much each counts among its person's, from 0 to 1.
     """
 
     people: TextArray
     features: FloatArray
     poses: FloatArray
+    weights: FloatArray
 
     def __len__(self) -> int:
         return len(self.people)
 
     def __getitem__(self, rows: Array) -> "FaceTemplates":
-        return FaceTemplates(self.people[rows], self.features[rows], self.poses[rows])
+        return FaceTemplates(*(array[rows] for array in vars(self).values()))
 
     @property
     def context(self) -> Context:
-        """The poses, with each template as a still picture."""
+        """The poses and weights, with each template as a still picture."""
         count = len(self)
-        return Context(self.poses, np.ones(count), np.arange(count), np.zeros(count, dtype=int))
+        return Context(self.poses, self.weights, np.arange(count), np.zeros(count, dtype=int))
 
     @classmethod
     def concatenate(cls, parts: Sequence["FaceTemplates"]) -> Self:
@@ -46,13 +49,16 @@ class FaceTemplates:
         Parameters
         ----------
         parts
-            One or more non-empty sets, with the same number of features.
+            Those that aren't empty have the same number of features.
 
         Returns
         -------
         FaceTemplates
         """
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        fields = zip(*(vars(part).values() for part in parts if len(part)), strict=True)
+        if arrays := [np.concatenate(field) for field in fields]:
+            return cls(*arrays)
+        return cls(np.empty(0, str), np.empty((0, 0)), np.empty((0, 2)), np.empty(0))
 
 
 def average_by_pose(
@@ -64,4 +70,5 @@ def average_by_pose(
         cell = maker.pose_cell(pose)
         sums[cell] = sums.get(cell, 0) + np.concatenate([[1], pose, features])
     means = np.array([total[1:] / total[0] for total in sums.values()] or np.empty((0, 2)))
-    return FaceTemplates(np.full(len(means), person), maker.normalise(means[:, 2:]), means[:, :2])
+    features = maker.normalise(means[:, 2:])
+    return FaceTemplates(np.full(len(means), person), features, means[:, :2], np.ones(len(means)))

@@ -1,10 +1,12 @@
 """From a clip to a row for each frame and face."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +19,11 @@ from facebench.datasets.decoding import decode_picture
 from facebench.datasets.playback import DEFAULT_RATE, TimedFrame
 from facebench.datasets.videos import decode_video, rate_for_copy, write_video
 from facebench.errors import InputError
-from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN
+from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN, check_rate
 from facebench.models.video.annotation import annotated
-from facebench.models.video.gallery import Gallery, recogniser_of
+from facebench.models.video.gallery import NOBODY, Gallery
 from facebench.models.video.identification import TrackIdentifier
-from facebench.models.video.model import VideoModel
+from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.sources import is_picture
 
 
@@ -40,6 +42,8 @@ class Sighting(NamedTuple):
         The detector's, from 0 to 1.
     identity
         A name, or `UNKNOWN`.
+    time
+        The frame's, in seconds after the first frame.
     """
 
     frame: int
@@ -52,16 +56,18 @@ class Sighting(NamedTuple):
     pitch: float
     confidence: float
     identity: str
+    time: float
 
 
 def track_faces(
     clip: Path | str | Iterable[Pictures],
-    model: VideoModel,
-    gallery: Gallery | None = None,
+    model: VideoModel | None = None,
+    gallery: Gallery | Path | str | None = None,
     *,
     false_accept: float = FALSE_ACCEPT,
     video_out: Path | str | None = None,
     frames: int | None = None,
+    rate: float | None = None,
 ) -> Iterator[Sighting]:
     """Yield the faces of a clip as it plays.
 
@@ -71,9 +77,9 @@ def track_faces(
         A video, a folder of frames, a camera such as ``camera:0``, a picture, or RGB frames of
         shape (height, width, 3).
     model
-        From `train_video_model` or `VideoModel.load`.
+        By default the gallery's own or, without a gallery, `VideoModel.pretrained`.
     gallery
-        The people to name. Without it, every face is `unknown`.
+        The people to name, or their file. Without it, every face is `unknown`.
     false_accept
         The fraction of strangers' faces that may get a name. With 1, no face is `unknown`.
     video_out
@@ -81,43 +87,64 @@ def track_faces(
         replaces no file but a video that facebench wrote under that name.
     frames
         The most frames to read.
+    rate
+        The frames per second of a folder or of arrays, which have no times: 25 by default.
 
     Yields
     ------
     Sighting
         In the order of frames, then of tracks.
     """
-    finder, rate, identifier = model.finder, DEFAULT_RATE, None
-    if gallery:
-        gallery.check(model)
-        identifier = TrackIdentifier(recogniser_of(model), gallery.templates, false_accept)
+    check_rate(false_accept)
+    if rate is not None and not 0 < rate < math.inf:
+        raise InputError(f"--rate is {rate:g}. It must be above 0 frames a second.")
+    if isinstance(gallery, str | Path):
+        gallery = Gallery.load(gallery, model)
+    model = model or (gallery.model() if gallery else VideoModel.pretrained())
+    finder, identifier = model.finder, _identifier(model, gallery, false_accept)
     times: deque[float] = deque()
     if not isinstance(clip, str | os.PathLike):
         name, pictures = "The clip", clip
     elif is_picture(clip):
         name, pictures = str(clip), [decode_picture(Path(clip), colour=True)]
         finder = replace(finder, tracker=None)
-    elif video_out and not Path(clip).is_dir():
-        _refuse_overwriting(Path(clip), Path(video_out))
-        rate = rate_for_copy(clip, Path(video_out))
-        name, pictures = str(clip), _noting_times(decode_video(clip, log.warning), times)
-    else:
+    elif Path(clip).is_dir():
         name, pictures = str(clip), read_frames(clip)
+    elif rate is not None:
+        raise InputError(f"{clip} has its own times. --rate is for a folder of frames.")
+    else:
+        if video_out:
+            _refuse_overwriting(Path(clip), Path(video_out))
+            rate = rate_for_copy(clip, Path(video_out))
+        name, pictures = str(clip), _noting_times(decode_video(clip, log.warning), times)
 
-    count = seen = 0
+    rate, count, seen = rate or DEFAULT_RATE, 0, 0
     with ExitStack() as stack:
         append = stack.enter_context(write_video(video_out, rate)) if video_out else None
         for count, (frame, faces) in enumerate(followed(finder, islice(pictures, frames)), 1):
             names = dict.fromkeys(faces, UNKNOWN)
             if identifier:
-                features = recogniser_of(model).describe(frame, faces.values())
-                names = identifier.update(faces, features)
+                names = identifier.update(faces, partial(recogniser_of(model).describe, frame))
+            stamp = times.popleft() if times else None
             if append:
-                append(annotated(frame, faces, names), times.popleft() if times else None)
+                append(annotated(frame, faces, names), stamp)
             seen += len(faces)
-            yield from (_row(count, track, faces[track], names[track]) for track in sorted(faces))
+            time = (count - 1) / rate if stamp is None else stamp
+            yield from (_row(count, time, n, faces[n], names[n]) for n in sorted(faces))
     if not seen:
         log.warning(f"{name} shows no face in {count:,} frame{'s' * (count != 1)}: no rows.")
+
+
+def _identifier(
+    model: VideoModel, gallery: Gallery | None, false_accept: float
+) -> TrackIdentifier | None:
+    if gallery is None:
+        return None
+    gallery.check(model)
+    if not len(gallery.templates):
+        log.warning(NOBODY)
+        return None
+    return TrackIdentifier(recogniser_of(model), gallery.templates, false_accept)
 
 
 def _noting_times(frames: Iterable[TimedFrame], times: deque[float]) -> Iterator[Pictures]:
@@ -131,6 +158,7 @@ def _refuse_overwriting(clip: Path, out: Path) -> None:
         raise InputError(f"--video-out would overwrite the clip {clip}. Name another file.")
 
 
-def _row(frame: int, track: int, face: Detection, name: str) -> Sighting:
+def _row(frame: int, time: float, track: int, face: Detection, name: str) -> Sighting:
     x, y, width, height, yaw, pitch = (round(v, 1) + 0.0 for v in (*face.box, face.yaw, face.pitch))
-    return Sighting(frame, track, x, y, width, height, yaw, pitch, round(face.confidence, 3), name)
+    confidence, time = round(face.confidence, 3), round(time, 3) + 0.0
+    return Sighting(frame, track, x, y, width, height, yaw, pitch, confidence, name, time)

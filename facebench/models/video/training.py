@@ -6,21 +6,17 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from facebench._progress import log
-from facebench.base.detection import Finder
 from facebench.base.protocol import Protocol, Request
 from facebench.datasets.decoding import decode_picture
 from facebench.datasets.picture_lists import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
-from facebench.models.video.model import VideoModel, assign
+from facebench.models.video.model import VideoModel, assign, read_finder
 from facebench.models.video.recogniser import Recogniser, TooFewPeopleError
 from facebench.models.video.sources import pictures_in
-from facebench.pipeline.chains import read_method
-from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import Assignments, seeds
 from facebench.registry import Registry
 from facebench.registry import registry as installed
-from facebench.tasks.finding import FaceTracking
 
 
 def train_video_model(
@@ -58,16 +54,20 @@ def train_video_model(
     Returns
     -------
     VideoModel
-        Without a recogniser if it has to learn, and the pictures name fewer than six people.
+        Without a recogniser if it has to learn, and the pictures name fewer than six people. Parts
+        that need no data at all are given none, unless `protocols` or `data` is.
     """
     registry = registry or installed()
     chain = finder or f"{registry.default('detector')}+{registry.default('tracker')}"
-    found = read_method(chain, registry, Problem(FaceTracking(), "scenes"))
-    assert isinstance(found, Finder)
+    found = read_finder(chain, registry)
     untrained = Recogniser.from_chain(recogniser or registry.default("recogniser"), registry)
     parts = [*found.parts(), *untrained.parts()]
     assign(parts, set)
     assign(parts, seeds(parts, seed))
+
+    nothing_learns = not (found.detector.learns or untrained.learns)
+    if nothing_learns and len(untrained.known_moments) and not (protocols or data):
+        return VideoModel.pretrained(chain, untrained.name, set=set, registry=registry)
 
     empty = [_empty_scene(path) for path in pictures_in(Path(scenes))] if scenes else []
     path = None if data is None else Path(data)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from facebench import Aligner, Box, FloatArray, Pictures, Representation, View
-from facebench.base import Array
+from facebench.base import Array, Calibrated
 from facebench_deep.batches import in_batches, network_input
 from facebench_deep.blazeface_networks import face_in
 from facebench_deep.dlib_files import Forests, read_forests, read_layers
@@ -55,7 +55,7 @@ class DlibChip(PinnedWeights, Aligner):
         return as_pairs(five_points(picture, face.square._replace(centre=centre)))
 
 
-class Dlib(PinnedWeights, Representation):
+class Dlib(PinnedWeights, Representation, Calibrated):
     """dlib's ResNet, trained to tell faces apart: 128 numbers from an aligned colour picture.
 
     It was trained on 3 million faces of 7,485 people, from FaceScrub, VGG Face and the web. Its
@@ -71,6 +71,8 @@ class Dlib(PinnedWeights, Representation):
         "verification": "dlib+cosine",
         **dict.fromkeys(("identity", "classification", "regression"), "dlib+rbf+ridge"),
     }
+    # reports/deep/galleries.py measures these, on other people of LFW than it reports on.
+    impostor_scores: ClassVar[Mapping[str, tuple[float, float]]] = {"running-mean": (-0.572, 0.060)}
     view = View(SIDE, colour=True, template=DlibChip.name)
     threaded = True
 

@@ -24,5 +24,5 @@ def facebench_parts() -> list[type[Part]]:
 
 @hookimpl
 def facebench_defaults() -> dict[str, str]:
-    """Name the detector that `--crop auto` uses, once it has its weights."""
-    return {"photo-detector": BlazeFace.name}
+    """Name the parts for `--crop auto`, and for galleries and video without a model."""
+    return {"photo-detector": BlazeFace.name, "pretrained-recogniser": Dlib.name}

@@ -1,0 +1,141 @@
+"""``facebench gallery``: add, remove and list the people who can be named."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import facebench
+from facebench import models
+from facebench.cli.options import METHODS, DebugOption, Format, FormatOption, PluginOption
+from facebench.errors import InputError
+
+if TYPE_CHECKING:
+    from facebench.models.video.gallery import Gallery
+
+log = logging.getLogger("facebench")
+app = typer.Typer(help="Keep the people to name in photos and video.", no_args_is_help=True)
+
+GalleryArgument = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]
+ModelOption = Annotated[
+    Path | None,
+    Option(
+        "--model",
+        metavar="FILE",
+        help="From `video train`. Without it, pretrained parts are used.",
+        rich_help_panel=METHODS,
+    ),
+]
+FinderOption = Annotated[
+    str | None,
+    Option("--finder", metavar="CHAIN", help="Detector + tracker.", rich_help_panel=METHODS),
+]
+RecogniserOption = Annotated[
+    str | None,
+    Option(
+        "--recogniser",
+        metavar="CHAIN",
+        help="An embedding, or representations + classifier.",
+        rich_help_panel=METHODS,
+    ),
+]
+FramesOption = Annotated[
+    int | None,
+    Option("--frames", metavar="N", min=1, help="Stop a video or camera after N frames."),
+]
+PinOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="PART.PARAMETER=VALUE", help="Pin one.", rich_help_panel=METHODS),
+]
+
+
+@app.command()
+def add(
+    gallery: Annotated[Path, Argument(metavar="GALLERY", help="The file to start or add to.")],
+    name: Annotated[str | None, Argument(metavar="NAME", help="The person's name.")] = None,
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="PHOTOS_OR_CLIPS...", help="Photos, videos, folders or camera:0."),
+    ] = None,
+    people: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="In place of NAME: a folder with a folder for each person."),
+    ] = None,
+    frames: FramesOption = None,
+    model: ModelOption = None,
+    finder: FinderOption = None,
+    recogniser: RecogniserOption = None,
+    set_: PinOption = None,
+    plugin: PluginOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Add a person to a gallery, or more photos or clips of one."""
+    if bool(people) == (name is not None) or not (people or sources):
+        raise InputError(
+            "Give the gallery, then a name and photos or clips of that person, as in `facebench "
+            "gallery add people.gallery anna anna.jpg`. Or give the gallery and --people DIR."
+        )
+    earlier = models.Gallery.load(gallery) if gallery.exists() else None
+    chosen = model_for(earlier, model, finder, recogniser, set_, plugin)
+    if people:
+        _say_size(gallery, facebench.enroll_people(people, gallery, chosen, frames))
+    else:
+        _say_size(gallery, facebench.enroll(name or "", sources or (), chosen, gallery, frames))
+
+
+@app.command()
+def remove(
+    gallery: GalleryArgument,
+    names: Annotated[list[str], Argument(metavar="NAME...", help="Whom to remove.")],
+    debug: DebugOption = False,
+) -> None:
+    """Remove people from a gallery, with all that it holds of them."""
+    _say_size(gallery, facebench.unenroll(names, gallery))
+
+
+@app.command("list")
+def list_people(
+    gallery: GalleryArgument, format_: FormatOption = Format.table, debug: DebugOption = False
+) -> None:
+    """List who is in a gallery, and say what made their templates."""
+    from facebench.report.formats import write_records
+
+    loaded = models.Gallery.load(gallery)
+    counts = Counter(loaded.templates.people.tolist())
+    write_records(("name", "templates"), counts.items(), format_)
+    _say_size(gallery, loaded)
+
+
+def model_for(
+    gallery: "Gallery | None",
+    path: Path | None,
+    finder: str | None = None,
+    recogniser: str | None = None,
+    pins: list[str] | None = None,
+    plugins: list[Path] | None = None,
+) -> "facebench.VideoModel":
+    """Return the model that the options name, else the gallery's, else the pretrained one."""
+    parts = facebench.registry(plugins or ())
+    if path is None:
+        if gallery and recogniser is None:
+            return gallery.model(finder, pins or (), parts)
+        finder = finder or (gallery and gallery.finder)
+        return facebench.VideoModel.pretrained(finder, recogniser, set=pins or (), registry=parts)
+    if finder or recogniser:
+        raise InputError(
+            f"{path} has its own finder and recogniser. Give either --model, or --finder and "
+            "--recogniser."
+        )
+    model = facebench.VideoModel.load(path, pins or (), parts)
+    if model.generated:
+        log.info(f"{path} was trained on generated heads, and is not for real faces.")
+    return model
+
+
+def _say_size(path: Path, gallery: "Gallery") -> None:
+    count = len(gallery.people)
+    people = f"{count:,} {'person' if count == 1 else 'people'}"
+    log.info(f"{path} holds {people}, enrolled with {gallery.made_by}.")

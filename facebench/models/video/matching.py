@@ -1,0 +1,55 @@
+"""Scoring faces against a gallery, and deciding on a name or `unknown`."""
+
+from functools import partial
+
+import numpy as np
+
+from facebench.base.kinds import FloatArray
+from facebench.base.naming import QualityWeighted
+from facebench.errors import InputError
+from facebench.models.strangers import (
+    FEWEST_ENROLLED,
+    UNKNOWN,
+    check_rate,
+    gallery_threshold,
+    track_threshold,
+)
+from facebench.models.video.recogniser import Recogniser
+from facebench.models.video.templates import FaceTemplates
+
+_MOST_PROBES = 500
+
+
+class Matcher:
+    """A classifier that is fitted on one or more enrolled people, and its threshold."""
+
+    def __init__(self, recogniser: Recogniser, gallery: FaceTemplates, false_accept: float) -> None:
+        check_rate(false_accept)
+        self.classifier = recogniser.fit_classifier(gallery)
+        moments, n_people = recogniser.known_moments, len(self.classifier.classes_)
+        weighted = isinstance(recogniser.maker, QualityWeighted)
+        if false_accept < 1 and not len(moments) and not (weighted and n_people >= FEWEST_ENROLLED):
+            enrol = f"Enrol {FEWEST_ENROLLED} people or more, train" if weighted else "Train"
+            raise InputError(
+                f"{recogniser.name} can't reject strangers, since it has seen too few people. "
+                f"{enrol} a model on more people with `facebench video train`, or name every face "
+                "with --false-accept 1."
+            )
+        self._threshold = partial(track_threshold, moments, false_accept, n_people)
+        if weighted and false_accept < 1:
+            fixed = gallery_threshold(moments, false_accept, self._impostor_scores(gallery))
+            self._threshold = partial(lambda n_poses: fixed)
+
+    def name(self, scores: FloatArray, n_poses: int = 1) -> str:
+        """Return the best of (n_people,) scores' person, or `UNKNOWN` if it doesn't pass."""
+        passes = scores.max() > self._threshold(n_poses)
+        return str(self.classifier.classes_[scores.argmax()]) if passes else UNKNOWN
+
+    def _impostor_scores(self, gallery: FaceTemplates) -> FloatArray:
+        """Score some people's best templates for all other people: (n_probes, n_people − 1)."""
+        best_first = gallery[np.argsort(-gallery.weights, kind="stable")]
+        _, rows = np.unique(best_first.people, return_index=True)
+        probes = best_first[rows[:: 1 + (len(rows) - 1) // _MOST_PROBES]]
+        scores = self.classifier.decision_function(probes.features, probes.context)
+        others = probes.people[:, None] != self.classifier.classes_
+        return np.asarray(scores[others].reshape(len(probes), len(rows) - 1))

@@ -1,0 +1,69 @@
+"""Naming the faces in photos from a gallery."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from facebench._execution.calls import attempt
+from facebench._progress import progress_bar
+from facebench.base.detection import Box, Detection
+from facebench.base.kinds import Pictures
+from facebench.datasets.cropping.cropper import NO_FACE, FaceCropper
+from facebench.datasets.photos import Photo
+from facebench.datasets.pictures import cause_of
+from facebench.errors import InputError, PluginError
+from facebench.models.inputs import OUT_OF_MEMORY, Input
+from facebench.models.strangers import UNKNOWN
+from facebench.models.video.matching import Matcher
+from facebench.models.video.model import VideoModel, recogniser_of
+
+COLUMNS = ("path", "label", "score", "status", "face", *Box._fields)
+
+_BATCH = 64
+
+
+def named_faces(
+    inputs: Sequence[Input], model: VideoModel, matcher: Matcher | None, cores: int
+) -> Iterator[tuple[Any, ...]]:
+    """Yield a row of `COLUMNS` for each face, and one for each picture without any."""
+    recogniser = recogniser_of(model)
+    with ThreadPoolExecutor(cores) as threads, progress_bar("Predicting", len(inputs)) as advance:
+        for start in range(0, len(inputs), _BATCH):
+            batch = inputs[start : start + _BATCH]
+            found = list(threads.map(partial(_faces_in, model), batch))
+            crops = [crop for faces in found if not isinstance(faces, str) for _, crop in faces]
+            call = recogniser.features, np.array(crops)
+            features = iter(attempt(recogniser.name, call, cores) if crops else ())
+            for one, faces in zip(batch, found, strict=True):
+                if isinstance(faces, str):
+                    yield one.name, None, None, faces, *[None] * 5
+                    continue
+                for number, (face, _) in enumerate(faces, 1):
+                    label, score, sample = UNKNOWN, None, (next(features), (face.yaw, face.pitch))
+                    if matcher:
+                        scores = matcher.classifier.follow().update(*sample, face.confidence)
+                        label, score = matcher.name(scores), np.float32(scores.max())
+                    yield one.name, label, score, "ok", number, *map(round, face.box)
+            advance(len(batch))
+
+
+def _faces_in(model: VideoModel, one: Input) -> list[tuple[Detection, Pictures]] | str:
+    """Return each face with its crop, the main one first, or why there is none."""
+    if one.fault:
+        return one.fault
+    try:
+        picture = Photo(one.item).pixels(colour=True)
+        if one.box:
+            faces = [Detection(one.box, 1.0)]
+        else:
+            faces = FaceCropper(detector=model.finder.detector).locate(picture, everyone=True)
+        return [(face, recogniser_of(model).crop(picture, face)) for face in faces] or NO_FACE
+    except PluginError:
+        raise
+    except InputError as error:
+        return cause_of(error)
+    except MemoryError:
+        return OUT_OF_MEMORY
