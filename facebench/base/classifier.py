@@ -12,6 +12,8 @@ from facebench.base.context import Context
 from facebench.base.kinds import Array, FloatArray, IntArray, Kind, Value, angle_errors
 from facebench.base.part import Part
 
+_ROWS_AT_ONCE = 32
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -137,7 +139,7 @@ class Classifier(Part):
         held_out : (n_predict, n_fit) or (n_predict, n_features)
         """
         if "gram" in self.takes:
-            return X[np.ix_(fold.fit, fold.fit)], X[np.ix_(fold.predict, fold.fit)]
+            return _block(X, fold.fit, fold.fit), _block(X, fold.predict, fold.fit)
         return X[fold.fit], X[fold.predict]
 
     def score(self, X: Array, y: Array) -> float:
@@ -169,6 +171,15 @@ class Classifier(Part):
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+
+def _block(matrix: Array, rows: IntArray, columns: IntArray) -> Array:
+    """Return ``matrix[np.ix_(rows, columns)]``, several times faster than that does."""
+    block = np.empty((len(rows), len(columns)), matrix.dtype)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = slice(start, start + _ROWS_AT_ONCE)
+        block[some] = matrix[rows[some]].take(columns, axis=1)
+    return block
 
 
 class BlockClassifier(Classifier):

@@ -1,6 +1,6 @@
 """The support vector machine: one versus all for classes, and regression for numbers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from annotated_types import Ge, Gt, Lt
 from facebench import FloatArray
 from facebench.base import Array, TargetType, Value
 from facebench_methods.angles import angle_levels
-from facebench_methods.classifiers.libsvm import Machines, SupportVectorMachine, solve_path
+from facebench_methods.classifiers.support_vectors import Machines, SupportVectorMachine, solve_path
 from facebench_methods.classifiers.svr import regression_path
 from facebench_methods.targets import ALL_TASKS, type_of
 
@@ -17,7 +17,7 @@ _TUBE = 0.1
 
 
 class Svm(SupportVectorMachine):
-    """One-versus-all support vector machine, on libsvm.
+    """One-versus-all support vector machine.
 
     For pose, yaw and pitch are classified apart. Continuous angles are binned. Numbers are
     regressed, within their range and with a tube of a tenth of their standard deviation.
@@ -48,7 +48,7 @@ class Svm(SupportVectorMachine):
         self.max_iter = max_iter
         self.target_type = target_type
 
-    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> Iterator[Machines]:
+    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> list[Machines]:
         self.range_ = np.empty(0)
         if type_of(y, self.target_type) == "numbers":
             self.range_, outputs = (
@@ -61,7 +61,7 @@ class Svm(SupportVectorMachine):
         # For pose, `classes_` holds the yaw levels and then the pitch levels.
         self.n_yaws_ = len(problems[0][0]) if y.ndim == 2 else 0
         own = [np.arange(len(levels))[:, None] == members for levels, members in problems]
-        return solve_path(gram, np.where(np.vstack(own), 1.0, -1.0), costs, "hinge", self.max_iter)
+        return solve_path(gram, 2 * np.vstack(own).view(np.int8) - 1, costs, self.max_iter)
 
     def decision_function(self, X: Array) -> FloatArray:
         """Return each class's signed margin: (n, n_classes)."""

@@ -1,6 +1,6 @@
 """Pose by support vector regression (Li, Gong and Liddell 2000)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -8,18 +8,20 @@ from annotated_types import Ge, Gt, Lt
 
 from facebench import FloatArray
 from facebench.base import Array, Value
-from facebench_methods.classifiers.libsvm import Machines, SupportVectorMachine, solve_path
+from facebench_methods.classifiers.support_vectors import Machines, SupportVectorMachine, solve_path
 
 
 def regression_path(
     gram: FloatArray, y: Array, costs: Sequence[float], epsilon: float | FloatArray, max_iter: int
-) -> Iterator[Machines]:
+) -> list[Machines]:
     """Run `solve_path` on (n, n_outputs) numbers, with each output standardised."""
     outputs = y.T.astype(float)
     units = np.where(np.ptp(outputs, axis=1) > 0, outputs.std(axis=1), 1.0)
     targets, widths = outputs / units[:, None], epsilon / units
-    for machines in solve_path(gram, targets, costs, "tube", max_iter, widths):
-        yield Machines(machines.weights * units[:, None], machines.biases * units)
+    return [
+        Machines(machines.weights * units[:, None], machines.biases * units)
+        for machines in solve_path(gram, targets, costs, max_iter, widths)
+    ]
 
 
 class SvrPose(SupportVectorMachine):
@@ -51,7 +53,7 @@ class SvrPose(SupportVectorMachine):
         self.epsilon = epsilon
         self.max_iter = max_iter
 
-    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> Iterator[Machines]:
+    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> list[Machines]:
         self.lowest_, self.highest_ = y.min(axis=0).astype(float), y.max(axis=0).astype(float)
         return regression_path(gram, y, costs, self.epsilon, self.max_iter)
 

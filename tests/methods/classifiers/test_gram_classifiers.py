@@ -1,10 +1,7 @@
-import sys
 from itertools import product
-from types import ModuleType
 
 import numpy as np
 import pytest
-import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
@@ -12,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge as LinearRidge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC, SVR, _libsvm
+from sklearn.svm import SVC, SVR
 
 from facebench import Classifier, InputError
 from facebench.base import Fold
@@ -76,38 +73,6 @@ def test_svr_is_one_svr_an_angle():
         assert_allclose(predicted, expected, atol=0.2)
         shares.append(len(oracle.support_) / 60)
     assert svr.diagnostics()["support_share"] == pytest.approx(np.mean(shares), abs=0.02)
-
-
-def test_a_solution_inside_its_bound_serves_every_larger_cost(monkeypatch):
-    Svm().fit(TRAINING, LABELS)  # the first fit also tries out the binding
-    costs, fit = [], _libsvm.fit
-    monkeypatch.setattr(_libsvm, "fit", lambda *a, **k: costs.append(k["C"]) or fit(*a, **k))
-    list(Svm().try_candidates(np.eye(60), LABELS, FOLDS[:1], [{"C": c} for c in (100, 0.1, 10)]))
-    assert costs == [0.1] * 4 + [10] * 4
-
-
-CHANGED_FITS = {
-    "other arguments": lambda: None,
-    "fewer results": lambda *a, **k: _libsvm.fit(*a, **k)[:7],
-    "another meaning of C": lambda *a, C, **k: _libsvm.fit(*a, C=1 / C, **k),
-}
-
-
-@pytest.mark.parametrize("change", ["gone", *CHANGED_FITS])
-@pytest.mark.parametrize(("machine", "y"), CASES[:3])
-def test_machines_are_the_same_without_the_private_binding(machine, y, change, monkeypatch):
-    expected = clone(machine).set_params(C=3).fit(TRAINING, y)
-    binding = None
-    if change != "gone":
-        binding = ModuleType("_libsvm")
-        binding.fit, binding.set_verbosity_wrap = CHANGED_FITS[change], _libsvm.set_verbosity_wrap
-    monkeypatch.delattr(sklearn.svm, "_libsvm")
-    monkeypatch.setitem(sys.modules, "sklearn.svm._libsvm", binding)
-    fitted = clone(machine).set_params(C=3).fit(TRAINING, y)
-    assert_array_equal(fitted.weights_, expected.weights_)
-    assert_array_equal(fitted.biases_, expected.biases_)
-    with pytest.warns(ConvergenceWarning, match="limit of 3 iterations"):
-        clone(machine).set_params(max_iter=3).fit(TRAINING, y)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Support vector machines on a Gram matrix, solved by libsvm (Chang and Lin 2011)."""
+"""Support vector machines on a Gram matrix, and their tuning along the path of C."""
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,14 +6,24 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from facebench import Classifier, Context, FloatArray
 from facebench.base import Array, Fold, Value
-from facebench_methods.centring import centre_gram
-from facebench_methods.classifiers.solvers import Loss, fastest_solver
+from facebench_methods.centring import centre_gram, check_finite
 from facebench_methods.literature import CHANG_2011
+from facebench_methods.loops.smo import optimise
+
+# An interrupt is noticed only between two calls of the compiled solver.
+_MACHINES_AT_ONCE = 64
+
+# With fewer support vectors than this share, and many weights, a sparse product is the faster.
+_SPARSE_SHARE, _MANY_WEIGHTS = 0.15, 50_000
+
+# So many samples' kernel values stay in the processor's cache during that product.
+_SAMPLES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -29,16 +39,12 @@ class Machines:
 
 def solve_path(
     gram: FloatArray,
-    targets: FloatArray,
+    targets: Array,
     costs: Sequence[float],
-    loss: Loss,
     max_iter: int,
     tube_widths: FloatArray | None = None,
-) -> Iterator[Machines]:
+) -> list[Machines]:
     """Fit a machine to each row of `targets`, for each of the ascending `costs`.
-
-    A solution with no multiplier at its bound C meets the optimality conditions of every larger C
-    too, so it is not solved again.
 
     Parameters
     ----------
@@ -46,28 +52,33 @@ def solve_path(
     targets : (n_machines, n)
         ±1 for the hinge loss, and any values for the ε-insensitive tube.
     tube_widths : (n_machines,)
-        ε, for the tube.
+        ε, for the tube. None takes the hinge loss.
     """
-    # Centring changes only the biases, but libsvm rounds entries to float32 and needs their digits.
-    means, gram = centre_gram(gram)
-    weights, biases = np.zeros(targets.shape), np.zeros(len(targets))
-    bounded = np.ptp(targets, axis=1) > 0
-    biases[~bounded] = targets[~bounded, 0]
-    solve = fastest_solver()
-    for cost in costs:
-        weights, stopped = weights.copy(), False
-        for machine in np.flatnonzero(bounded):
-            width = 0.0 if tube_widths is None else tube_widths[machine]
-            solution = solve(gram, targets[machine], loss, cost, width, max_iter)
-            weights[machine] = 0
-            weights[machine, solution.support] = solution.weights
-            biases[machine] = solution.bias
-            stopped |= solution.stopped
-        bounded &= np.abs(weights).max(axis=1) >= cost
-        if stopped:
-            message = f"libsvm stopped at its limit of {max_iter:,} iterations (max_iter)."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        yield Machines(weights, biases - weights @ means)
+    n_machines, n = targets.shape
+    means = None
+    if gram.dtype != np.float32:
+        # Centring changes only the biases, and keeps the digits that rounding would lose.
+        means, gram = centre_gram(gram)
+    # Numba would compile once more for a matrix that may be written to.
+    gram = np.ascontiguousarray(gram, np.float32).view()
+    gram.flags.writeable = False
+    check_finite(gram)
+
+    hinge = tube_widths is None
+    widths = np.zeros(n_machines) if tube_widths is None else np.array(tube_widths, float)
+    weights, biases = np.zeros((n_machines, len(costs), n)), np.zeros((n_machines, len(costs)))
+    path, scratch = np.array(costs, float), (np.empty((4, n), np.float32), np.empty(n))
+    stopped = False
+    for start in range(0, n_machines, _MACHINES_AT_ONCE):
+        rows = slice(start, start + _MACHINES_AT_ONCE)
+        problems = (gram, np.array(targets[rows], float, order="C"), hinge, widths[rows])
+        stopped |= optimise(*problems, path, int(max_iter), weights[rows], biases[rows], *scratch)
+    if stopped:
+        message = f"The SVM solver stopped at its limit of {max_iter:,} iterations (max_iter)."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    if means is not None:
+        biases -= weights @ means
+    return [Machines(weights[:, place], biases[:, place]) for place in range(len(costs))]
 
 
 class SupportVectorMachine(Classifier):
@@ -84,16 +95,26 @@ class SupportVectorMachine(Classifier):
     weights_: FloatArray
     biases_: FloatArray
 
-    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> Iterator[Machines]:
-        """Learn how outputs map to predictions, then yield the machines for each ascending cost."""
+    def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> list[Machines]:
+        """Learn how outputs map to predictions, and fit the machines for each ascending cost."""
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array) -> Self:
-        return self._adopt(next(self.solve(np.asarray(X), np.asarray(y), [self.C])))
+        return self._adopt(self.solve(np.asarray(X), np.asarray(y), [self.C])[0])
 
     def outputs(self, X: Array) -> FloatArray:
         """Evaluate all the machines: (n, n_machines)."""
-        return np.asarray(X @ self.weights_.T + self.biases_)
+        weights, X = self.weights_, np.asarray(X)
+        support = weights != 0
+        if support.size < _MANY_WEIGHTS or np.count_nonzero(support) > _SPARSE_SHARE * support.size:
+            return np.asarray(X @ weights.T + self.biases_)
+        places = np.divmod(np.flatnonzero(support), weights.shape[1])
+        sparse = csr_array((weights[places], places), shape=weights.shape)
+        outputs = np.empty((len(X), len(weights)))
+        for start in range(0, len(X), _SAMPLES_AT_ONCE):
+            rows = slice(start, start + _SAMPLES_AT_ONCE)
+            outputs[rows] = (sparse @ np.ascontiguousarray(X[rows].T, float)).T + self.biases_
+        return outputs
 
     def diagnostics(self) -> Mapping[str, float]:
         return {"support_share": float(np.mean(self.weights_ != 0))}

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVC, SVR
+
+from facebench import InputError
+from facebench_methods.classifiers.support_vectors import solve_path
+from facebench_methods.classifiers.svm import Svm
+
+RNG = np.random.default_rng(0)
+VECTORS = RNG.normal(size=(203, 5))
+NUMBERS = VECTORS[:, :2].T + RNG.normal(0, 0.5, (2, 203))
+SIGNS = np.sign(NUMBERS - [[0], [1.5]])
+GAUSSIAN = np.exp(-0.2 * cdist(VECTORS, VECTORS, "sqeuclidean"))
+NOISE = RNG.normal(0, 0.02, GAUSSIAN.shape)
+REPEATS = np.arange(203) % 50
+GRAMS = {
+    "gaussian": GAUSSIAN,
+    "float32": GAUSSIAN.astype(np.float32),
+    "low rank": VECTORS @ VECTORS.T / 5,
+    "far from the origin": (VECTORS + 1000) @ (VECTORS + 1000).T / 5,
+    "repeated samples": GAUSSIAN[np.ix_(REPEATS, REPEATS)],
+    "constant": np.ones((203, 203), np.float32),
+    "indefinite": GAUSSIAN + NOISE + NOISE.T,
+}
+COSTS = (1e-3, 1.0, 30.0)
+
+
+@pytest.mark.parametrize("width", [None, 0.0, 0.3])
+@pytest.mark.parametrize("name", GRAMS)
+def test_each_solution_meets_the_optimality_conditions(name, width):
+    gram, targets = GRAMS[name], SIGNS if width is None else NUMBERS + 1e6
+    path = solve_path(gram, targets, COSTS, 10**6, None if width is None else np.full(2, width))
+    for cost, machines in zip(COSTS, path, strict=True):
+        weights = machines.weights
+        lowest, highest = -cost, cost
+        if width is None:
+            lowest, highest = cost * np.minimum(targets, 0), cost * np.maximum(targets, 0)
+        assert ((lowest <= weights) & (weights <= highest)).all()
+        assert_allclose(weights.sum(axis=1), 0, atol=1e-9)
+        residuals = targets - weights @ gram - machines.biases[:, None]
+        tube = width or 0
+        assert (residuals - np.where(weights < 0, -tube, tube))[weights < highest].max() < 1e-3
+        assert (residuals + np.where(weights > 0, -tube, tube))[weights > lowest].min() > -1e-3
+
+
+@pytest.mark.parametrize("width", [None, 0.3])
+@pytest.mark.parametrize("name", ["gaussian", "float32", "low rank", "repeated samples"])
+def test_the_path_ends_where_libsvm_does_from_scratch(name, width):
+    gram, targets = GRAMS[name], SIGNS if width is None else NUMBERS
+    path = solve_path(gram, targets, COSTS, 10**6, None if width is None else np.full(2, width))
+    for cost, machines in zip(COSTS, path, strict=True):
+        for target, weights, bias in zip(targets, machines.weights, machines.biases, strict=True):
+            shared = {"kernel": "precomputed", "C": cost, "tol": 1e-5}
+            if width is None:
+                expected = SVC(**shared).fit(gram, target).decision_function(gram)
+            else:
+                expected = SVR(epsilon=width, **shared).fit(gram, target).predict(gram)
+            assert_allclose(gram @ weights + bias, expected, atol=0.01)
+
+
+def test_many_classes_have_the_margins_that_each_has_alone():
+    labels = np.arange(600) % 150
+    vectors = RNG.normal(size=(150, 8))[labels] + RNG.normal(0, 0.2, (600, 8))
+    gram = np.exp(-0.05 * cdist(vectors, vectors[:450], "sqeuclidean")).astype(np.float32)
+    svm = Svm().fit(gram[:450], labels[:450])
+    margins = svm.decision_function(gram[450:])
+    assert_allclose(margins, gram[450:] @ svm.weights_.T + svm.biases_, atol=1e-9)
+    for label in (0, 63, 64, 149):
+        alone = Svm().fit(gram[:450], labels[:450] == label)
+        assert_array_equal(svm.weights_[label], alone.weights_[1])
+
+
+def test_the_layout_of_the_matrix_changes_nothing():
+    gram = GRAMS["float32"]
+    [expected] = solve_path(gram, SIGNS, [1], 10**6)
+    [found] = solve_path(np.asfortranarray(gram), np.asfortranarray(SIGNS), [1.0], 10**6)
+    assert_array_equal(found.weights, expected.weights)
+    assert gram.flags.writeable
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_float32_matrix_that_is_not_finite_is_refused(bad):
+    gram = GRAMS["float32"].copy()
+    gram[3, 7] = bad
+    with pytest.raises(InputError, match="NaN or infinity"):
+        solve_path(gram, SIGNS, [1.0], 100)
