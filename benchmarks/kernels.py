@@ -13,7 +13,7 @@ from facebench.evaluation.loading import load_experiment
 from facebench_methods import lie_distances
 from facebench_methods.kernels.kl import KullbackLeibler
 from facebench_methods.kernels.martin import SOFTENING, Martin
-from facebench_methods.loops import lanes
+from facebench_methods.loops.lanes import Lanes, compiled, loop, scratch
 from facebench_methods.representations.gist import PatchSequences
 from facebench_methods.representations.shared_model import SharedModel
 
@@ -22,6 +22,8 @@ _PLAIN_PAIRS = 1000
 """So many that both sides take seconds, and a busy spell of the machine is as likely in either."""
 
 _REPEATS = 5
+
+_CHAINS, _ROUNDS = 12, 1_000_000
 
 
 @functools.cache
@@ -126,20 +128,17 @@ def _gist(pictures: Pictures) -> Ratio:
     )
 
 
+@compiled
+def _multiply_adds(numbers: Lanes) -> None:
+    sums, factor = [numbers[place] for place in range(_CHAINS)], numbers[_CHAINS]
+    for _ in loop(0, _ROUNDS, carry=sums):
+        sums[:] = [total + factor * total for total in sums]
+    for place, total in enumerate(sums):
+        numbers[place] = total
+
+
 def _multiply_add_rate() -> float:
-    """Give the better of BLAS's float32 rate and that of our own product inside the cache."""
-    square = np.ones((1024, 1024), np.float32)
-    numbers = np.ones((100, 200), np.float32)
-    factor, out = lanes.scratch(np.float32, 100, 16), lanes.scratch(np.float32, 200, 16)
-    calls = 200
-
-    def multiply() -> None:
-        for _ in range(calls):
-            lanes.product(numbers, factor, out)
-
-    blas, own = best_times(
-        lambda: square @ square,
-        multiply,
-        repeats=20,
-    )
-    return max(len(square) ** 3 / blas, calls * len(numbers) * out.size / own)
+    """Give the rate of float32 multiply-adds that never leave the registers."""
+    numbers = scratch(np.float32, _CHAINS + 1)
+    (seconds,) = best_times(lambda: _multiply_adds(numbers), repeats=20)
+    return _CHAINS * _ROUNDS * numbers.shape[-1] / seconds

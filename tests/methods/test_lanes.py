@@ -9,10 +9,10 @@ SCRIPT = """
 import numpy as np
 from benchmarks.plain_forms import gist, group_matrix, lie_distance
 from facebench_methods import lie_distances
-from facebench_methods.loops.lanes import REGISTER_BYTES
+from facebench_methods.loops.lanes import lane_count
 from facebench_methods.representations.gist import PatchSequences
 
-assert REGISTER_BYTES == 16
+assert lane_count() == 4
 random = np.random.default_rng(0)
 rows = np.eye(6, 9) + np.triu(random.normal(0, 0.03, (7, 6, 9)))
 expected = [lie_distance(group_matrix(rows[0]), group_matrix(other)) for other in rows[1:]]

@@ -9,8 +9,9 @@ from numpy.typing import DTypeLike
 from facebench import FloatArray
 from facebench.base import BoolArray
 
-# The block size is independent of the number of threads, so the results are too.
-_ROWS, _COLUMNS = 768, 256
+# The block size is independent of the number of threads, so the results are too. It holds a whole
+# number of the loops' tiles and groups of lanes, on any processor.
+_ROWS, _COLUMNS = 384, 480
 
 
 def fill_matrix(

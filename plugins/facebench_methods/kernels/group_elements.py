@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import strtri
 
 from facebench import FloatArray
 
 # Within this factor of 1, a diagonal neither overflows nor loses digits to underflow in float32.
 _SINGLE_RANGE = 1e20
+
+_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -18,9 +20,6 @@ class Elements:
 
     rows: FloatArray
     """(count, k, k + n − 1)."""
-
-    panels: FloatArray
-    """The same in float32, laid out for the loops."""
 
     log_diagonals: FloatArray
     """(count, k)."""
@@ -41,20 +40,21 @@ class Elements:
 
 def group_elements(stack: ArrayLike, name: str) -> Elements:
     """Check and measure a stack of [R U], or raise a ``ValueError`` that calls it `name`."""
-    from facebench_methods.loops.lie import in_panels
-
     rows = _checked(np.asarray(stack), name)
     order = rows.shape[1]
     log_diagonals = np.log(rows.diagonal(axis1=1, axis2=2), dtype=float)
-    sensitivity, condition = np.empty((2, len(rows)))
-    with np.errstate(all="ignore"):
-        panels = in_panels(rows, np.float32)
-        for index, model in enumerate(rows):
-            magnified = np.abs(dtrtri(model[:, :order])[0]) @ np.abs(model)
-            sensitivity[index] = np.linalg.norm(magnified)
-            condition[index] = np.linalg.norm(magnified[:, :order])
+    sensitivity, condition = np.empty((2, len(rows)), np.float32)
+    for start in range(0, len(rows), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        with np.errstate(all="ignore"):
+            models = rows[block].astype(np.float32)
+            inverses = np.array([strtri(model[:, :order])[0] for model in models])
+            magnified = np.abs(inverses) @ np.abs(models)
+            squares = np.einsum("nij,nij->nj", magnified, magnified)
+        sensitivity[block] = np.sqrt(squares.sum(axis=1))
+        condition[block] = np.sqrt(squares[:, :order].sum(axis=1))
     sensitivity[np.abs(log_diagonals).max(axis=1) > np.log(_SINGLE_RANGE)] = np.inf
-    return Elements(rows, panels, log_diagonals, sensitivity, condition)
+    return Elements(rows, log_diagonals, sensitivity, condition)
 
 
 def _checked(stack: FloatArray, name: str) -> FloatArray:

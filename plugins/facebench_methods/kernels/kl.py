@@ -3,17 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Self
 
-import numpy as np
 from annotated_types import Ge, Gt
 
 from facebench import DistanceKernel, FloatArray
-from facebench.base import Array, BoolArray, Value
-from facebench_methods.kernels.blocks import fill_matrix
+from facebench.base import Array, Value
 from facebench_methods.kernels.own_models import (
     DORETTO_2003,
     choose_order,
     fit_own_models,
-    without_rounding,
+    state_power,
 )
 from facebench_methods.kernels.processes import Processes, as_processes
 
@@ -56,17 +54,13 @@ class KullbackLeibler(DistanceKernel):
 
     def fit(self, X: Array) -> Self:
         self.order_ = choose_order(self.name, self.order, USUAL_ORDER, X)
-        power = float(np.mean(np.square(fit_own_models(X, self.order_).states)))
-        self.variance_ = self.ridge * power or 1.0
+        self.variance_ = self.ridge * state_power(X, self.order_) or 1.0
         return self
 
     def prepare(self, X: Array) -> Processes:
         return as_processes(fit_own_models(X, self.order_), self.variance_)
 
     def pairwise(self, left: Processes, right: Processes) -> FloatArray:
-        from facebench_methods.loops.kl import kl_block
+        from facebench_methods.loops.kl import kl_divergences
 
-        def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
-            return without_rounding(kl_block(left[rows], right[columns], wanted))
-
-        return fill_matrix(measure, (len(left.noise), len(right.noise)), left is right)
+        return kl_divergences(left, right)

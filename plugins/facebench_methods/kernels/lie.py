@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from facebench import DistanceKernel, FloatArray
 from facebench.base import Array, Value
-from facebench_methods.kernels.blocks import fill_matrix
 from facebench_methods.kernels.euclidean import squared_distances
 from facebench_methods.kernels.group_elements import Elements, group_elements
 
@@ -46,12 +45,7 @@ def _distances(left: Elements, right: Elements) -> FloatArray:
             f"Models of shape {left.rows.shape[1:]} can't be compared with models of shape "
             f"{right.rows.shape[1:]}."
         )
-    return fill_matrix(
-        lambda rows, columns, wanted: controlled_distances(left[rows], right[columns], wanted),
-        (len(left), len(right)),
-        symmetric=left is right,
-        dtype=np.result_type(left.rows, right.rows),
-    )
+    return controlled_distances(left, right)
 
 
 class LieGroup(DistanceKernel):

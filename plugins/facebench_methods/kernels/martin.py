@@ -8,13 +8,11 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from facebench import DistanceKernel, FloatArray
-from facebench.base import Array, BoolArray, Value
-from facebench_methods.kernels.blocks import fill_matrix
+from facebench.base import Array, Value
 from facebench_methods.kernels.own_models import (
     DORETTO_2003,
     choose_order,
     fit_own_models,
-    without_rounding,
 )
 
 USUAL_ORDER = 14
@@ -76,15 +74,9 @@ class Martin(DistanceKernel):
         return Subspaces(models.observation, mixing.reshape(len(X), self.horizon, order, order))
 
     def pairwise(self, left: Subspaces, right: Subspaces) -> FloatArray:
-        from facebench_methods.loops.martin import martin_block
+        from facebench_methods.loops.martin import martin_divergences
 
-        def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
-            block = martin_block(
-                (left.observation[rows], left.mixing[rows]),
-                (right.observation[columns], right.mixing[columns]),
-                SOFTENING,
-                wanted,
-            )
-            return without_rounding(block)
-
-        return fill_matrix(measure, (len(left.mixing), len(right.mixing)), left is right)
+        observations = left.observation, right.observation
+        return martin_divergences(
+            observations, (left.mixing, right.mixing), SOFTENING, left is right
+        )

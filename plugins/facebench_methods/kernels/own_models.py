@@ -1,5 +1,6 @@
 """A linear dynamic model for each sample on its own (Doretto, Chiuso, Wu and Soatto 2003)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +23,9 @@ DORETTO_2003 = Citation(
 
 # A singular value below this share of the whole is the rounding of float32 features.
 _NOISE = 1e-5
-_BLOCK = 128
+
+_BLOCK = 16
+"""So few sequences stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,29 @@ def fit_own_models(sequences: Array, order: int) -> OwnModels:
     sequences : (count, n_steps, n_features)
     """
     count, n_steps, n_features = sequences.shape
-    observation = np.empty((count, n_features + order, order), np.float32)
-    states = np.empty((count, n_steps, order))
-    for start in range(0, count, _BLOCK):
-        block = slice(start, start + _BLOCK)
-        observation[block], states[block] = _principal_parts(sequences[block].astype(float), order)
-    transition = (np.linalg.pinv(states[:, :-1], rtol=_NOISE) @ states[:, 1:]).mT
-    return OwnModels(observation, states, transition)
+    observation = np.zeros((count, n_features + order, order), np.float32)
+    courses, lengths = np.empty((count, n_steps, order)), np.empty((count, 1, order))
+    for block, centred, products, floor in _centred_blocks(sequences):
+        squares, vectors = np.linalg.eigh(products)
+        squares, vectors = squares[:, None, : -order - 1 : -1], vectors[:, :, : -order - 1 : -1]
+        used = squares > floor[:, None]
+        courses[block], lengths[block] = vectors * used, np.sqrt(np.where(used, squares, 1))
+        observation[block, :n_features] = centred.mT @ (courses[block] / lengths[block])
+        observation[block, n_features:] = np.eye(order) * ~used
+    # The courses are orthonormal, so without their last step v their products are I − v vᵀ. They
+    # are centred too, so ‖v‖² ≤ 1 − 1 / n, and Sherman and Morrison's inverse is safe.
+    last, lagged = courses[:, -1:], courses[:, :-1].mT @ courses[:, 1:]
+    lagged += last.mT @ (last @ lagged) / (1 - last @ last.mT)
+    return OwnModels(observation, courses * lengths, (lagged * lengths / lengths.mT).mT)
+
+
+def state_power(sequences: Array, order: int) -> float:
+    """Return the mean square of the states that `fit_own_models` would give."""
+    total = 0.0
+    for _, _, products, floor in _centred_blocks(sequences):
+        squares = np.linalg.eigvalsh(products)[:, -order:]
+        total += squares.sum(where=squares > floor)
+    return float(total / (len(sequences) * sequences.shape[1] * order))
 
 
 def without_rounding(divergences: FloatArray) -> FloatArray:
@@ -80,11 +99,12 @@ def without_rounding(divergences: FloatArray) -> FloatArray:
     return np.where(divergences < 1e-4, 0, divergences)
 
 
-def _principal_parts(sequences: FloatArray, order: int) -> tuple[FloatArray, FloatArray]:
-    centred = sequences - sequences.mean(axis=1, keepdims=True)
-    squares, courses = np.linalg.eigh(centred @ centred.mT)
-    squares, courses = squares[:, None, : -order - 1 : -1], courses[:, :, : -order - 1 : -1]
-    used = squares > _NOISE**2 * np.square(sequences).sum(axis=(1, 2), keepdims=True)
-    lengths = np.sqrt(np.where(used, squares, 1))
-    directions = centred.mT @ (courses * (used / lengths))
-    return np.concatenate([directions, np.eye(order) * ~used], axis=1), courses * (used * lengths)
+def _centred_blocks(sequences: Array) -> Iterator[tuple[slice, FloatArray, FloatArray, FloatArray]]:
+    """Yield some centred sequences, their steps' products, and the least eigenvalue that counts."""
+    for start in range(0, len(sequences), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        centred = sequences[block].astype(float)
+        flat = centred.reshape(len(centred), 1, -1)
+        floor = _NOISE**2 * np.vecdot(flat, flat)
+        centred -= centred.mean(axis=1, keepdims=True)
+        yield block, centred, centred @ centred.mT, floor

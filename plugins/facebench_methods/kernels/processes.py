@@ -7,6 +7,9 @@ import numpy as np
 from facebench import FloatArray
 from facebench_methods.kernels.own_models import OwnModels
 
+# Beside the added variance of 1, float32 can't see a variance below this.
+_NEGLIGIBLE = 1e-9
+
 
 @dataclass(frozen=True)
 class Processes:
@@ -16,37 +19,34 @@ class Processes:
     """(count, n_features, order): C."""
 
     transition: FloatArray
-    """(count, order, order): Aᵀ."""
+    """(count, order, order): A."""
 
     noise: FloatArray
-    """(count, order, order): Q."""
+    """(count, order, order): N, with N Nᵀ = Q. The columns beyond Q's rank are zero."""
 
     factor: FloatArray
-    """(count, order, order): the lower Cholesky factor of Q + I."""
+    """(count, order, order): L, the lower Cholesky factor of Q + I."""
 
-    earlier: FloatArray
-    """(count, order, n_steps): [0, x₁, …, xₙ₋₁] / √n."""
+    start: FloatArray
+    """(count, order, 1): x₁ / √n."""
 
-    expected: FloatArray
-    """(count, order, n_steps): [x₁, A x₁, …, A xₙ₋₁] / √n."""
-
-    def __getitem__(self, which: slice) -> "Processes":
-        return Processes(*(array[which] for array in vars(self).values()))
+    course: FloatArray
+    """(count, order, order): W, with W Wᵀ = (x₁x₁ᵀ + … + xₙ₋₁xₙ₋₁ᵀ) / n."""
 
 
 def as_processes(models: OwnModels, variance: float) -> Processes:
     """Estimate each model's noise, and rescale so that the `variance` added to it is 1."""
-    states = models.states.mT / np.sqrt(variance)
-    _, order, n_steps = states.shape
-    predicted = models.transition @ states[:, :, :-1]
-    innovations = states[:, :, 1:] - predicted
-    noise = innovations @ innovations.mT / (n_steps - 1)
-    first = states[:, :, :1]
+    states = models.states / np.sqrt(variance)
+    _, n_steps, order = states.shape
+    innovations = states[:, 1:] - states[:, :-1] @ models.transition.mT
+    covariance = innovations.mT @ innovations / (n_steps - 1)
+    variances, axes = np.linalg.eigh(covariance)
+    deviations = np.sqrt(np.where(variances > _NEGLIGIBLE, variances, 0))
     return Processes(
         models.observation,
-        models.transition.mT,
-        noise,
-        np.linalg.cholesky(noise + np.eye(order)),
-        np.concatenate([np.zeros_like(first), states[:, :, :-1]], axis=2) / np.sqrt(n_steps),
-        np.concatenate([first, predicted], axis=2) / np.sqrt(n_steps),
+        models.transition,
+        (axes * deviations[:, None])[:, :, ::-1],
+        np.linalg.cholesky(covariance + np.eye(order)),
+        states[:, :1].mT / np.sqrt(n_steps),
+        np.linalg.qr(states[:, :-1], mode="r").mT / np.sqrt(n_steps),
     )

@@ -1,103 +1,140 @@
-"""The compiled part of GIST. It imports numba, so `gabor` imports it on first use.
+"""The compiled part of GIST. The lanes hold neighbouring pixels of a row.
 
 A Gabor filter is a row filter times a column filter, each with a cosine and a sine part. The four
-products of those parts give the filters at θ and at π − θ together. Here the lanes hold
-neighbouring pixels of a row.
+products of those parts give the filters at θ and at π − θ together. A cosine is even and a sine
+odd, so the pixels on either side of the centre are added, or subtracted, before they are weighed.
 """
 
 import numpy as np
 
 from facebench import FloatArray
-from facebench.base import IntArray
 from facebench_methods.loops.lanes import (
-    REGISTER_BYTES,
-    TILE,
+    Lanes,
+    Numbers,
+    Vector,
     compiled,
-    entry,
-    pad_to_tiles,
-    padded,
-    product,
+    lane_count,
+    loop,
     scratch,
-    sqrt,
-    store,
-    strip,
-    zero_strip,
 )
 
-_LANES = REGISTER_BYTES // 4
+_COS, _SIN = range(2)
 
 
 def pooled_magnitudes(
-    pictures: FloatArray, across: FloatArray, down: FloatArray, pooling: FloatArray
+    pictures: FloatArray, waves: list[FloatArray], pooling: FloatArray
 ) -> FloatArray:
-    """Filter pictures, and average the magnitudes over bands of rows.
+    """Filter pictures, mirrored at their edges, and average the magnitudes over bands of rows.
 
     Parameters
     ----------
     pictures : (n_pictures, height, width)
-    across : (n_filters, 2, width, width), the cosine and sine parts, from a pixel to a response
-    down : (n_filters, 2, height, height), likewise
+    waves : for each frequency, (radius + 1, n_angles, 2): the cosine and the sine part of the row
+        filters, from their centre outwards, at angles from 0° to 90° in equal steps. The column
+        filters are the same in reverse order.
     pooling : (height, n_bands)
 
     Returns
     -------
-    (n_pictures, n_filters, 2, n_bands, width), for θ and for π − θ
+    (n_pictures, n_frequencies, n_orientations, n_bands, width), with orientations from 0° to
+    under 180°
     """
     count, height, width = pictures.shape
-    n_filters, n_bands = len(across), pooling.shape[1]
-    rows, vectors = padded(height), padded(2 * -(-width // _LANES))
-    row_filters = scratch(np.float32, n_filters, width, vectors)
-    row_filters.reshape(n_filters, width, 2, -1)[..., :width] = across.swapaxes(1, 2)
-    column_filters = pad_to_tiles(down)
-    reached = np.asarray(column_filters[:, 0].reshape(n_filters, rows, -1, TILE).any(axis=3))
-    pooled = scratch(np.float32, count, n_filters, padded(n_bands), vectors)
-    _filter(
-        np.ascontiguousarray(pad_to_tiles(pictures.mT)[:, :width]),
-        row_filters,
-        column_filters,
-        np.stack([reached.argmax(axis=1), rows - reached[:, ::-1].argmax(axis=1)]),
-        pad_to_tiles(pooling),
-        scratch(np.float32, rows, vectors),
-        scratch(np.float32, 2, TILE),
-        scratch(np.float32, rows, vectors),
-        pooled,
+    lanes, angles = lane_count(), waves[0].shape[1]
+    strips, margin = -(-width // lanes), max(map(len, waves)) - 1
+    taps = np.concatenate(waves, dtype=np.float32)
+    bounds = np.cumsum([0, *map(len, waves)], dtype=np.int64)
+    taps[bounds[:-1]] /= 2  # the centre is added to itself
+    columns = np.pad(np.arange(width), (margin, margin + strips * lanes - width), "symmetric")
+    pooled = np.empty(
+        (count, len(waves), 2 * angles - 2, pooling.shape[1], strips, lanes), np.float32
     )
-    by_side = pooled.reshape(count, n_filters, padded(n_bands), 2, -1).swapaxes(2, 3)
-    return by_side[..., :n_bands, :width]
+    covered = pooling != 0
+    _filter(
+        pictures.take(columns, axis=2),
+        np.pad(np.arange(height, dtype=np.int64), margin, "symmetric"),
+        taps,
+        bounds,
+        np.ascontiguousarray(pooling.T),
+        np.column_stack([covered.argmax(axis=0), height - covered[::-1].argmax(axis=0)]),
+        scratch(np.float32, height, angles, 2),
+        scratch(np.float32, height, 2 * angles - 2),
+        pooled,
+        margin=margin,
+    )
+    return pooled.reshape(*pooled.shape[:4], -1)[..., :width]
 
 
 @compiled
 def _filter(
-    transposed: FloatArray,
-    across: FloatArray,
-    down: FloatArray,
-    reach: IntArray,
-    pooling: FloatArray,
-    halfway: FloatArray,
-    tile: FloatArray,
-    magnitudes: FloatArray,
-    pooled: FloatArray,
+    pictures: Numbers,
+    mirrored: Numbers,
+    taps: Numbers,
+    bounds: Numbers,
+    pooling: Numbers,
+    reach: Numbers,
+    halfway: Lanes,
+    magnitudes: Lanes,
+    pooled: Lanes,
+    *,
+    margin: int,
 ) -> None:
-    """In `halfway` and `magnitudes`, a row holds two pictures' rows side by side."""
-    half = halfway.shape[1] // 2
-    for picture in range(len(transposed)):
-        for f in range(len(across)):
-            product(transposed[picture], across[f], halfway)
-            for y in range(0, len(halfway), TILE):
-                for x in range(half):
-                    cos_cos = cos_sin = sin_cos = sin_sin = zero_strip(halfway)
-                    for m in range(reach[0, f, y // TILE], reach[1, f, y // TILE]):
-                        cos, sin = strip(down, (f, 0, m, y)), strip(down, (f, 1, m, y))
-                        even, odd = entry(halfway, (m, x)), entry(halfway, (m, half + x))
-                        cos_cos += cos * even
-                        cos_sin += cos * odd
-                        sin_cos += sin * even
-                        sin_sin += sin * odd
-                    real, imaginary = cos_cos - sin_sin, sin_cos + cos_sin
-                    store(tile, (0, 0), sqrt(real * real + imaginary * imaginary))
-                    real, imaginary = cos_cos + sin_sin, sin_cos - cos_sin
-                    store(tile, (1, 0), sqrt(real * real + imaginary * imaginary))
-                    for row in range(TILE):
-                        store(magnitudes, (y + row, x), entry(tile, (0, row)))
-                        store(magnitudes, (y + row, half + x), entry(tile, (1, row)))
-            product(pooling, magnitudes, pooled[picture, f])
+    count, frequencies, orientations, bands, strips = pooled.shape
+    height, last, zero = pictures.shape[1], taps.shape[1] - 1, pooled.zero
+
+    def parts(angle: int) -> list[int]:
+        return [_COS] if angle == last else [_COS, _SIN]  # at 90°, a row has no wave
+
+    def along_row(centre: Numbers, wave: Numbers, out: Lanes) -> None:
+        places = [(angle, part) for angle in range(last + 1) for part in parts(angle)]
+        sums = [zero] * len(places)
+        for d in loop(0, wave.shape[0], carry=sums):
+            before, after = centre.vectors(0 - d)[0], centre.vectors(d)[0]
+            folded, weights = (before + after, before - after), wave[d]
+            for index, place in enumerate(places):
+                sums[index] += weights[place] * folded[place[1]]
+        for place, total in zip(places, sums, strict=True):
+            out[place] = total
+
+    def along_column(rows: Numbers, wave: Numbers, angles: range, out: Lanes) -> None:
+        places = [(a, x, y) for a in angles for x in parts(a) for y in parts(last - a)]
+        sums = [zero] * len(places)
+        for d in loop(0, wave.shape[0], carry=sums):
+            above, below, weights = halfway[rows[0 - d]], halfway[rows[d]], wave[d]
+            for index, (a, x, y) in enumerate(places):
+                folded = above[a, x] + below[a, x] if y == _COS else above[a, x] - below[a, x]
+                sums[index] += weights[last - a, y] * folded
+        found = dict(zip(places, sums, strict=True))
+        for a in angles:
+            if a in (0, last):
+                out[a] = _length(*(total for place, total in found.items() if place[0] == a))
+                continue
+            (cos_cos, cos_sin), (sin_cos, sin_sin) = (
+                [found[a, x, y] for y in (_COS, _SIN)] for x in (_COS, _SIN)
+            )
+            out[a] = _length(cos_cos - sin_sin, sin_cos + cos_sin)
+            out[orientations - a] = _length(cos_cos + sin_sin, sin_cos - cos_sin)
+
+    for picture in loop(0, count):
+        for f in loop(0, frequencies):
+            wave = taps.part(bounds[f], bounds[f + 1] - bounds[f])
+            for strip in loop(0, strips):
+                for y in loop(0, height):
+                    along_row(
+                        pictures[picture, y, strip * lane_count() + margin :], wave, halfway[y]
+                    )
+                for y in loop(0, height):
+                    for angles in (range(last // 2), range(last // 2, last + 1)):
+                        along_column(mirrored[y + margin :], wave, angles, magnitudes[y])
+                for band in loop(0, bands):
+                    means = [zero] * orientations
+                    for y in loop(reach[band, 0], reach[band, 1], carry=means):
+                        share, row = pooling[band, y], magnitudes[y]
+                        means[:] = [mean + share * row[o] for o, mean in enumerate(means)]
+                    out = pooled[picture, f, :, band, strip]
+                    for o, mean in enumerate(means):
+                        out[o] = mean
+
+
+def _length(real: Vector, imaginary: Vector) -> Vector:
+    return (real * real + imaginary * imaginary).sqrt()

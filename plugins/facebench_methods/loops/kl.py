@@ -1,135 +1,76 @@
-"""KL(i‖j) + KL(j‖i) for a block of pairs.
+"""KL(i‖j) + KL(j‖i) for many pairs.
 
 With F = CᵢᵀCⱼ, Q̃ = Qᵢ + I, Q̂ = F Qⱼ Fᵀ + I and E = [xᵢ₁ − F xⱼ₁, (Aᵢ − F Aⱼ Fᵀ) Xᵢ],
 
     2 KL(i‖j) = tr(Q̂⁻¹ (Q̃ + E Eᵀ / n)) + ln|Q̂| − ln|Q̃| − k.
 
-Padding every matrix with zeros, and Q̃ with the identity, leaves this as it is.
+Qⱼ = N Nᵀ has rank n − 1 − k as a rule, which is 3 at the defaults. That many reflections, along the
+columns of F N, give the determinant and apply Q̂⁻¹.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from facebench import FloatArray
-from facebench.base import BoolArray, IntArray
 from facebench_methods.kernels.processes import Processes
-from facebench_methods.loops.lanes import (
-    TILE,
-    busy_groups,
-    compiled,
-    entry,
-    in_lanes,
-    log,
-    pad_to_tiles,
-    product,
-    scratch,
-    sqrt,
-    store,
-    strip,
-    strip_sum,
-    zero_entry,
-    zero_strip,
-)
-
-# The places of a sample's matrices in its two arrays.
-_TRANSITION, _NOISE, _FACTOR = range(3)
-_EARLIER, _EXPECTED = range(2)
+from facebench_methods.loops.lanes import Lanes, Numbers, Vector, loop
+from facebench_methods.loops.overlaps import Finish, from_overlaps
+from facebench_methods.loops.tiles import REFLECTED_AT_ONCE, product, reflect, sum_of_squares
 
 
-def kl_block(left: Processes, right: Processes, wanted: BoolArray) -> FloatArray:
-    """Return the symmetrised divergences, which are right where `wanted` is set."""
-    observations = in_lanes(pad_to_tiles(right.observation))
-    matrices, courses = (in_lanes(array) for array in _gathered(right))
-    size, steps, lanes = courses.shape[2:]
-    doubled = np.zeros((len(wanted), len(observations), lanes), np.float32)
-    _both_ways(
-        pad_to_tiles(left.observation),
-        *_gathered(left),
-        observations,
-        matrices,
-        courses,
-        busy_groups(wanted, lanes),
-        scratch(np.float32, 7, size, size),
-        scratch(np.float32, 4, size, steps),
-        doubled,
+def kl_divergences(left: Processes, right: Processes) -> FloatArray:
+    """Return the symmetrised divergences."""
+    order = left.transition.shape[1]
+    # Further columns of zeros change nothing, not even the rounding.
+    rank = max(int(side.noise.any(axis=(0, 1)).sum()) for side in (left, right))
+    observations = left.observation, right.observation
+    parts = _gathered(left, rank), _gathered(right, rank)
+    return from_overlaps(observations, parts, _BothWays(order, rank), left is right)
+
+
+def _gathered(models: Processes, rank: int) -> FloatArray:
+    """List the columns of A, W, [N, x₁], [0, x₁], A W and L, and then of k + ln|Q̃|."""
+    noise, order = models.noise[:, :, :rank], models.transition.shape[1]
+    constant = order + 2 * np.log(models.factor.diagonal(axis1=1, axis2=2)).sum(axis=1)
+    columns = (
+        *(models.transition, models.course),
+        *(noise, models.start, np.zeros_like(noise), models.start),
+        *(models.transition @ models.course, models.factor),
+        np.broadcast_to(constant[:, None, None], models.start.shape),
     )
-    return doubled.reshape(len(wanted), -1)[:, : wanted.shape[1]] / 2
+    return np.ascontiguousarray(np.concatenate(columns, axis=2).mT, np.float32)
 
 
-def _gathered(models: Processes) -> tuple[FloatArray, FloatArray]:
-    matrices = pad_to_tiles(np.stack([models.transition, models.noise, models.factor], axis=1))
-    spare = range(models.noise.shape[1], matrices.shape[2])
-    matrices[:, _FACTOR, spare, spare] = 1
-    return matrices, pad_to_tiles(np.stack([models.earlier, models.expected], axis=1))
+@dataclass(frozen=True)
+class _BothWays(Finish):
+    order: int
+    rank: int
 
+    def scratch_rows(self) -> int:
+        return 4 * self.order + self.rank + 1 + REFLECTED_AT_ONCE
 
-@compiled
-def _both_ways(
-    left_observations: FloatArray,
-    left_matrices: FloatArray,
-    left_courses: FloatArray,
-    observations: FloatArray,
-    matrices: FloatArray,
-    courses: FloatArray,
-    jobs: IntArray,
-    square: FloatArray,
-    wide: FloatArray,
-    doubled: FloatArray,
-) -> None:
-    """The scratch arrays start with the left sample, copied to all lanes. F and Fᵀ follow."""
-    size, steps = wide.shape[1], wide.shape[2]
-    half, mapped = square[5], square[6]
-    for job in range(len(jobs)):
-        g, i = jobs[job, 0], jobs[job, 1]
-        product(left_observations[i], observations[g], square[3])
-        for row in range(size):
-            for column in range(size):
-                store(square, (4, column, row), entry(square, (3, row, column)))
-                for m in range(3):
-                    store(square, (m, row, column), entry(left_matrices, (i, m, row, column)))
-            for column in range(0, steps, TILE):
-                for m in range(2):
-                    store(wide, (m, row, column), strip(left_courses, (i, m, row, column)))
+    def __call__(self, overlap: Lanes, left: Numbers, right: Lanes, rows: Lanes) -> Vector:
+        one_way = self._doubled(overlap, left, right, rows)
+        return (one_way + self._doubled(overlap.T, right, left, rows)) * 0.5
 
-        total = zero_entry(doubled)
-        for way in range(2):
-            own, other = (square, matrices[g]) if way else (matrices[g], square)
-            own_course, other_course = (wide, courses[g]) if way else (courses[g], wide)
-            f, f_transposed = square[4 - way], square[3 + way]
+    def _doubled(self, f: Lanes, own: Numbers, other: Numbers, rows: Lanes) -> Vector:
+        order, rank = self.order, self.rank
+        _, course, _, start, expected, factor, constant = self._split(own)
+        transition, _, noise_and_start, *_ = self._split(other)
+        mapped, moved, columns = rows[:order], rows[order : 2 * order], rows[2 * order :]
+        product(f, noise_and_start, columns[: rank + 1].T, taken_from=start)
+        product(f.T, course, mapped)
+        product(transition, mapped, moved)
+        product(f, moved, columns.part(rank + 1, order).T, taken_from=expected)
+        for column in loop(0, order):
+            source, target = factor.T[column], columns[rank + 1 + order + column]
+            for row in range(order):
+                target[row] = source[row]
+        determinant = reflect(columns, rank, rank + 1 + 2 * order, 1.0)
+        trace = sum_of_squares(columns[rank:].reshape((1 + 2 * order) * order))
+        return trace + determinant - constant[0, 0]
 
-            product(other[_NOISE], f_transposed, half)
-            product(f_transposed, half, mapped)
-            product(f, own_course[_EARLIER], wide[2])
-            product(other[_TRANSITION], wide[2], wide[3])
-            for row in range(size):
-                store(wide, (3, row, 0), entry(other_course, (_EXPECTED, row, 0)))
-            product(f_transposed, wide[3], wide[2])
-
-            # Row by row, Q̂ becomes its Cholesky factor L, and [E, factor of Q̃] is divided by L.
-            squares = zero_strip(doubled)
-            for row in range(size):
-                for column in range(row + 1):
-                    rest = entry(mapped, (row, column))
-                    for m in range(column):
-                        rest -= entry(mapped, (row, m)) * entry(mapped, (column, m))
-                    if column < row:
-                        store(mapped, (row, column), rest * entry(mapped, (column, column)))
-                    else:
-                        store(mapped, (row, row), 1.0 / sqrt(rest + 1.0))
-                inverse = entry(mapped, (row, row))
-                total -= 2.0 * log(inverse * entry(own, (_FACTOR, row, row))) + 1.0
-                for column in range(0, steps, TILE):
-                    z = strip(own_course, (_EXPECTED, row, column)) - strip(wide, (2, row, column))
-                    for m in range(row):
-                        z -= entry(mapped, (row, m)) * strip(wide, (2, m, column))
-                    z *= inverse
-                    store(wide, (2, row, column), z)
-                    squares += z * z
-                for column in range(0, size, TILE):
-                    z = strip(own, (_FACTOR, row, column))
-                    for m in range(row):
-                        z -= entry(mapped, (row, m)) * strip(half, (m, column))
-                    z *= inverse
-                    store(half, (row, column), z)
-                    squares += z * z
-            total += strip_sum(squares)
-        store(doubled, (i, g), total)
+    def _split(self, gathered: Numbers) -> list[Numbers]:
+        sizes = (self.order, self.order, self.rank + 1, self.rank + 1, self.order, self.order, 1)
+        return [gathered.part(sum(sizes[:place]), size).T for place, size in enumerate(sizes)]

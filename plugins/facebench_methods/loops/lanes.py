@@ -1,248 +1,316 @@
-"""SIMD vectors for numba, so that a loop compares one sample with many at once.
+"""Loops over SIMD vectors, which compare one sample with many at once.
 
 An array "in lanes" has one more axis at the end, as long as a vector register, as a rule with a
 sample in each lane. Lanes never mix, so a pair's result doesn't depend on its neighbours.
 
-A vector is one entry of such an array, or a strip of `TILE` neighbouring entries. The operators
-+, −, * and / repeat the shorter operand, and take numbers too. Vectors stay in registers, which
-plain loops over lanes don't achieve. LLVM translates them for any processor.
+A `compiled` function is run once for each set of shapes, on stand-ins that write down what is done
+to them, and LLVM turns that record into machine code. So Python's own loops and branches unroll,
+a list of vectors is a tile of registers, and only `loop` is a loop at run time. No optimiser
+rearranges the record: compiling takes about a tenth of a second, and nothing is kept on disk.
 """
 
-import hashlib
+import copy
+import functools
+import inspect
 import math
-import operator
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, codegen, config, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from facebench import FloatArray
-from facebench.base import BoolArray, IntArray
-from facebench_methods.loops.compiling import Function, cached_njit
+from facebench.base import Array
+from facebench_methods.loops import processor
 
-TILE = 4
-"""The loops work on 4 × 4 entries at a time, so sizes are padded to multiples of this."""
+_INTEGER = ir.IntType(64)
+_ELEMENTS = {"float32": ir.FloatType(), "float64": ir.DoubleType(), "int64": _INTEGER}
 
-
-def _register_bytes() -> int:
-    chosen = getattr(config, "CPU_FEATURES", None)
-    features = (codegen.get_host_cpu_features() if chosen is None else chosen).split(",")
-    return 64 if "+avx512f" in features else 32 if "+avx" in features else 16
+_builder: ContextVar[ir.IRBuilder] = ContextVar("builder")
+_compiling = threading.Lock()
 
 
-REGISTER_BYTES = _register_bytes()
-
-_REVISION = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
-
-
-def compiled(function: Function) -> Function:
-    """Compile on first use, release the GIL, and keep the machine code on disk."""
-    # numba's cache watches only a function's own file, and names its entries after the function.
-    function.__qualname__ += f"_{_REVISION}"
-    return cached_njit(nogil=True, error_model="numpy")(function)
-
-
-def padded(size: int) -> int:
-    """Round a size up to whole tiles."""
-    return -(-size // TILE) * TILE
-
-
-def pad_to_tiles(matrices: FloatArray) -> FloatArray:
-    """Add rows and columns of zeros to a stack of matrices, and make it float32."""
-    *stack, rows, columns = matrices.shape
-    result = np.zeros((*stack, padded(rows), padded(columns)), np.float32)
-    result[..., :rows, :columns] = matrices
-    return result
-
-
-def in_lanes(samples: FloatArray) -> FloatArray:
-    """Turn (count, ...) into (n_groups, ..., n_lanes). The last sample fills any spare lanes."""
-    lanes = REGISTER_BYTES // samples.itemsize
-    members = np.arange(-(-len(samples) // lanes) * lanes).reshape(-1, lanes)
-    groups = scratch(samples.dtype, len(members), *samples.shape[1:])
-    groups[:] = np.moveaxis(samples.take(members, axis=0, mode="clip"), 1, -1)
-    return groups
-
-
-def busy_groups(wanted: BoolArray, lanes: int) -> IntArray:
-    """List each (group of columns, row) that holds a wanted pair, group by group."""
-    busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
-    return np.ascontiguousarray(np.argwhere(busy.T))
+def lane_count(dtype: DTypeLike = np.float32) -> int:
+    """Return how many numbers a register holds."""
+    return processor.current().register_bytes // np.dtype(dtype).itemsize
 
 
 def scratch(dtype: DTypeLike, *shape: int) -> FloatArray:
     """Return zeros in lanes. They are aligned, as a load across two cache lines costs double."""
-    memory = np.zeros((math.prod(shape) + 1) * REGISTER_BYTES, np.uint8)
-    start = -memory.ctypes.data % REGISTER_BYTES
-    return memory[start : start - REGISTER_BYTES].view(dtype).reshape(*shape, -1)
+    width = processor.current().register_bytes
+    memory = np.zeros((math.prod(shape) + 1) * width, np.uint8)
+    start = -memory.ctypes.data % width
+    return memory[start : start - width].view(dtype).reshape(*shape, lane_count(dtype))
 
 
-class Vector(types.Type):
-    """numba's type for `entries` registers of floats."""
+def in_lanes(samples: FloatArray, multiple: int = 1) -> FloatArray:
+    """Turn (count, ...) into (n_groups, ..., n_lanes), with n_groups a multiple of `multiple`.
 
-    def __init__(self, dtype: Any, entries: int) -> None:
-        self.dtype = dtype
-        self.lanes = REGISTER_BYTES * 8 // dtype.bitwidth
-        self.count = entries * self.lanes
-        self.llvm = ir.VectorType(
-            ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType(), self.count
+    The last sample fills any spare lanes.
+    """
+    lanes = lane_count(samples.dtype)
+    count = -(-len(samples) // (lanes * multiple)) * multiple
+    groups = scratch(samples.dtype, count, *samples.shape[1:])
+    for group, members in zip(groups, np.arange(count * lanes).reshape(-1, lanes), strict=True):
+        group[:] = np.moveaxis(samples.take(members, axis=0, mode="clip"), 0, -1)
+    return groups
+
+
+class Index:
+    """An integer that is known at run time only."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.value = value
+
+    def __add__(self, other: "Integer") -> "Index":
+        return Index(_builder.get().add(self.value, _integer(other))) if other else self
+
+    def __sub__(self, other: "Integer") -> "Index":
+        return Index(_builder.get().sub(self.value, _integer(other))) if other else self
+
+    def __mul__(self, other: "Integer") -> "Index":
+        return self if other == 1 else Index(_builder.get().mul(self.value, _integer(other)))
+
+    def __rsub__(self, other: int) -> "Index":
+        return Index(_INTEGER(other)) - self
+
+    def __divmod__(self, other: int) -> tuple["Index", "Index"]:
+        quotient = Index(_builder.get().udiv(self.value, _INTEGER(other)))
+        return quotient, self - quotient * other
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def at_most(self, limit: "Integer") -> "Index":
+        """Return the lesser of the two."""
+        builder, other = _builder.get(), _integer(limit)
+        return Index(builder.select(builder.icmp_signed("<", self.value, other), self.value, other))
+
+
+Integer: TypeAlias = Index | int
+
+
+def _integer(number: Integer) -> ir.Value:
+    return number.value if isinstance(number, Index) else _INTEGER(number)
+
+
+class Vector:
+    """A register of floats. A product that is added to something becomes one multiply-add."""
+
+    def __init__(self, value: ir.Value) -> None:
+        self.value = value
+
+    def __add__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fadd", other)
+
+    def __sub__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fsub", other)
+
+    def __mul__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fmul", other)
+
+    def __truediv__(self, other: "Vector | float") -> "Vector":
+        return self._apply("fdiv", other)
+
+    def __rtruediv__(self, number: float) -> "Vector":
+        return Vector(self.value.type(number)) / self
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def sqrt(self) -> "Vector":
+        """Return each lane's square root."""
+        builder, kind = _builder.get(), self.value.type
+        name = f"llvm.sqrt.v{kind.count}{kind.element.intrinsic_name}"
+        declared = builder.module.globals.get(name)
+        function = declared or ir.Function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return Vector(builder.call(function, [self.value]))
+
+    def log(self) -> "Vector":
+        """Return the logarithms of positive float32, to rounding. LLVM's goes lane by lane."""
+        builder, kind = _builder.get(), self.value.type
+        whole = ir.VectorType(ir.IntType(32), kind.count)
+        bits = builder.bitcast(self.value, whole)
+        # x = 2ᵉ m, where m is from √½ to √2, and ln m = 2 artanh((m − 1) / (m + 1)).
+        lowest = whole(int(np.float32(0.5**0.5).view(np.int32)))
+        exponent = builder.ashr(builder.sub(bits, lowest), whole(23))
+        m = Vector(builder.bitcast(builder.sub(bits, builder.shl(exponent, whole(23))), kind))
+        s = (m - 1.0) / (m + 1.0)
+        square = s * s
+        series = square * (square * (square * (square * (2 / 9) + 2 / 7) + 2 / 5) + 2 / 3) + 2.0
+        # The last term keeps NaN and infinity from becoming numbers.
+        return s * series + Vector(builder.sitofp(exponent, kind)) * math.log(2) + self * 0.0
+
+    def _apply(self, instruction: str, other: "Vector | float") -> "Vector":
+        operand = other.value if isinstance(other, Vector) else self.value.type(other)
+        emit = getattr(_builder.get(), instruction)
+        return Vector(emit(self.value, operand, flags=("contract",)))
+
+
+class Numbers:
+    """Stands for an array without lanes. A float goes to every lane, and an integer is an `Index`.
+
+    Indices and slices work as in NumPy, but nothing checks them, and a negative one counts back
+    from the start. The length of an argument's first axis is an `Index`, and a slice that starts at
+    an `Index` has none.
+    """
+
+    def __init__(self, pointer: ir.Value, shape: tuple[Any, ...], dtype: str) -> None:
+        self.pointer, self.shape, self.dtype = pointer, shape, dtype
+        self.strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+    def __getitem__(self, key: Any) -> Any:
+        view = self._view(key)
+        return view if view.shape else view._read()
+
+    @property
+    def zero(self) -> Vector:
+        """A vector of zeros of this precision."""
+        return Vector(_vector_type(self.dtype)(None))
+
+    @property
+    def T(self) -> Self:
+        """The array with its axes reversed."""
+        return self._like(self.pointer, self.shape[::-1], self.strides[::-1])
+
+    def reshape(self, *shape: int) -> Self:
+        """Give a contiguous array another shape."""
+        return type(self)(self.pointer, shape, self.dtype)
+
+    def part(self, start: Integer, length: Integer) -> Self:
+        """Return ``self[start : start + length]``, where the start may be an `Index`."""
+        return self._like(self._view(start).pointer, (length, *self.shape[1:]), self.strides)
+
+    def vectors(self, offset: Integer) -> "Lanes":
+        """See the memory from `offset` numbers on as vectors of neighbouring numbers."""
+        builder = _builder.get()
+        start = builder.gep(self.pointer, [_integer(offset)])
+        return Lanes(
+            builder.bitcast(start, _vector_type(self.dtype).as_pointer()), (1,), self.dtype
         )
-        super().__init__(f"Vector({dtype} x {self.count})")
+
+    def _view(self, key: Any) -> Self:
+        keys = key if isinstance(key, tuple) else (key,)
+        offset: Integer = 0
+        shape, strides = [], []
+        for axis, (size, stride) in enumerate(zip(self.shape, self.strides, strict=True)):
+            place = keys[axis] if axis < len(keys) else slice(None)
+            if isinstance(place, slice):
+                stop, place = size if place.stop is None else place.stop, place.start or 0
+                shape.append(None if stop is None or isinstance(place, Index) else stop - place)
+                strides.append(stride)
+            offset += place * stride
+        pointer = _builder.get().gep(self.pointer, [_integer(offset)]) if offset else self.pointer
+        return self._like(pointer, tuple(shape), tuple(strides))
+
+    def _like(self, pointer: ir.Value, shape: tuple[Any, ...], strides: tuple[int, ...]) -> Self:
+        view = copy.copy(self)
+        view.pointer, view.shape, view.strides = pointer, shape, strides
+        return view
+
+    def _read(self) -> Vector | Index:
+        builder = _builder.get()
+        number = builder.load(self.pointer)
+        if number.type == _INTEGER:
+            return Index(number)
+        kind = _vector_type(self.dtype)
+        first = builder.insert_element(kind(ir.Undefined), number, _INTEGER(0))
+        everywhere = ir.VectorType(ir.IntType(32), kind.count)(None)
+        return Vector(builder.shuffle_vector(first, first, everywhere))
 
 
-register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+class Lanes(Numbers):
+    """Stands for an array in lanes, without its last axis: an entry is a `Vector`."""
+
+    def __setitem__(self, key: Any, vector: Vector) -> None:
+        _builder.get().store(vector.value, self._view(key).pointer, align=4)
+
+    def _read(self) -> Vector:
+        return Vector(_builder.get().load(self.pointer, align=4))
 
 
-def _address(context: Any, builder: Any, array: Any, values: Sequence[Any], to: Any) -> Any:
-    """Point at ``values[0][values[1]]``, or at its first lane."""
-    if array.layout != "C":
-        raise TypeError("Vectors are read from C-contiguous arrays only.")
-    data = context.make_array(array)(context, builder, values[0])
-    indices = cgutils.unpack_tuple(builder, values[1])
-    sizes = cgutils.unpack_tuple(builder, data.shape)
-    if array.ndim > len(indices):
-        # As a constant, the last size lets LLVM fold neighbouring entries into one address.
-        indices.append(cgutils.intp_t(0))
-        sizes[-1] = cgutils.intp_t(Vector(array.dtype, 1).lanes)
-    offset = cgutils.intp_t(0)
-    for index, size in zip(indices, sizes, strict=True):
-        offset = builder.add(builder.mul(offset, size), index)
-    return builder.bitcast(builder.gep(data.data, [offset]), to.as_pointer())
+def loop(
+    start: Integer, stop: Integer, step: int = 1, *, carry: list[Vector] | None = None
+) -> Iterator[Index]:
+    """Loop at run time, like `range`. The body must not be left early.
+
+    The vectors in the list `carry` pass from round to round, and out of the loop. Whatever else the
+    body computes is valid within it only.
+    """
+    builder, carry = _builder.get(), [] if carry is None else carry
+    first, last, within = _integer(start), _integer(stop), "<" if step > 0 else ">"
+    before, body, after = builder.block, builder.append_basic_block(), builder.append_basic_block()
+    builder.cbranch(builder.icmp_signed(within, first, last), body, after)
+
+    builder.position_at_end(body)
+    initial = [first, *(vector.value for vector in carry)]
+    inside = [builder.phi(value.type) for value in initial]
+    carry[:] = map(Vector, inside[1:])
+    yield Index(inside[0])
+    final = [builder.add(inside[0], _INTEGER(step)), *(vector.value for vector in carry)]
+    end = builder.block
+    builder.cbranch(builder.icmp_signed(within, final[0], last), body, after)
+
+    builder.position_at_end(after)
+    outside = [builder.phi(value.type) for value in initial]
+    for merged in (inside, outside):
+        for phi, old, new in zip(merged, initial, final, strict=True):
+            phi.add_incoming(old, before)
+            phi.add_incoming(new, end)
+    carry[:] = map(Vector, outside[1:])
 
 
-def _select(builder: Any, vector: Any, places: Sequence[int]) -> Any:
-    mask = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), list(places))
-    return builder.shuffle_vector(vector, vector, mask)
+def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a function on first use, for each processor, precision and set of shapes.
+
+    Its positional parameters are annotated `Numbers` or `Lanes`, and take C-contiguous arrays. Its
+    keyword parameters are constants of the compiled code.
+    """
+
+    @functools.wraps(function)
+    def call(*arrays: Array, **constants: object) -> None:
+        if not all(array.flags.c_contiguous and array.flags.aligned for array in arrays):
+            raise ValueError(f"{function.__name__} takes aligned C-contiguous arrays only.")
+        layouts = tuple((array.dtype, array.shape[1:]) for array in arrays)
+        with _compiling:
+            run = _machine_code(processor.current(), function, layouts, **constants)
+        run(*(number for array in arrays for number in (array.ctypes.data, len(array))))
+
+    return call
 
 
-def _loader(entries: int) -> Any:
-    def load(_: Any, array: Any, index: Any) -> Any:
-        result = Vector(array.dtype, entries)
+@functools.lru_cache(maxsize=256)
+def _machine_code(
+    target: processor.Processor,
+    function: Callable[..., None],
+    layouts: tuple[tuple[np.dtype[Any], tuple[int, ...]], ...],
+    **constants: object,
+) -> Callable[..., None]:
+    module = ir.Module()
+    signature = ir.FunctionType(
+        ir.VoidType(), [ir.IntType(8).as_pointer(), _INTEGER] * len(layouts)
+    )
+    run = ir.Function(module, signature, "run")
+    run.attributes.add("nounwind")
+    builder = ir.IRBuilder(run.append_basic_block())
+    _builder.set(builder)
 
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            if array.ndim > len(index):
-                return builder.load(_address(context, builder, array, values, result.llvm), align=4)
-            numbers = ir.VectorType(result.llvm.element, entries)
-            loaded = builder.load(_address(context, builder, array, values, numbers), align=4)
-            return _select(builder, loaded, [i // result.lanes for i in range(result.count)])
-
-        return result(array, index), generate
-
-    return intrinsic(load)
-
-
-entry = _loader(1)
-"""``entry(array, index)`` reads one entry. An array without lanes gives the same to every lane."""
-
-strip = _loader(TILE)
-"""``strip(array, index)`` reads `TILE` entries, from `index` on, in the same way."""
-
-
-def _store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, values, vector.llvm), align=4)
-
-    return types.none(array, index, vector), generate
-
-
-store: Any = intrinsic(_store)
-"""``store(array, index, vector)`` writes an entry or a strip to an array in lanes."""
+    stand_ins = []
+    parameters = inspect.signature(function).parameters.values()
+    for place, ((dtype, shape), parameter) in enumerate(zip(layouts, parameters, strict=False)):
+        kind, element = parameter.annotation, _ELEMENTS[dtype.name]
+        if kind is Lanes:
+            if shape[-1] != lane_count(dtype):
+                raise ValueError(f"{parameter.name} is not in this processor's lanes.")
+            shape, element = shape[:-1], _vector_type(dtype.name)
+        address, length = run.args[2 * place : 2 * place + 2]
+        pointer = builder.bitcast(address, element.as_pointer())
+        stand_ins.append(kind(pointer, (Index(length), *shape), dtype.name))
+    function(*stand_ins, **constants)
+    builder.ret_void()
+    return target.load(module)
 
 
-def _zeros(entries: int) -> Any:
-    def zeros(_: Any, array: Any) -> Any:
-        result = Vector(array.dtype, entries)
-        return result(array), lambda *_: ir.Constant(result.llvm, None)
-
-    return intrinsic(zeros)
-
-
-zero_entry = _zeros(1)
-"""``zero_entry(array)`` gives an entry of zeros, of the array's precision."""
-
-zero_strip = _zeros(TILE)
-
-
-def _strip_sum(_: Any, vector: Any) -> Any:
-    result = Vector(vector.dtype, 1)
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        total = ir.Constant(result.llvm, None)
-        for start in range(0, vector.count, result.count):
-            places = range(start, start + result.count)
-            total = builder.fadd(total, _select(builder, values[0], places))
-        return total
-
-    return result(vector), generate
-
-
-strip_sum: Any = intrinsic(_strip_sum)
-"""``strip_sum(vector)`` adds up a strip's entries, lane by lane."""
-
-
-def _elementwise(name: str) -> Any:
-    def apply(_: Any, vector: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            function = cgutils.get_or_insert_function(
-                builder.module,
-                ir.FunctionType(vector.llvm, [vector.llvm]),
-                f"llvm.{name}.v{vector.count}f{vector.dtype.bitwidth}",
-            )
-            return builder.call(function, values)
-
-        return vector(vector), generate
-
-    return intrinsic(apply)
-
-
-sqrt = _elementwise("sqrt")
-log = _elementwise("log")
-
-
-def _define_operator(symbol: Any, instruction: str) -> None:
-    def result_type(left: Any, right: Any) -> Vector | None:
-        vectors = [kind for kind in (left, right) if isinstance(kind, Vector)]
-        return max(vectors, key=lambda kind: kind.count, default=None)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result, operands = signature.return_type, []
-        for kind, value in zip(signature.args, values, strict=True):
-            if not isinstance(kind, Vector):
-                number = context.cast(builder, value, kind, result.dtype)
-                single = ir.Constant(ir.VectorType(number.type, 1), None)
-                value = builder.insert_element(single, number, ir.IntType(32)(0))
-            places = [i % value.type.count for i in range(result.count)]
-            operands.append(value if kind == result else _select(builder, value, places))
-        return getattr(builder, instruction)(*operands, flags=("contract",))
-
-    type_callable(symbol)(lambda _: result_type)
-    for kinds in ((Vector, Vector), (Vector, types.Float), (types.Float, Vector)):
-        lower_builtin(symbol, *kinds)(generate)
-
-
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define_operator(getattr(operator, _name), _instruction)
-    _define_operator(getattr(operator, f"i{_name}"), _instruction)
-
-
-@compiled
-def product(a: FloatArray, b: FloatArray, out: FloatArray) -> None:
-    """Set out = aᵀ b, where `out` is in lanes, and `a` and `b` may be."""
-    for column in range(0, b.shape[1], TILE):
-        for row in range(0, a.shape[1], TILE):
-            sum0 = sum1 = sum2 = sum3 = zero_strip(out)
-            for inner in range(a.shape[0]):
-                factor = strip(b, (inner, column))
-                sum0 += entry(a, (inner, row)) * factor
-                sum1 += entry(a, (inner, row + 1)) * factor
-                sum2 += entry(a, (inner, row + 2)) * factor
-                sum3 += entry(a, (inner, row + 3)) * factor
-            store(out, (row, column), sum0)
-            store(out, (row + 1, column), sum1)
-            store(out, (row + 2, column), sum2)
-            store(out, (row + 3, column), sum3)
+def _vector_type(dtype: str) -> ir.VectorType:
+    return ir.VectorType(_ELEMENTS[dtype], lane_count(dtype))

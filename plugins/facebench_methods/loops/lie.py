@@ -1,52 +1,58 @@
 """Weighted sums of Z(t) = ((1 − t) Mᵢ + t Mⱼ)⁻¹ (Mⱼ − Mᵢ), whose integral is log(Mᵢ⁻¹Mⱼ)."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from facebench import FloatArray
-from facebench.base import Array, BoolArray
+from facebench.base import BoolArray
 from facebench_methods.loops.lanes import (
-    TILE,
-    busy_groups,
+    Integer,
+    Lanes,
+    Numbers,
+    Vector,
     compiled,
-    entry,
-    in_lanes,
-    padded,
+    lane_count,
+    loop,
     scratch,
-    store,
-    strip,
-    strip_sum,
-    zero_entry,
-    zero_strip,
 )
 from facebench_methods.loops.quadrature import Rule
+from facebench_methods.loops.tiles import cells, fits, spans
 
 
-def in_panels(models: FloatArray, dtype: DTypeLike) -> FloatArray:
-    """Lay models out for `rule_norms`: bands of four rows, each a run of 4 × 4 tiles.
+def _tile() -> tuple[int, int]:
+    """Return the rows and columns that are solved at a time. The rows divide the columns."""
+    return next(tile for tile in ((5, 5), (2, 6), (2, 4)) if fits(*tile))
 
-    Entry (r + a, c + b) of the tile at (r, c) is then at [r / 4, 4 c + 4 a + b]. R is padded with
-    the identity and U with zeros, which changes no distance.
+
+def in_bands(models: FloatArray, dtype: DTypeLike) -> FloatArray:
+    """Lay models out for `rule_norms`, as (count, band, column, row in the band).
+
+    An identity at the top left pads R to whole tiles, which changes no distance. Spare columns at
+    the right let a register be read from any place in R.
     """
     count, order, columns = models.shape
-    rows = padded(order)
-    bands, width = rows // TILE, rows + padded(columns - order)
-    full = np.zeros((count, rows, width), dtype)
-    full[:, range(rows), range(rows)] = 1
-    full[:, :order, :order] = models[:, :, :order]
-    full[:, :order, rows : rows + columns - order] = models[:, :, order:]
-    tiles = full.reshape(count, bands, TILE, width // TILE, TILE).swapaxes(2, 3)
-    return np.ascontiguousarray(tiles).reshape(count, bands, TILE * width)
+    height, width = _tile()
+    spare = -order % width
+    bands, columns = (spare + order) // height, spare + columns
+    result = np.zeros((count, bands, columns + -(-lane_count(dtype) // height), height), dtype)
+    for row in range(height):
+        first = max(0, -((row - spare) // height))
+        rows = models[:, first * height + row - spare :: height]
+        result[:, first:, spare:columns, row] = rows
+    for row in range(spare):
+        result[:, row // height, row, row % height] = 1
+    return result
 
 
-def rule_norms(left: FloatArray, right: FloatArray, rule: Rule, wanted: BoolArray) -> FloatArray:
+def rule_norms(
+    left: FloatArray, groups: FloatArray, shape: tuple[int, ...], rule: Rule, wanted: BoolArray
+) -> FloatArray:
     """Apply a rule to pairs of models, and measure its two sums.
 
     Parameters
     ----------
-    left, right : models in panels, of one precision
+    left, groups : models in bands, of one precision; the right ones also in lanes
+    shape : that of one [R U]
     wanted : (n_left, n_right), the pairs to compute
 
     Returns
@@ -54,105 +60,141 @@ def rule_norms(left: FloatArray, right: FloatArray, rule: Rule, wanted: BoolArra
     (4, n_left, n_right): the Frobenius norms of the estimate and of the check, then of their
     square parts alone. Entries of other pairs are undefined.
     """
-    dtype, rows = left.dtype, TILE * left.shape[1]
-    groups = in_lanes(right)
-    lanes = groups.shape[-1]
-    jobs = busy_groups(wanted, lanes)
-    squares = np.zeros((4, len(left), len(groups), lanes), dtype)
+    dtype, lanes, (height, width) = left.dtype, groups.shape[-1], _tile()
+    size, count = left.shape[1] * height, len(rule.nodes)
+    busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
+    squares = scratch(dtype, 4, len(left), len(groups))
     # The loop solves with Mⱼ + Mᵢ (1 − t) / t, which saves a multiplication, and gives t Z(t).
     nodes = np.stack([rule.rests, rule.weights, rule.checks], axis=1) / rule.nodes[:, None]
     _sum_nodes(
         left,
         groups,
         nodes.astype(dtype),
-        jobs,
-        np.empty((len(nodes), *left.shape[1:]), dtype),
-        scratch(dtype, len(nodes), rows),
-        scratch(dtype, len(nodes), TILE * rows),
-        squares,
+        np.ascontiguousarray(np.argwhere(busy.T)),
+        np.empty((count, *left.shape[1:]), dtype),
+        scratch(dtype, count, size),
+        scratch(dtype, count, size, width),
+        squares.reshape(-1, lanes),
+        spare=size - shape[0],
+        means=shape[1] - shape[0],
+        two_nodes=count == 2,
     )
-    return np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : len(right)]
+    return np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : wanted.shape[1]]
 
 
 @compiled
 def _sum_nodes(
-    left: FloatArray,
-    right: FloatArray,
-    nodes: FloatArray,
-    jobs: Array,
-    scaled: FloatArray,
-    inverses: FloatArray,
-    solved: FloatArray,
-    squares: FloatArray,
+    left: Numbers,
+    right: Lanes,
+    nodes: Numbers,
+    jobs: Numbers,
+    scaled: Numbers,
+    inverses: Lanes,
+    solved: Lanes,
+    squares: Lanes,
+    *,
+    spare: int,
+    means: int,
+    two_nodes: bool,
 ) -> None:
-    """Back-substitute four columns at a time, so that all that is written stays in the cache.
+    """Back-substitute a few columns at a time, so that all that is written stays in the cache."""
+    _, bands, _, height = left.shape
+    count, size, width = solved.shape
+    top = spare // height
 
-    `c` and `m` are places in a band, where a tile takes 16. In `solved`, a row takes 4.
-    """
-    bands = left.shape[1]
+    def solve(n: Integer, band: Integer, start: Integer, columns: int, inset: int | None) -> None:
+        """Solve one tile. `inset` is its first row less `start`: negative above R's diagonal."""
+        own, other, known = scaled[n, band], right[g, band], solved[n]
+        lefts, rights = left[i, band, start:], other[start:]
+        z = [
+            lefts[c, r] - rights[c, r] if inset is None or c >= r + inset else solved.zero
+            for r, c in cells(height, columns)
+        ]
 
-    def blend(g: int, n: int, band: int, place: int) -> Any:
-        return entry(right, (g, band, place)) + entry(scaled, (n, band, place))
+        def eliminate(first: Integer, steps: list[int], triangular: bool = False) -> None:
+            owns, others, knowns = own[first:], other[first:], known[first:]
+            for step in steps:
+                blends = [others[step, r] + owns[step, r] for r in range(height)]
+                for c in range(step if triangular else 0, columns):
+                    factor = knowns[step, c]
+                    for r, blend in enumerate(blends):
+                        z[r * columns + c] += blend * factor
 
-    for job in range(len(jobs)):
+        below = bands
+        if inset is not None:
+            eliminate(start, list(range(columns - 1, inset + height - 1, -1)), triangular=True)
+            below = divmod(start, height)[0]
+        if inset is None or inset < 0:
+            for lower in loop(below - 1, band, -1, carry=z):
+                eliminate(lower * height, list(reversed(range(height))))
+
+        first = band * height
+        owns, others, unknown = own[first:], other[first:], known[first:]
+        for r in reversed(range(height)):
+            inverse = inverses[n, first + r]
+            live = range(0 if inset is None else max(0, inset + r), columns)
+            for c in range(columns):
+                if c in live:
+                    z[r * columns + c] *= inverse
+                unknown[r, c] = z[r * columns + c]
+            for above in range(r):
+                blend = others[r, above] + owns[r, above]
+                for c in live:
+                    z[above * columns + c] += blend * z[r * columns + c]
+
+    def measure(totals: list[Vector], stop: Integer, columns: int) -> None:
+        """Add the squares column by column, an order that doesn't depend on the tile."""
+        sums = [solved.zero] * (2 * columns)
+        ratio = nodes[1, 1] / nodes[0, 1]
+        for row in loop(top * height, stop, carry=sums):
+            for c in range(columns):
+                if two_nodes:  # their checks are their weights, but for a factor and a sign
+                    one, other = solved[0, row, c], solved[1, row, c] * ratio
+                    both = [one + other, one - other]
+                else:
+                    both = [solved.zero] * 2
+                    for n in loop(0, count, carry=both):
+                        z = solved[n, row, c]
+                        both[:] = both[0] + z * nodes[n, 1], both[1] + z * nodes[n, 2]
+                for which, entry in enumerate(both):
+                    sums[2 * c + which] += entry * entry
+        for place, square in enumerate(sums):
+            totals[place % 2] += square
+
+    def report(totals: list[Vector], first: int) -> None:
+        for which, total in enumerate(totals):
+            factor = nodes[0, 1 + which]
+            place = (left.shape[0] * (first + which) + i) * right.shape[0] + g
+            squares[place] = total * (factor * factor) if two_nodes else total
+
+    for job in loop(0, jobs.shape[0]):
         g, i = jobs[job, 0], jobs[job, 1]
-        for n in range(len(nodes)):
-            for band in range(bands):
-                ratio = nodes[n, 0]
-                for place in range(np.uintp(16 * band), np.uintp(16 * bands)):
-                    scaled[n, band, place] = ratio * left[i, band, place]
-                for row in range(TILE):
-                    diagonal = blend(g, n, band, 16 * band + 5 * row)
-                    store(inverses, (n, 4 * band + row), 1.0 / diagonal)
+        for n in loop(0, count):
+            ratio = nodes[n, 0]
+            for band in loop(0, bands):
+                first = band * height
+                source, target = left[i, band, first:], scaled[n, band, first:]
+                for place in loop(0, (size - first) * height, lane_count(left.dtype)):
+                    target.vectors(place)[0] = source.vectors(place)[0] * ratio
+                for r in range(height):
+                    diagonal = right[g, band, first + r, r] + source[r, r] * ratio
+                    inverses[n, first + r] = -1.0 / diagonal
 
-        estimate = check = zero_entry(solved)
-        for tile in range(left.shape[2] // 16):
-            c = 16 * tile
-            height = tile + 1 if tile < bands else bands
-            for n in range(len(nodes)):
-                for band in range(height - 1, -1, -1):
-                    z0 = strip(right, (g, band, c)) - strip(left, (i, band, c))
-                    z1 = strip(right, (g, band, c + 4)) - strip(left, (i, band, c + 4))
-                    z2 = strip(right, (g, band, c + 8)) - strip(left, (i, band, c + 8))
-                    z3 = strip(right, (g, band, c + 12)) - strip(left, (i, band, c + 12))
-                    for below in range(height - 1, band, -1):
-                        m = 16 * below
-                        for column in range(TILE - 1, -1, -1):
-                            known = strip(solved, (n, m + 4 * column))
-                            z0 -= blend(g, n, band, m + column) * known
-                            z1 -= blend(g, n, band, m + column + 4) * known
-                            z2 -= blend(g, n, band, m + column + 8) * known
-                            z3 -= blend(g, n, band, m + column + 12) * known
-                    m = 16 * band
-                    z3 *= entry(inverses, (n, 4 * band + 3))
-                    z2 -= blend(g, n, band, m + 11) * z3
-                    z1 -= blend(g, n, band, m + 7) * z3
-                    z0 -= blend(g, n, band, m + 3) * z3
-                    z2 *= entry(inverses, (n, 4 * band + 2))
-                    z1 -= blend(g, n, band, m + 6) * z2
-                    z0 -= blend(g, n, band, m + 2) * z2
-                    z1 *= entry(inverses, (n, 4 * band + 1))
-                    z0 -= blend(g, n, band, m + 1) * z1
-                    z0 *= entry(inverses, (n, 4 * band))
-                    store(solved, (n, m), z0)
-                    store(solved, (n, m + 4), z1)
-                    store(solved, (n, m + 8), z2)
-                    store(solved, (n, m + 12), z3)
+        totals = [solved.zero] * 2
+        for tile in loop(0, size // width, carry=totals):
+            start, first = tile * width, tile * (width // height)
+            for n in loop(0, count):
+                for inset in reversed(range(0, width, height)):
+                    solve(n, first + inset // height, start, width, inset)
+                for band in loop(first - 1, top - 1, -1):
+                    solve(n, band, start, width, -height)
+            measure(totals, start + width, width)
+        report(totals, 2)
 
-            estimates = checks = zero_strip(solved)
-            for row in range(4 * height):
-                z = strip(solved, (0, 4 * row))
-                total, difference = z * entry(nodes, (0, 1)), z * entry(nodes, (0, 2))
-                for n in range(1, len(nodes)):
-                    z = strip(solved, (n, 4 * row))
-                    total += z * entry(nodes, (n, 1))
-                    difference += z * entry(nodes, (n, 2))
-                estimates += total * total
-                checks += difference * difference
-            estimate += strip_sum(estimates)
-            check += strip_sum(checks)
-            if tile == bands - 1:
-                store(squares, (2, i, g), estimate)
-                store(squares, (3, i, g), check)
-        store(squares, (0, i, g), estimate)
-        store(squares, (1, i, g), check)
+        tiles = -(-means // width)
+        for start, columns in spans(means, -(-means // tiles), totals) if means else ():
+            for n in loop(0, count):
+                for band in loop(bands - 1, top - 1, -1):
+                    solve(n, band, size + start, columns, None)
+            measure(totals, size, columns)
+        report(totals, 0)

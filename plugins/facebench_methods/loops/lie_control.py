@@ -4,13 +4,16 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.linalg import LinAlgWarning
 from scipy.spatial.distance import cdist
 
 from facebench import FloatArray
 from facebench.base import BoolArray
+from facebench_methods.kernels.blocks import fill_matrix
 from facebench_methods.kernels.group_elements import Elements
-from facebench_methods.loops.lie import in_panels, rule_norms
+from facebench_methods.loops.lanes import in_lanes
+from facebench_methods.loops.lie import in_bands, rule_norms
 from facebench_methods.loops.quadrature import Rule, gauss, logistic
 
 # The two shares of the error that float32 may use up.
@@ -33,32 +36,39 @@ are odd, since the error lies in the even powers of t − ½, and the check must
 _HALVINGS = 5
 
 
-def controlled_distances(left: Elements, right: Elements, wanted: BoolArray) -> FloatArray:
-    """Return a block of distances, which is right where `wanted` is set."""
+def controlled_distances(left: Elements, right: Elements) -> FloatArray:
+    """Return the (n_left, n_right) distances."""
     # Overflow gives NaN or infinity, and these fail each of the tests below.
     with np.errstate(all="ignore"):
-        distances, settled = _in_single_precision(left, right, wanted)
-        pending = wanted & ~settled
-        rows, columns = pending.any(axis=1), pending.any(axis=0)
-        if rows.any():
-            rest = np.ix_(rows, columns)
-            spreads = cdist(left.log_diagonals[rows], right.log_diagonals[columns], "chebyshev")
-            exact = _in_double_precision(
-                left.rows[rows], right.rows[columns], spreads, pending[rest]
-            )
-            distances[rest] = np.where(pending[rest], exact, distances[rest])
-    return distances
+        lefts = in_bands(left.rows, np.float32)
+        groups = in_lanes(lefts if left is right else in_bands(right.rows, np.float32))
+    lanes = groups.shape[-1]
+
+    def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
+        some = groups[columns.start // lanes : -(-columns.stop // lanes)]
+        sides = left[rows], right[columns]
+        with np.errstate(all="ignore"):
+            norms = rule_norms(lefts[rows], some, left.rows.shape[1:], gauss(2), wanted)
+            distances, settled = _in_single_precision(*sides, norms, wanted)
+            pending = wanted & ~settled
+            if not pending.any():
+                return distances
+            exact = _in_double_precision(*sides, pending)
+        return np.where(pending, exact, distances)
+
+    dtype = np.result_type(left.rows, right.rows)
+    return fill_matrix(measure, (len(left), len(right)), left is right, dtype)
 
 
 def _in_single_precision(
-    left: Elements, right: Elements, wanted: BoolArray
+    left: Elements, right: Elements, norms: FloatArray, wanted: BoolArray
 ) -> tuple[FloatArray, BoolArray]:
-    """Try two nodes, then three, and mark the pairs whose error bound is small enough.
+    """Take the `norms` of two nodes, or else try three, and mark the pairs that are settled.
 
     Let S be the mean of the integrand at the two nodes and G its slope between them, and let T and
     V be their square parts. Then S is within ‖V‖ ‖T‖ ‖G‖ / (180 − 30 ‖V‖) of the logarithm.
     """
-    distances, half_g, t, half_v = rule_norms(left.panels, right.panels, gauss(2), wanted)
+    distances, half_g, t, half_v = norms
     g, v = 2 * half_g, 2 * half_v
     magnification = np.add.outer(left.sensitivity, right.sensitivity)
     magnification += np.maximum.outer(left.condition, right.condition) * distances
@@ -66,22 +76,21 @@ def _in_single_precision(
     usable = wanted & (rounding < _ROUNDING * distances) & (v < _THREE_NODE_LIMIT)
     again = usable & ~(v * t * g < _TRUNCATION * distances * (180 - 30 * v))
     if again.any():
-        distances[again] = _scattered_norms(left.panels, right.panels, gauss(3), again)[0]
-    return distances.astype(np.float64), usable
+        distances[again] = _scattered_norms(left.rows, right.rows, gauss(3), again, np.float32)[0]
+    return distances, usable
 
 
-def _in_double_precision(
-    left: FloatArray, right: FloatArray, spreads: FloatArray, pending: BoolArray
-) -> FloatArray:
+def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) -> FloatArray:
     """Use finer and finer rules, until each pair has met one whose check is small."""
     # Scaling all by a power of two changes no digit of the result, and keeps overflow away.
-    exponent = np.frexp(np.median(right.diagonal(axis1=1, axis2=2)))[1]
-    left, right = (in_panels(np.ldexp(x, -exponent, dtype=float), float) for x in (left, right))
+    exponent = np.frexp(np.median(right.rows[pending.any(axis=0)].diagonal(axis1=1, axis2=2)))[1]
+    lefts, rights = (np.ldexp(side.rows, -exponent, dtype=float) for side in (left, right))
+    spreads = cdist(left.log_diagonals, right.log_diagonals, "chebyshev")
     distances, pending = np.zeros(pending.shape), pending.copy()
     for rule, suited in _rules(spreads):
         trying = pending & suited
         if trying.any():
-            estimates, checks, _, _ = _scattered_norms(left, right, rule, trying)
+            estimates, checks, _, _ = _scattered_norms(lefts, rights, rule, trying, float)
             if not np.isfinite(estimates + checks).all():
                 raise ValueError(
                     "Two models differ by a factor of more than 1e150, which float64 can't handle."
@@ -110,13 +119,14 @@ def _rules(spreads: FloatArray) -> Iterator[tuple[Rule, BoolArray]]:
 
 
 def _scattered_norms(
-    left: FloatArray, right: FloatArray, rule: Rule, wanted: BoolArray
+    left: FloatArray, right: FloatArray, rule: Rule, wanted: BoolArray, dtype: DTypeLike
 ) -> FloatArray:
-    """Return `rule_norms` for the wanted pairs alone, as (4, n_wanted)."""
+    """Return `rule_norms` for the wanted pairs of two stacks of [R U] alone, as (4, n_wanted)."""
     # A pair costs as much as all the lanes beside it, so the busiest columns go together.
-    counts = wanted.sum(axis=0)
+    counts, rows = wanted.sum(axis=0), wanted.any(axis=1)
     order = np.argsort(-counts)
-    columns = order[: np.count_nonzero(counts)]
-    norms = rule_norms(left, right[columns], rule, wanted[:, columns])
-    rows, old_columns = wanted.nonzero()
-    return norms[:, rows, np.argsort(order)[old_columns]]
+    columns, wanted = order[: np.count_nonzero(counts)], wanted[rows]
+    lefts, groups = in_bands(left[rows], dtype), in_lanes(in_bands(right[columns], dtype))
+    norms = rule_norms(lefts, groups, left.shape[1:], rule, wanted[:, columns])
+    new_rows, old_columns = wanted.nonzero()
+    return norms[:, new_rows, np.argsort(order)[old_columns]]

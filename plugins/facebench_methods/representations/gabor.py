@@ -1,7 +1,6 @@
 """The GIST descriptor (Oliva and Torralba 2001): pooled Gabor magnitudes of a normalised picture.
 
-Every filter here is a row filter times a column filter, and padding and filtering along one axis
-are one small matrix. Each picture has products of its own, so no batch changes its result.
+Each picture has products of its own, so no batch changes its result.
 """
 
 import functools
@@ -67,42 +66,39 @@ def patch_gist(normalised: FloatArray, side: int) -> FloatArray:
 
     count, height, width = normalised.shape
     cells = side * CELLS
-    bands = pooled_magnitudes(normalised, *_filter_bank(height, width), _pooling(height, cells))
-    means = (bands @ _pooling(width, cells)).reshape(count, len(FREQUENCIES), -1, 2, cells, cells)
-    # The filters from 0° to 90° came with their mirror images, which run from 180° back to 90°.
-    means = np.concatenate([means[:, :, :, 0], means[:, :, -2:0:-1, 1]], axis=2)
+    bands = pooled_magnitudes(normalised, _waves(), _pooling(height, cells))
+    means = bands.reshape(count, -1, width) @ _pooling(width, cells)
     by_patch = means.reshape(count, -1, side, CELLS, side, CELLS).transpose(0, 2, 4, 1, 3, 5)
     return np.sqrt(by_patch.reshape(count, side * side, -1))
 
 
 @functools.cache
-def _filter_bank(height: int, width: int) -> tuple[FloatArray, FloatArray]:
-    """Return the row and the column filters from 0° to 90°, each (n_filters, 2, size, size)."""
-    angles = np.linspace(0, np.pi / 2, ORIENTATIONS // 2 + 1)
-    across, down = (
-        np.array([_wave(size, ENVELOPE / f, f * share) for f in FREQUENCIES for share in shares])
-        for size, shares in ((width, np.cos(angles)), (height, np.sin(angles)))
-    )
-    return across, down
+def _waves() -> list[FloatArray]:
+    """Return each frequency's row filters from 0° to 90°, as `pooled_magnitudes` takes them."""
+    shares = np.cos(np.linspace(0, np.pi / 2, ORIENTATIONS // 2 + 1))
+    waves = []
+    for frequency in FREQUENCIES:
+        envelope = _gaussian(ENVELOPE / frequency)
+        half = envelope[len(envelope) // 2 :, None]
+        phases = 2 * np.pi * frequency * np.outer(np.arange(len(half)), shares)
+        waves.append(np.stack([half * np.cos(phases), half * np.sin(phases)], axis=2))
+    return waves
 
 
 @functools.cache
 def _blur(size: int) -> FloatArray:
-    return np.asarray(_wave(size, NEIGHBOURHOOD * size, 0.0)[0])
+    """Return the matrix that mirrors a row and blurs it."""
+    blurred = ndimage.convolve1d(np.eye(size), _gaussian(NEIGHBOURHOOD * size), mode="reflect")
+    return np.asarray(blurred, np.float32)
 
 
-def _wave(size: int, deviation: float, frequency: float) -> FloatArray:
-    """Return the matrices that mirror a row and convolve it with a Gaussian times cos, and sin."""
+def _gaussian(deviation: float) -> FloatArray:
     radius = int(np.ceil(3 * deviation))
-    offsets = np.arange(-radius, radius + 1)
-    envelope = np.exp(-0.5 * (offsets / deviation) ** 2)
-    phases = 2 * np.pi * frequency * offsets
-    waves = envelope / envelope.sum() * [np.cos(phases), np.sin(phases)]
-    matrices = np.array([ndimage.convolve1d(np.eye(size), wave, mode="reflect") for wave in waves])
-    # What is left of cos(π / 2) would make denormal numbers, which are slow.
-    return np.where(np.abs(matrices) < 1e-12, 0, matrices).astype(np.float32)
+    envelope = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    return np.asarray(envelope / envelope.sum())
 
 
+@functools.cache
 def _pooling(size: int, cells: int) -> FloatArray:
     """Return the (size, cells) matrix that averages equal stretches, sharing pixels at borders."""
     borders = np.linspace(0, size, cells + 1)
