@@ -11,8 +11,9 @@ from facebench.errors import InputError, unknown_name
 from facebench.evaluation.loading import load_experiment
 from facebench.evaluation.options import AnyPath
 from facebench.evaluation.recorded import moved
+from facebench.report.chapter import Chapter
 from facebench.report.document import bibliography_of, document_of
-from facebench.report.faces import worst_errors
+from facebench.report.faces import samples_for_faces
 from facebench.report.folder import check_folder, write_file, write_folder
 from facebench.report.latex import as_latex
 from facebench.report.merging import merge
@@ -126,7 +127,7 @@ def _write(
     out: Path,
     loading: Callable[[], Experiment] | None,
 ) -> Path:
-    run, sheets, plots = analysis.run, fill_tables(analysis, view), plots_of(analysis)
+    run, sheets, plots = analysis.run, fill_tables(analysis, view), plots_of(analysis, view.labels)
     alone = out.suffix.lower() in (".html", ".htm")
     texts = {
         "tables.tex": as_latex(run, sheets),
@@ -139,9 +140,9 @@ def _write(
     elif out.exists() and not (out.is_file() and out.read_bytes().startswith(SIGNATURE.encode())):
         raise InputError(f"{out} is not an earlier report, so it stays. Give --out another name.")
 
-    galleries = worst_errors(analysis, loading()) if loading else []
+    samples = samples_for_faces(run, loading()) if loading else None
     with progress_bar("Drawing the report", None):
-        page = page_of(analysis, runs, sheets, plots, galleries, view.digits)
+        page = page_of([Chapter(analysis, runs, sheets, plots, view, samples)])
         page_bytes = page.encode("utf-8", "backslashreplace")
         if alone:
             write_file(out, page_bytes)

@@ -81,6 +81,8 @@ class Degradations:
                 label=f"{setting.label or setting.name} {name}={spell(level)}",
                 training_size=None,
                 damage=Damage(setting.name, name, level, part.unit),
+                description=f"As {setting.label or setting.name}, but the test pictures are "
+                f"damaged by {name} at level {spell(level)} ({part.unit}).",
             )
 
     def added_to(self, run: Run) -> Run:

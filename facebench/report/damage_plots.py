@@ -1,6 +1,6 @@
 """Scores against the level of each degradation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ _Levels = Mapping[str, Mapping[str, Damage]]
 """By degradation, then by setting."""
 
 
-def damage_plots(analysis: Analysis) -> Iterator[Plot]:
+def damage_plots(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
     """Yield a plot for each metric and undamaged setting, with a panel for each degradation."""
     run = analysis.run
     for setting in run.settings:
@@ -27,7 +27,9 @@ def damage_plots(analysis: Analysis) -> Iterator[Plot]:
                 levels.setdefault(other.damage.degradation, {})[other.name] = other.damage
         methods, remark = best_of(merits_in(analysis, setting.name)) if levels else ([], "")
         for metric in run.metrics:
-            if shown := [m for m in methods if analysis.measured(setting.name, m, metric.name)]:
+            if shown := {
+                m: labels[m] for m in methods if analysis.measured(setting.name, m, metric.name)
+            }:
                 yield Plot(
                     f"degraded-{metric.name}-{setting.name}",
                     f"{metric.label} with damaged test pictures: {title_of(setting)}{remark}",
@@ -40,7 +42,7 @@ def _paint(
     undamaged: Setting,
     metric: Metric,
     levels: _Levels,
-    methods: Sequence[str],
+    methods: Mapping[str, str],
     canvas: Canvas,
 ) -> None:
     """Levels are evenly spaced from mild to severe, as no number stands for no damage in all."""
@@ -54,11 +56,11 @@ def _paint(
         ticks = ["none", *(f"{damage.level:g}" for damage in own.values())]
         step = -(-len(ticks) // 7)
         axes.set_xticks(range(0, len(ticks), step), ticks[::step])
-        for index, method in enumerate(methods):
+        for index, (method, label) in enumerate(methods.items()):
             found = (analysis.measured(s, method, metric.name) for s in (undamaged.name, *own))
             scores = [(m.value, m.low, m.high) if m else (None,) * 3 for m in found]
             value, low, high = np.array(scores, dtype=float).T * scale_of(metric)
-            entries[method] = axes.plot(value, **look(index))[0]
+            entries[label] = axes.plot(value, **look(index))[0]
             if len(methods) <= 4:
                 colour = look(index)["color"]
                 axes.fill_between(range(len(ticks)), low, high, color=colour, alpha=0.12, lw=0)

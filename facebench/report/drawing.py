@@ -54,6 +54,8 @@ COLOURS = (
 
 MARKERS = "os^DvPX<>*hp"
 WIDTH = 6.6
+NARROW = 3.7
+"""Widths in inches: of a paper's page, and of a phone's screen."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,14 @@ class Plot:
     title: str
     paint: Callable[[Canvas], None]
 
-    def render(self, suffix: str, heading: Sequence[str] = ()) -> bytes:
+    def render(self, suffix: str, heading: Sequence[str] = (), width: float = WIDTH) -> bytes:
         """Return a png, pdf or svg file, which is the same each time. `heading` goes on top."""
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
         file = io.BytesIO()
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             # A letter that the font lacks is drawn as a box, so the warning adds nothing.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            canvas = Canvas(layout="constrained")
+            canvas = Canvas((width, 1), layout="constrained")
             self.paint(canvas)
             if heading:
                 text = "\n".join(wrapped(line, 85) for line in heading)
@@ -86,6 +88,11 @@ def wrapped(text: str, width: int) -> str:
     return fill(printable(text), width, break_on_hyphens=False)
 
 
+def is_narrow(canvas: Canvas) -> bool:
+    """Return whether a canvas has room for only one panel in a row."""
+    return canvas.get_figwidth() <= NARROW
+
+
 def look(index: int) -> dict[str, Any]:
     """Return the colour and the marker of a series. No pair comes twice in the first 132."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
@@ -97,14 +104,17 @@ def panels(
     """Size the canvas and give titled axes, `most` to a row. Those marked `solid` are 3-D."""
     count = len(titles)
     across = 2 if count == 4 else min(count, most)
+    height, letters = {1: 3.6, 2: 3.0}.get(across, 2.5), 80 // across
+    if is_narrow(canvas):
+        across, height, letters = 1, min(height, 2.8), 40
     down = -(-count // across)
-    canvas.set_size_inches(WIDTH, down * {1: 3.6, 2: 3.0}.get(across, 2.5))
+    canvas.set_figheight(down * height)
     return [
         canvas.add_subplot(
             down,
             across,
             index + 1,
-            title=wrapped(title, 80 // across),
+            title=wrapped(title, letters),
             projection="3d" if solid and solid[index] else None,
         )
         for index, title in enumerate(titles)
@@ -115,8 +125,9 @@ def legend(canvas: Canvas, entries: dict[str, Line2D]) -> None:
     """Put one legend under all the panels."""
     if not entries:
         return
-    labels = [wrapped(label, 90) for label in entries]
-    across = min(max(1, 105 // (max(map(len, labels)) + 8)), len(labels))
+    letters = int(16 * canvas.get_figwidth())
+    labels = [wrapped(label, letters - 15) for label in entries]
+    across = min(max(1, letters // (max(map(len, labels)) + 8)), len(labels))
     # Given explicitly, a label that starts with an underscore is shown too.
     canvas.legend(entries.values(), labels, loc="outside lower center", ncols=across)
     lines = sum(label.count("\n") + 1 for label in labels)

@@ -1,18 +1,25 @@
 """The report's plain tables: tests, class scores, chosen parameters and costs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from facebench.base.kinds import Value
 from facebench.base.rows import Row
 from facebench.pipeline.parameters import spell
+from facebench.report.labels import p_text
 from facebench.report.tables import heading_of, scale_of, title_of
 from facebench.results import curves
 from facebench.results.analysis import Analysis
 from facebench.results.records import records_of
+
+_CORE_DIAGNOSTICS = {
+    "indefinite": "The fraction of splits in which the kernel matrix of the training samples has "
+    "a clearly negative eigenvalue. A kernel classifier may then miss its best solution.",
+    "threshold": "The score above which a pair is accepted, chosen on training pairs.",
+}
 
 
 @dataclass(frozen=True)
@@ -26,39 +33,59 @@ class ListingCell:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table of entries."""
+    """A table of entries. `name` is its anchor on the page."""
 
+    name: str
     title: str
     note: str
     columns: Sequence[str]
     rows: Sequence[Sequence[ListingCell]]
+    terms: Mapping[str, str] = field(default_factory=dict)
+    """What some of its columns mean."""
 
-    def is_numeric(self, column: int) -> bool:
-        """Return whether a column holds numbers."""
-        return any(row[column].number is not None for row in self.rows)
+    @property
+    def classes(self) -> list[str]:
+        """For each column, "number" or "text"."""
+        return [
+            "number" if any(cell.number is not None for cell in cells) else "text"
+            for cells in zip(*self.rows, strict=True)
+        ]
 
 
-def listings_of(analysis: Analysis, digits: int) -> list[Listing]:
-    """Return those that have rows."""
+@dataclass(frozen=True)
+class _Names:
+    """The columns that say whose entry a line is. A run's only setting needs none."""
+
+    analysis: Analysis
+    labels: Mapping[str, str]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return ("Method", "Setting")[: 1 + (len(self.analysis.run.settings) > 1)]
+
+    def __iter__(self) -> Iterator[tuple[Row, list[ListingCell]]]:
+        """Yield each row that has scores, with the entries that name it."""
+        settings = {setting.name: title_of(setting) for setting in self.analysis.run.settings}
+        for row in self.analysis.run.rows:
+            if row.outcomes:
+                texts = (self.labels[row.method], settings[row.setting])
+                yield row, list(map(ListingCell, texts[: len(self.columns)]))
+
+
+def listings_of(analysis: Analysis, labels: Mapping[str, str], digits: int) -> list[Listing]:
+    """Return those that have rows. `labels` names the methods."""
+    named = _Names(analysis, labels)
     listings = (
-        _parameters(analysis),
-        _class_scores(analysis, digits),
-        _tests(analysis, digits),
-        _costs(analysis),
+        _tests(analysis, named, digits),
+        _parameters(named),
+        _class_scores(named, digits),
+        _costs(named),
     )
     return [listing for listing in listings if listing.rows]
 
 
 def _number(value: float | None, format: str) -> ListingCell:
     return ListingCell("") if value is None else ListingCell(f"{value:{format}}", float(value))
-
-
-def _named(analysis: Analysis) -> Iterator[tuple[Row, list[ListingCell]]]:
-    """Return each row that has scores, with the entries that name it."""
-    settings = {setting.name: title_of(setting) for setting in analysis.run.settings}
-    for row in analysis.run.rows:
-        if row.outcomes:
-            yield row, [ListingCell(settings[row.setting]), ListingCell(row.method)]
 
 
 def edge_of(chosen: Iterable[Value], candidates: Sequence[Value]) -> str:
@@ -75,9 +102,9 @@ def edge_of(chosen: Iterable[Value], candidates: Sequence[Value]) -> str:
     )
 
 
-def _parameters(analysis: Analysis) -> Listing:
+def _parameters(named: _Names) -> Listing:
     rows = []
-    for row, names in _named(analysis):
+    for row, names in named:
         for key in dict.fromkeys(key for outcome in row.outcomes for key in outcome.chosen):
             chosen = [outcome.chosen[key] for outcome in row.outcomes if key in outcome.chosen]
             counts = Counter(chosen).most_common()
@@ -87,33 +114,35 @@ def _parameters(analysis: Analysis) -> Listing:
             texts = (key, ", ".join(spelled), ", ".join(map(spell, candidates)))
             rows.append([*names, *map(ListingCell, texts), ListingCell(edge, flagged=bool(edge))])
     return Listing(
+        "parameters",
         "Chosen parameters",
         "Where the choice is at the edge of the candidates, a better value may lie beyond them. "
         "Widen the range with --tune.",
-        ("Setting", "Method", "Parameter", "Chosen", "Candidates", "At the edge"),
+        (*named.columns, "Parameter", "Chosen", "Candidates", "At the edge"),
         rows,
     )
 
 
-def _class_scores(analysis: Analysis, digits: int) -> Listing:
+def _class_scores(named: _Names, digits: int) -> Listing:
     rows = []
-    for row, names in _named(analysis):
+    for row, names in named:
         if curve := curves.roc(row.outcomes):
             accepted = np.interp([0.01, 0.001], curve.false_accepts, curve.true_accepts)
             rates = (curve.equal_error_rate, *accepted)
             rows.append([*names, *(_number(100 * rate, f".{digits}f") for rate in rates)])
     return Listing(
-        "Classifier scores: right label against wrong labels",
+        "class-scores",
+        "Classifier scores",
         "Each test sample's score for its own label counts as genuine, and its other scores as "
         "impostors. All these classes were trained on, so this says nothing of pairs of new "
         "people. TAR is the true accept rate at a false accept rate (FAR).",
-        ("Setting", "Method", "Equal error rate (%)", "TAR at 1% FAR (%)", "TAR at 0.1% FAR (%)"),
+        (*named.columns, "Equal error rate (%)", "TAR at 1% FAR (%)", "TAR at 0.1% FAR (%)"),
         rows,
     )
 
 
-def _tests(analysis: Analysis, digits: int) -> Listing:
-    names = {(row.setting, row.method): own for row, own in _named(analysis)}
+def _tests(analysis: Analysis, named: _Names, digits: int) -> Listing:
+    names = {(row.setting, row.method): own for row, own in named}
     rows = []
     for record in records_of(analysis):
         if record.value is None:
@@ -123,27 +152,29 @@ def _tests(analysis: Analysis, digits: int) -> Listing:
             _number(None if score is None else score * scale_of(metric), f".{digits}f")
             for score in (record.value, record.low, record.high)
         ]
+        p = None if record.best else record.p_adjusted
         verdicts = {True: "can't be told apart", False: "worse", None: ""}
         rows.append(
             [
                 *names[record.setting, record.method],
                 ListingCell(heading_of(metric)),
                 *scores,
-                _number(None if record.best else record.p_adjusted, ".2g"),
+                ListingCell("") if p is None else ListingCell(p_text(p)[2:].removeprefix("= "), p),
                 ListingCell("best" if record.best else verdicts[record.tied]),
             ]
         )
     return Listing(
-        "Every score and test",
+        "tests",
+        "Paired tests",
         "Each method is tested against the best of all the methods in its setting, and p is "
-        "corrected for all of them. The tables above compare only their own rows.",
-        ("Setting", "Method", "Metric", "Value", "95% low", "95% high", "p", "Against the best"),
+        "corrected for all of them. A table above compares only its own rows, so its p may "
+        "differ.",
+        (*named.columns, "Metric", "Value", "95% low", "95% high", "p", "Against the best"),
         rows,
     )
 
 
-def _costs(analysis: Analysis) -> Listing:
-    named = list(_named(analysis))
+def _costs(named: _Names) -> Listing:
     keys = sorted({key for row, _ in named for o in row.outcomes for key in o.diagnostics})
     rows = []
     for row, names in named:
@@ -151,10 +182,16 @@ def _costs(analysis: Analysis) -> Listing:
         seconds = _number(float(np.mean([outcome.seconds for outcome in row.outcomes])), ".2f")
         means = (_number(float(np.mean(own)) if own else None, ".3g") for own in found)
         rows.append([*names, seconds, *means])
+    meanings = _CORE_DIAGNOSTICS | {
+        key: text for row, _ in named for key, text in row.diagnostic_descriptions.items()
+    }
+    headings = {key: key.replace("_", " ").capitalize() for key in keys}
     return Listing(
+        "time",
         "Time and diagnostics",
         "Means over the splits. A method's time includes the stages that it shares with others, as "
         "measured when they were computed.",
-        ("Setting", "Method", "Seconds", *(key.replace("_", " ").capitalize() for key in keys)),
+        (*named.columns, "Seconds", *headings.values()),
         rows,
+        {heading: meanings[key] for key, heading in headings.items() if key in meanings},
     )

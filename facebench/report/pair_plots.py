@@ -19,9 +19,11 @@ _BINS = 60
 _DET_TICKS = np.array([0.0001, 0.001, 0.01, 0.1, 1, 5, 20, 40, 60, 80])
 
 
-def pair_plots(rows: Sequence[Row], name: Callable[[str, str], tuple[str, str]]) -> list[Plot]:
-    """Return the plots of the rows that have scored pairs. `name` completes a name and a title."""
-    scored = {row.method: [o.pairs for o in row.outcomes if o.pairs is not None] for row in rows}
+def pair_plots(rows: Mapping[str, Row], name: Callable[[str, str], tuple[str, str]]) -> list[Plot]:
+    """Plot those of some labelled rows that have pairs. `name` completes a name and a title."""
+    scored = {
+        label: [o.pairs for o in row.outcomes if o.pairs is not None] for label, row in rows.items()
+    }
     scored = {method: splits for method, splits in scored.items() if splits}
     if not scored:
         return []

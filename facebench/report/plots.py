@@ -1,6 +1,7 @@
 """The plots that derive from any run."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from facebench._files import replacing
 from facebench.errors import unknown_name
 from facebench.report.damage_plots import damage_plots
 from facebench.report.drawing import Plot, plot_of
+from facebench.report.labels import labels_of
 from facebench.report.setting_plots import setting_plots
 from facebench.report.tables import caveats_of
 from facebench.report.trend_plots import trend_plots
@@ -30,13 +32,19 @@ def save_plots(
     return paths
 
 
-def plots_of(analysis: Analysis) -> list[Plot]:
-    """Return all that the run allows, under names that are distinct and safe for files."""
+def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> list[Plot]:
+    """Return all that the run allows, under names that are distinct and safe for files.
+
+    Methods have the labels of the tables, and `renamed` holds new ones as ``--label`` does.
+    """
     run = analysis.run
+    labels = labels_of(run, renamed)
     plots = [plot_of(figure) for figure in run.figures if figure.panels]
-    plots += trend_plots(analysis)
-    plots += damage_plots(analysis)
-    plots += [plot for s in run.settings if not s.damage for plot in setting_plots(analysis, s)]
+    plots += trend_plots(analysis, labels)
+    plots += damage_plots(analysis, labels)
+    plots += [
+        plot for s in run.settings if not s.damage for plot in setting_plots(analysis, s, labels)
+    ]
     named: dict[str, Plot] = {}
     for plot in plots:
         name = re.sub(r"[^a-z0-9]+", "-", plot.name.lower())[:80].strip("-") or "plot"

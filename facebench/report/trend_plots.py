@@ -11,6 +11,7 @@ from facebench.base.kinds import Value
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.report.drawing import Plot, legend, look, panels, wrapped
+from facebench.report.labels import chain_labels
 from facebench.report.leaders import best_of, merit_of
 from facebench.report.tables import heading_of, scale_of, title_of
 from facebench.results.analysis import Analysis, Measured
@@ -19,9 +20,9 @@ from facebench.results.run import Run
 Points = dict[Value, Measured]
 
 
-def trend_plots(analysis: Analysis) -> list[Plot]:
+def trend_plots(analysis: Analysis, labels: Mapping[str, str]) -> list[Plot]:
     """Return a plot for each thing that the run varies."""
-    return [*_training_size(analysis), *_sweeps(analysis)]
+    return [*_training_size(analysis, labels), *_sweeps(analysis, labels)]
 
 
 def training_sizes(run: Run) -> dict[str, float]:
@@ -36,20 +37,20 @@ def training_sizes(run: Run) -> dict[str, float]:
     return sizes
 
 
-def _training_size(analysis: Analysis) -> Iterator[Plot]:
+def _training_size(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
     sizes = training_sizes(analysis.run)
     if len(set(sizes.values())) < 2:
         return
     places = [
-        ("", row.method, sizes[row.setting], row)
+        ("", labels[row.method], sizes[row.setting], row)
         for row in analysis.run.rows
         if row.setting in sizes
     ]
     yield from _lines(analysis, "training-size", "training size", places)
 
 
-def _sweeps(analysis: Analysis) -> Iterator[Plot]:
-    rows = analysis.run.rows
+def _sweeps(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
+    rows, chains = analysis.run.rows, chain_labels(analysis.run, labels)
     names = {setting.name: title_of(setting) for setting in analysis.run.settings}
     for parameter in analysis.run.options.set:
         swept = [row for row in rows if parameter in row.pinned]
@@ -63,7 +64,7 @@ def _sweeps(analysis: Analysis) -> Iterator[Plot]:
         places = []
         for row in swept:
             rest = ", ".join(f"{k}={value}" for k, value in row.pinned.items() if k in varied)
-            label = f"{row.chain} [{rest}]" if rest else row.chain
+            label = f"{chains[row.chain]} [{rest}]" if rest else chains[row.chain]
             places.append((names[row.setting], label, row.pinned[parameter], row))
         yield from _lines(analysis, f"sweep-{parameter}", parameter, places)
 

@@ -1,19 +1,22 @@
 // A click on a heading sorts up, the next sorts down, and the third restores the order.
 const collator = new Intl.Collator(undefined, { numeric: true });
+const LEADING_NUMBER = /^[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?=$|[\s,])/;
 
 function keyOf(cell) {
   const text = (cell.dataset.value ?? cell.textContent).trim();
-  if (text === "") return null;
-  return "value" in cell.dataset ? Number(text) : text;
+  return { text, number: Number(LEADING_NUMBER.exec(text)?.[0]) };
 }
 
 function compare(a, b, direction) {
-  // Cells without a figure go last either way.
-  if (a === null || b === null) return (a === null) - (b === null);
-  return direction * (typeof a === "number" ? a - b : collator.compare(a, b));
+  // Either way, numbers go before words, and empty cells last.
+  return (
+    !a.text - !b.text ||
+    isNaN(a.number) - isNaN(b.number) ||
+    direction * (a.number - b.number || collator.compare(a.text, b.text))
+  );
 }
 
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll(".scroll > table")) {
   const headings = [...table.tHead.rows[0].cells];
   const rows = [...table.tBodies[0].rows];
   for (const [column, heading] of headings.entries()) {
@@ -24,13 +27,14 @@ for (const table of document.querySelectorAll("table")) {
       const next = { ascending: "descending", descending: "none" };
       const order = next[heading.getAttribute("aria-sort")] ?? "ascending";
       const direction = order === "ascending" ? 1 : -1;
-      const sorted = [...rows];
+      const sorted = rows.map((row) => ({ row, key: keyOf(row.cells[column]) }));
       for (const other of headings) other.removeAttribute("aria-sort");
       if (order !== "none") {
         heading.setAttribute("aria-sort", order);
-        sorted.sort((a, b) => compare(keyOf(a.cells[column]), keyOf(b.cells[column]), direction));
+        sorted.sort((a, b) => compare(a.key, b.key, direction));
       }
-      table.tBodies[0].append(...sorted);
+      for (const { row } of sorted) table.tBodies[0].append(row);
+      table.parentElement.scrollTop = 0;
     });
   }
 }

@@ -99,7 +99,7 @@ def test_a_large_grid_shows_its_best_and_says_so():
     plot = plots(pose_run({f"m{k}": k for k in range(20, 0, -1)}, n_people=2))["time-series"]
     assert plot.title.endswith("(the best 12 of 20)")
     labels = {text.get_text() for text in painted(plot).legends[0].texts}
-    assert labels == {f"m{k}" for k in range(1, 13)}
+    assert labels == {f"Method {k}" for k in range(8, 20)}
 
 
 def test_a_run_in_which_everything_failed_has_no_plots():
