@@ -1,27 +1,30 @@
 """Kernel ridge regression on numbers, on class indicators, or on soft labels for pose.
 
-It minimises ‖Y − K W − 1 bᵀ‖² + λ tr(Wᵀ K W). With K centred, W = A Y for
+It minimises ‖Y − K W − 1 bᵀ‖² + λ tr(Wᵀ K W). With K and Y centred, W = (K + λI)⁻¹ Y.
 
-    A = (K + λI)⁻¹ − 1 1ᵀ / (n λ)
-
-and the fit that leaves out the rows R has the residuals (A_RR)⁻¹ W_R on them. One inverse
-therefore validates a value of λ on all folds, with no refit.
+Tuning simply refits: three folds' Cholesky factors cost less than a third of the one inverse from
+which all held-out predictions would follow.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from annotated_types import Ge
 from scipy import linalg
-from sklearn.base import clone
 
-from facebench import Classifier, Context, FloatArray
-from facebench.base import Array, Fold, TargetType, Value
+from facebench import Classifier, FloatArray
+from facebench.base import Array, TargetType, Value
 from facebench_methods.centring import centre_gram
 from facebench_methods.classifiers.soft_labels import peak_poses, pose_grid, soft_labels
 from facebench_methods.targets import ALL_TASKS, type_of
+
+# Over the centred Gram matrix's trace. From this penalty on, a Cholesky factor in float32 moves the
+# outputs by under a thousandth of their range, even where the matrix has a low rank.
+_SINGLE_PENALTY = 5e-7
+
+# Only so many samples' kernel values are held in float64 at a time.
+_SAMPLES_AT_ONCE = 512
 
 
 def ridge_fit(
@@ -29,47 +32,29 @@ def ridge_fit(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the weights (n, n_outputs) and the biases (n_outputs,) for (n, n_outputs) targets."""
     offsets = targets.mean(axis=0)
+    scatter = np.trace(gram, dtype=float) - len(gram) * gram.mean(dtype=float)
+    single = gram.dtype == np.float32 and penalty > _SINGLE_PENALTY * scatter
     try:
-        means, factor = _factorise(gram, penalty)
-        weights = linalg.cho_solve((factor, False), targets - offsets, check_finite=False)
+        means, system = _system(gram, penalty, np.float32 if single else np.float64)
+        factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
+        spreads = np.abs(targets - offsets).max(axis=0) + np.finfo(float).tiny
+        right = ((targets - offsets) / spreads).astype(system.dtype, order="F")
+        weights = linalg.cho_solve(factor, right, overwrite_b=True, check_finite=False) * spreads
     except linalg.LinAlgError:
         # An indefinite kernel has no minimum, but the same equations give its stationary point.
-        means, system = _system(gram, penalty)
+        means, system = _system(gram, penalty, np.float64)
         weights = linalg.solve(system, targets - offsets, assume_a="sym", overwrite_a=True)
     weights -= weights.mean(axis=0)
     return weights, offsets - means @ weights
 
 
-def held_out_outputs(
-    gram: FloatArray, targets: FloatArray, penalty: float, folds: Sequence[Fold]
-) -> Iterator[FloatArray]:
-    """Yield what `ridge_fit` on each fold's `fit` rows would give on its `predict` rows.
-
-    No row may be on both sides of a fold. Raises ``LinAlgError`` if K + λI is indefinite.
-    """
-    count = len(gram)
-    _, factor = _factorise(gram, penalty)
-    weights = linalg.cho_solve((factor, False), targets - targets.mean(axis=0), check_finite=False)
-    # Only the upper triangle is filled in, and ascending rows keep a block's triangle in it.
-    inverse, _ = linalg.lapack.dpotri(factor, overwrite_c=True)
-    for fold in folds:
-        out = np.setdiff1d(np.arange(count), fold.fit)
-        block = inverse.T[np.ix_(out, out)].T - 1 / (count * penalty)
-        block_factor = linalg.cho_factor(block, overwrite_a=True, check_finite=False)
-        residuals = linalg.cho_solve(block_factor, weights[out], check_finite=False)
-        yield targets[fold.predict] - residuals[np.searchsorted(out, fold.predict)]
-
-
-def _system(gram: FloatArray, penalty: float) -> tuple[FloatArray, FloatArray]:
-    means, system = centre_gram(gram)
+def _system(
+    gram: FloatArray, penalty: float, dtype: type[np.floating]
+) -> tuple[FloatArray, FloatArray]:
+    means, system = centre_gram(gram, dtype)
     system[np.diag_indices_from(system)] += penalty
     # The transpose of a symmetric matrix is the order that LAPACK can overwrite.
     return means, system.T
-
-
-def _factorise(gram: FloatArray, penalty: float) -> tuple[FloatArray, FloatArray]:
-    means, system = _system(gram, penalty)
-    return means, linalg.cho_factor(system, overwrite_a=True, check_finite=False)[0]
 
 
 class Ridge(Classifier):
@@ -111,30 +96,14 @@ class Ridge(Classifier):
 
     def decision_function(self, X: Array) -> FloatArray:
         """Return the regressed indicator of each class, or the soft label of each grid point."""
-        return np.asarray(X @ self.weights_ + self.biases_)
+        scores = np.empty((len(X), len(self.biases_)))
+        for start in range(0, len(X), _SAMPLES_AT_ONCE):
+            rows = slice(start, start + _SAMPLES_AT_ONCE)
+            scores[rows] = X[rows] @ self.weights_ + self.biases_
+        return scores
 
     def predict(self, X: Array) -> Array:
         return self._decode(self.decision_function(X))
-
-    def try_candidates(
-        self,
-        X: Array,
-        y: Array,
-        folds: Sequence[Fold],
-        candidates: Sequence[Mapping[str, Value]],
-        context: Context | None = None,
-    ) -> Iterator[Sequence[Array]]:
-        unused = (np.setdiff1d(np.arange(len(y)), fold.fit) for fold in folds)
-        if all(np.isin(fold.predict, rows).all() for fold, rows in zip(folds, unused, strict=True)):
-            models = (clone(self).set_params(**candidate) for candidate in candidates)
-            with suppress(linalg.LinAlgError):
-                tried = [model._validate(X[: len(y)], y, folds) for model in models]
-                return zip(*tried, strict=True)
-        return super().try_candidates(X, y, folds, candidates, context)
-
-    def _validate(self, gram: FloatArray, y: Array, folds: Sequence[Fold]) -> list[Array]:
-        outputs = held_out_outputs(gram, self._encode(y), self.penalty, folds)
-        return [self._decode(scores) for scores in outputs]
 
     def _encode(self, y: Array) -> FloatArray:
         """Fit the encoding of the target, and return the encoded targets."""

@@ -58,7 +58,7 @@ def solve_path(
     means = None
     if gram.dtype != np.float32:
         # Centring changes only the biases, and keeps the digits that rounding would lose.
-        means, gram = centre_gram(gram)
+        means, gram = centre_gram(gram, np.float32)
     # Numba would compile once more for a matrix that may be written to.
     gram = np.ascontiguousarray(gram, np.float32).view()
     gram.flags.writeable = False

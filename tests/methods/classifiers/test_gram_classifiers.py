@@ -14,7 +14,7 @@ from sklearn.svm import SVC, SVR
 from facebench import Classifier, InputError
 from facebench.base import Fold
 from facebench_methods.classifiers.nearest import Nearest
-from facebench_methods.classifiers.ridge import Ridge, held_out_outputs, ridge_fit
+from facebench_methods.classifiers.ridge import Ridge, ridge_fit
 from facebench_methods.classifiers.soft_labels import peak_poses, pose_grid, soft_labels
 from facebench_methods.classifiers.svm import Svm
 from facebench_methods.classifiers.svr import SvrPose
@@ -95,8 +95,6 @@ def test_an_indefinite_matrix_gets_an_answer(classifier, y):
         (Svm(), LABELS, {"C": (100, 0.5, 1000), "max_iter": (10**5, 10**6)}),
         (Svm(), POSES, {"C": (10, 1)}),
         (SvrPose(), CONTINUOUS, {"C": (100, 0.1, 10), "epsilon": (1, 10)}),
-        (Ridge(), LABELS, {"penalty": (0.003, 3)}),
-        (Ridge(), np.sign(CONTINUOUS) * 20, {"penalty": (0.003, 3), "softness": (10, 30)}),
     ],
 )
 @pytest.mark.parametrize("folds", [FOLDS, [Fold(np.arange(60), np.arange(60, 90))]])
@@ -123,10 +121,16 @@ def test_ridge_solves_its_equations_on_an_indefinite_matrix():
     assert_allclose(indefinite() @ weights + biases + 0.1 * weights, CONTINUOUS, atol=1e-6)
 
 
-def test_the_closed_form_gives_the_outputs_of_a_refit():
-    for fold, outputs in zip(FOLDS, held_out_outputs(TRAINING, POSES, 0.01, FOLDS), strict=True):
-        weights, biases = ridge_fit(TRAINING[np.ix_(fold.fit, fold.fit)], POSES[fold.fit], 0.01)
-        assert_allclose(outputs, TRAINING[np.ix_(fold.predict, fold.fit)] @ weights + biases)
+@pytest.mark.parametrize("penalty", [1e-6, 0.003, 3])
+@pytest.mark.parametrize("unit", [1e-60, 1, 1e60])
+def test_ridge_on_float32_is_as_good_as_its_matrix(penalty, unit):
+    vectors = np.random.default_rng(2).normal(size=(1200, 6))
+    gram = np.exp(-0.02 * cdist(vectors, vectors[:600], "sqeuclidean")).astype(np.float32)
+    targets = np.column_stack([np.sin(vectors[:600, 0]), np.zeros(600)])
+    system = np.block([[gram[:600] + penalty * np.eye(600), np.ones((600, 1))], [np.ones(600), 0]])
+    solution = np.linalg.solve(system, np.vstack([targets, [0, 0]]))
+    scores = Ridge(penalty, target_type="numbers").fit(gram[:600], unit * targets).decision_function
+    assert_allclose(scores(gram) / unit, gram @ solution[:-1] + solution[-1], atol=1e-3)
 
 
 @pytest.mark.parametrize(
