@@ -8,7 +8,6 @@ from annotated_types import Ge, Le
 from scipy import ndimage
 
 from facebench import FloatArray, Pictures, Representation
-from facebench.base import Array
 from facebench_methods.literature import OJANSIVU_2008
 from facebench_methods.representations.cells import code_histograms
 
@@ -30,32 +29,33 @@ def lpq_codes(pictures: Pictures, radius: int) -> Pictures:
     -------
     (n, height, width)
     """
-    (sum_down, wave_down), (sum_across, wave_across) = (
-        _window_filters(side, radius) for side in pictures.shape[1:]
+    down, across = (_window_filters(side, radius) for side in pictures.shape[1:])
+    # Each name says which filter ran down the window, and then which across it.
+    flat, cos, sin = down[:, None] @ pictures.astype(np.float32)
+    flat_cos, flat_sin = flat @ across[1:, None].mT
+    (cos_flat, cos_cos, cos_sin), (sin_flat, sin_cos, sin_sin) = (
+        half @ across[:, None].mT for half in (cos, sin)
     )
-    grey = pictures.astype(np.float32)
-    summed, waved = sum_down @ grey, wave_down @ grey
     coefficients = (
-        summed @ wave_across.T,
-        waved @ sum_across.T,
-        waved @ wave_across.T,
-        waved @ wave_across.conj().T,
+        (flat_cos, flat_sin),
+        (cos_flat, sin_flat),
+        (cos_cos - sin_sin, sin_cos + cos_sin),
+        (cos_cos + sin_sin, sin_cos - cos_sin),
     )
     codes = np.zeros(pictures.shape, np.uint8)
-    for bit, part in enumerate(part for each in coefficients for part in (each.real, each.imag)):
-        codes += (part > _ZERO) * np.uint8(1 << bit)
+    for bit, part in enumerate(part for each in coefficients for part in each):
+        codes += (part > _ZERO).view(np.uint8) * np.uint8(1 << bit)
     return codes
 
 
 @functools.cache
-def _window_filters(side: int, radius: int) -> tuple[Array, Array]:
-    """Return the matrices that average a line's windows, unweighted and by one wave period."""
+def _window_filters(side: int, radius: int) -> FloatArray:
+    """Return (3, side, side), which averages a line's windows: flat, by a cosine and by a sine."""
     size = 2 * radius + 1
     wave = np.exp(2j * np.pi * np.arange(-radius, radius + 1) / size)
-    plain, waved = (
-        ndimage.convolve1d(np.eye(side), weights / size, axis=0) for weights in (abs(wave), wave)
-    )
-    return plain.astype(np.float32), waved.astype(np.complex64)
+    waves = (abs(wave), wave.real, wave.imag)
+    filters = [ndimage.convolve1d(np.eye(side), weights / size, axis=0) for weights in waves]
+    return np.array(filters, np.float32)
 
 
 class Lpq(Representation):
