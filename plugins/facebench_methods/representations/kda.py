@@ -1,56 +1,113 @@
 """Kernel discriminant analysis: regularised linear discriminants in a kernel's feature space."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from facebench import FloatArray
+from facebench import FloatArray, Representation
 from facebench.base import Array, Value
 from facebench_methods.centring import centre_gram
-from facebench_methods.kernels.euclidean import squared_distances
 from facebench_methods.literature import BAUDAT_2000
 from facebench_methods.representations.lda import class_indicators, gram_discriminants
 from facebench_methods.representations.pixels import Projection, as_vectors
 
+_SAMPLES_AT_ONCE = 256
 
-class Kda(Projection):
+
+class _Products(Projection):
+    """Each vector's products with the training vectors, and in a last column its own square.
+
+    The training vectors are brought to zero mean and unit total variance, and others with them.
+    """
+
+    learns: ClassVar[Literal["samples", "labels"]] = "samples"
+
+    def fit(self, X: Array, y: Array | None = None) -> Self:
+        vectors = as_vectors(X)
+        self.mean_ = vectors.mean(axis=0, dtype=float).astype(np.float32)
+        self.training_ = vectors - self.mean_
+        self.spread_ = float(np.sqrt(np.mean(np.vecdot(self.training_, self.training_)))) or 1.0
+        self.training_ /= self.spread_
+        return self
+
+    def transform(self, X: Array) -> FloatArray:
+        vectors = as_vectors(X) - self.mean_
+        vectors /= self.spread_
+        return self._products_of(vectors)
+
+    def _products_of(self, vectors: FloatArray) -> FloatArray:
+        products = np.empty((len(vectors), len(self.training_) + 1), np.float32)
+        np.matmul(vectors, self.training_.T, out=products[:, :-1])
+        products[:, -1] = np.vecdot(vectors, vectors)
+        return products
+
+
+class _OnProducts(Representation):
+    """What is left of a `Kda` after `_Products`."""
+
+    takes = ("vectors",)
+    learns = "labels"
+
+    def __init__(self, kda: "Kda") -> None:
+        self.kda = kda
+
+    def fit(self, X: Array, y: Array | None = None) -> Self:
+        self.squares_ = X[:, -1].copy()
+        self.weights_, self.gram_means_ = _discriminants(self.kda, X, y)
+        return self
+
+    def transform(self, X: Array) -> FloatArray:
+        return _project(self.kda, X, self.squares_, self.weights_, self.gram_means_)
+
+
+class Kda(_Products):
     """Discriminants under `kernel`, which sees vectors of zero mean and unit total variance."""
 
     learns = "labels"
     citations = (BAUDAT_2000,)
     ridge: float
 
-    def kernel(self, left: FloatArray, right: FloatArray) -> FloatArray:
-        """Return the (n_left, n_right) Gram matrix."""
+    def kernel(self, products: FloatArray, left: FloatArray, right: FloatArray) -> FloatArray:
+        """Return the Gram matrix, given (n_left, n_right) dot products and each side's squares."""
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array | None = None) -> Self:
-        self.fit_transform(X, y)
+        products = super().fit(X)._products_of(self.training_)
+        self.weights_, self.gram_means_ = _discriminants(self, products, y)
         return self
 
-    def fit_transform(self, X: Array, y: Array | None = None) -> FloatArray:
-        vectors, indicators = as_vectors(X), class_indicators(y)
-        self.mean_ = vectors.mean(axis=0, dtype=float).astype(np.float32)
-        self.training_ = vectors - self.mean_
-        self.spread_ = float(np.sqrt(np.mean(np.vecdot(self.training_, self.training_)))) or 1.0
-        self.training_ /= self.spread_
-
-        gram = self.kernel(self.training_, self.training_)
-        means, centred = centre_gram(gram)
-        weights = gram_discriminants(centred, indicators, self.ridge)
-        # Weights that sum to zero centre a new sample's row of the Gram matrix by themselves.
-        self.weights_ = (weights - weights.mean(axis=0)).astype(np.float32)
-        self.gram_means_ = means.astype(np.float32)
-        return self._project(gram)
-
     def transform(self, X: Array) -> FloatArray:
-        vectors = (as_vectors(X) - self.mean_) / self.spread_
-        return self._project(self.kernel(vectors, self.training_))
+        squares = np.vecdot(self.training_, self.training_)
+        return _project(self, super().transform(X), squares, self.weights_, self.gram_means_)
 
-    def _project(self, gram: FloatArray) -> FloatArray:
-        return np.asarray((gram - self.gram_means_) @ self.weights_)
+    def tuning_steps(self) -> Sequence[Representation]:
+        return _Products(), _OnProducts(self)
+
+
+def _discriminants(
+    kda: Kda, products: FloatArray, y: Array | None
+) -> tuple[FloatArray, FloatArray]:
+    """Return the weights and the Gram matrix's means, from the training samples' `_Products`."""
+    indicators, squares = class_indicators(y), products[:, -1].copy()
+    means, centred = centre_gram(kda.kernel(products[:, :-1], squares, squares))
+    weights = gram_discriminants(centred, indicators, kda.ridge)
+    # Weights that sum to zero centre a new sample's row of the Gram matrix by themselves.
+    return (weights - weights.mean(axis=0)).astype(np.float32), means.astype(np.float32)
+
+
+def _project(
+    kda: Kda, products: FloatArray, squares: FloatArray, weights: FloatArray, means: FloatArray
+) -> FloatArray:
+    """Return the features of some samples' `_Products`, given the training samples' squares."""
+    features = np.empty((len(products), weights.shape[1]), np.float32)
+    for start in range(0, len(products), _SAMPLES_AT_ONCE):
+        rows = slice(start, start + _SAMPLES_AT_ONCE)
+        gram = kda.kernel(products[rows, :-1], products[rows, -1], squares)
+        gram -= means
+        features[rows] = gram @ weights
+    return features
 
 
 class GaussianKda(Kda):
@@ -78,9 +135,10 @@ class GaussianKda(Kda):
         self.gamma = gamma
         self.ridge = ridge
 
-    def kernel(self, left: FloatArray, right: FloatArray) -> FloatArray:
-        exponents = squared_distances(left, right)
-        exponents *= -self.gamma / 2
+    def kernel(self, products: FloatArray, left: FloatArray, right: FloatArray) -> FloatArray:
+        exponents = products - right / 2
+        exponents -= left[:, None] / 2
+        exponents *= self.gamma
         return np.exp(exponents, out=exponents)
 
 
@@ -113,6 +171,11 @@ class PolynomialKda(Kda):
         self.gamma = gamma
         self.ridge = ridge
 
-    def kernel(self, left: FloatArray, right: FloatArray) -> FloatArray:
-        base = 1 + self.gamma * (left @ right.T)
-        return np.asarray(base**self.degree)
+    def kernel(self, products: FloatArray, left: FloatArray, right: FloatArray) -> FloatArray:
+        base = self.gamma * products
+        base += 1
+        # A general power takes many times as long as these few products.
+        gram = base.copy()
+        for _ in range(self.degree - 1):
+            gram *= base
+        return gram

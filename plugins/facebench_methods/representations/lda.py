@@ -38,7 +38,7 @@ def gram_discriminants(gram: FloatArray, indicators: FloatArray, ridge: float) -
     Parameters
     ----------
     gram : (n, n)
-        The products of the centred samples.
+        The products of the centred samples. It may be overwritten.
     indicators : (n, n_classes)
     ridge
         λ, in units of the mean of the scatter's n eigenvalues.
@@ -73,8 +73,8 @@ def discriminants(centred: FloatArray, indicators: FloatArray, ridge: float) -> 
 
 
 def _ridge_solve(products: FloatArray, right: FloatArray, ridge: float) -> tuple[FloatArray, float]:
-    """Return (P + λI)⁻¹ R and λ."""
-    system = products.astype(float)
+    """Return (P + λI)⁻¹ R and λ. P may be overwritten."""
+    system = products.astype(float, copy=False)
     penalty = ridge * (max(np.trace(system), 0) / len(system) or 1.0)
     system[np.diag_indices_from(system)] += penalty
     # The transpose of a symmetric matrix is the order that LAPACK can overwrite.

@@ -5,6 +5,7 @@ from scipy import linalg
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer
 
 import facebench
@@ -95,6 +96,16 @@ def test_kda_is_lda_on_explicit_kernel_features(kda, kernel):
     axes = plain_discriminants(vectors * np.sqrt(values), labels, kda.ridge * values.sum() / 40)
     expected = centerer.transform(kernel(left, right)) @ (vectors / np.sqrt(values)) @ axes
     assert_same_but_for_signs(clone(kda).fit(training, labels).transform(new), expected)
+
+
+@pytest.mark.parametrize("kda", [GaussianKda(), PolynomialKda(degree=4)], ids=repr)
+def test_kda_gives_the_same_features_through_its_tuning_steps(kda):
+    training, labels, new = blobs(70)
+    new = np.tile(new, (30, 1))
+    expected = clone(kda).fit(training, labels).transform(new)
+    stepwise = make_pipeline(*kda.tuning_steps()).fit(training, labels).transform(new)
+    assert_allclose(stepwise, expected, atol=1e-4)
+    assert_allclose(expected[-10:], expected[:10], atol=1e-4)
 
 
 @pytest.mark.parametrize("projection", PROJECTIONS, ids=repr)
