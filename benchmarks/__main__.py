@@ -11,6 +11,7 @@ SECTIONS = (
     "commands",
     "baseline",
     "workers",
+    "cluster",
     "growth",
     "photos",
     "cascade",

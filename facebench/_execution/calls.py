@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +14,7 @@ import joblib
 from threadpoolctl import ThreadpoolController
 
 from facebench._execution.imports import Imported, imported_for, watch_imports
+from facebench._execution.sharing import filled_in
 from facebench._execution.sources import NoSourceError, built_in_packages, is_plugin, package_digest
 from facebench._execution.transfer import Payload
 from facebench._progress import log
@@ -89,29 +90,33 @@ def attempt(method: str, call: tuple[Any, ...], threads: int) -> Any:
     return result.value
 
 
-def perform_remotely(call: Payload, threads: int, digests: Mapping[str, str]) -> Payload:
-    """Unpickle a call from another process, `perform` it, and pickle the result.
+def perform_remotely(
+    call: Payload, threads: int, digests: Mapping[str, str], shared: Sequence[Payload]
+) -> Done | StageError:
+    """Unpickle a call from another process, `perform` it, and make its value a `Payload`.
 
     `digests` holds the caller's `package_digest` of each package that the call may use.
     """
     try:
         if plugins := set(filter(is_plugin, digests)):
             watch_imports()
-        result = perform(call.load(), threads)
-        if isinstance(result, Done):
-            other = {name for name, digest in digests.items() if _differs(name, digest)}
-            used = call.packages() | built_in_packages() if other or plugins else set()
-            result = replace(
-                result,
-                other_code=tuple(sorted(other & used)),
-                imported=imported_for(plugins & used),
-            )
-        return Payload.of(result)
+        result = perform(filled_in(call.load(), [value.load() for value in shared]), threads)
+        if isinstance(result, StageError):
+            return result
+        other = {name for name, digest in digests.items() if _differs(name, digest)}
+        named = (payload.packages() for payload in (call, *shared) if other or plugins)
+        used = built_in_packages().union(*named)
+        return replace(
+            result,
+            value=Payload.of(result.value),
+            other_code=tuple(sorted(other & used)),
+            imported=imported_for(plugins & used),
+        )
     except ModuleNotFoundError as error:
         message = f"failed: a worker lacks the package {error.name}. Install it on every worker"
     except Exception as error:
         message = f"failed: it can't be sent between processes ({describe_error(error)})"
-    return Payload.of(StageError(message))
+    return StageError(message)
 
 
 def _differs(package: str, digest: str) -> bool:

@@ -1,14 +1,17 @@
 """Workers on a dask.distributed cluster."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import dask.config
+import numpy as np
 from distributed import Client, Future, KilledWorker
 
 from facebench._execution.calls import Done, StageError, perform_remotely
+from facebench._execution.sharing import SHARED_BYTES, Shared
 from facebench._execution.transfer import Payload
 from facebench._execution.workers import Pool, Worker, timed_out
 from facebench._progress import log
@@ -20,14 +23,19 @@ _CONNECT_SECONDS = 10
 class _ClusterWorker(Worker):
     def __init__(self, client: Client, timeout: float | None, digests: Mapping[str, str]) -> None:
         self._client, self._timeout, self._digests = client, timeout, digests
-        self._future: Future[Payload] | None = None
+        self._future: Future[Done | StageError] | None = None
 
-    def run(self, call: tuple[Any, ...], threads: int) -> Done | StageError:
+    def run(
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
+    ) -> Done | StageError:
         # dask would search plain arguments for keys and futures.
-        task = partial(perform_remotely, Payload.of(call), threads, self._digests)
+        task = partial(_serve, Payload.of(call), threads, self._digests)
         try:
-            self._future = future = self._client.submit(task, pure=False)
-            result: Done | StageError = future.result(self._timeout).load()
+            inputs = (value.handle for value in shared or ())
+            self._future = future = self._client.submit(task, *inputs, pure=False)
+            result: Done | StageError = future.result(self._timeout)
+            if isinstance(result, Done):
+                result = replace(result, value=result.value.load())
         except TimeoutError:
             return timed_out(self._timeout)
         except KilledWorker:
@@ -46,10 +54,28 @@ class _ClusterWorker(Worker):
             )
         return result
 
+    def share(self, value: object) -> Shared | None:
+        if (payload := Payload.of(value)).nbytes < SHARED_BYTES:
+            return None
+        # Unlike scattered data, a task's result is made again if its worker dies.
+        future = self._client.submit(partial(_read_only, payload), pure=False)
+        return Shared(future, payload.nbytes, lambda _: value)
+
     def stop(self) -> None:
         future, self._future = self._future, None
         if future is not None and not future.done():
             future.cancel()
+
+
+def _serve(
+    call: Payload, threads: int, digests: Mapping[str, str], *shared: Payload
+) -> Done | StageError:
+    return perform_remotely(call, threads, digests, list(map(_read_only, shared)))
+
+
+def _read_only(payload: Payload) -> Payload:
+    """Have `Payload.load` copy the arrays, since a part may change what other calls will read."""
+    return replace(payload, buffers=tuple(np.broadcast_to(b, b.shape) for b in payload.buffers))
 
 
 @contextmanager
@@ -61,7 +87,7 @@ def cluster_pool(
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No dask scheduler answers at {address}: {error}") from error
-    # Inputs travel inside their task, which dask can run again if a worker dies.
+    # Values travel inside tasks, which is deliberate: see `share`.
     with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1PB"}):
         if not client.nthreads():
             log.info(f"Waiting for a worker to join the scheduler at {address}.")

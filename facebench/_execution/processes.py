@@ -9,9 +9,11 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
 from facebench._execution.calls import Done, StageError, perform_remotely
+from facebench._execution.sharing import SHARED_BYTES, Shared
 from facebench._execution.sources import CORE
 from facebench._execution.transfer import Payload, PayloadFile
 from facebench._execution.workers import Worker, timed_out
@@ -48,29 +51,39 @@ class ProcessWorker(Worker):
         self._running: tuple[Any, Future[Any]] | None = None
         """The executor and its latest call."""
 
-    def run(self, call: tuple[Any, ...], threads: int) -> Done | StageError:
+    def run(
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
+    ) -> Done | StageError:
+        files = [value.handle for value in shared or ()]
         with ExitStack() as cleanup:
             request = Payload.of(call).save_if_large(self._folder)
             if isinstance(request, PayloadFile):
                 cleanup.callback(request.remove)
             module, marker = getattr(call[0], "__module__", None) or "", self._new_marker()
             try:
-                future = self._submit(request, threads, self._digests, self._folder, module, marker)
+                future = self._submit(
+                    request, files, threads, self._digests, self._folder, module, marker
+                )
                 while marker and marker.exists() and not future.done():
                     with suppress(TimeoutError):
                         future.exception(_POLL_SECONDS)
-                reply = future.result(self._timeout)
+                reply: Done | StageError = future.result(self._timeout)
             except TimeoutError:
                 self.stop()
                 return timed_out(self._timeout)
             except RuntimeError:  # loky's TerminatedWorkerError, or the executor was shut down
                 self.stop()
                 return StageError("failed: its worker died, from a crash or for lack of memory")
-            if isinstance(reply, PayloadFile):
-                cleanup.callback(reply.remove)
-                reply = reply.read(mapped=False)
-        result: Done | StageError = reply.load()
-        return result
+        if isinstance(reply, StageError):
+            return reply
+        if isinstance(reply.value, Payload):
+            return replace(reply, value=reply.value.load())
+        kept = _shared_file(reply.value)
+        return replace(reply, value=kept.load(False) if shared is None else kept)
+
+    def share(self, value: object) -> Shared | None:
+        saved = Payload.of(value).save_if_large(self._folder, SHARED_BYTES)
+        return _shared_file(saved) if isinstance(saved, PayloadFile) else None
 
     def stop(self) -> None:
         with _submitting:
@@ -121,6 +134,12 @@ class ProcessWorker(Worker):
         return future
 
 
+def _shared_file(file: PayloadFile) -> Shared:
+    shared = Shared(file, file.spans[-1].stop, lambda mapped: file.read(mapped).load())
+    weakref.finalize(shared, file.remove)
+    return shared
+
+
 @contextmanager
 def _quiet_resource_trackers() -> Iterator[None]:
     """Have trackers that start now free a killed process's semaphores without a warning."""
@@ -145,18 +164,20 @@ def _initialize(parent: int, folder: Path | None) -> None:
 
 def _serve(
     request: Payload | PayloadFile,
+    shared: Sequence[PayloadFile],
     threads: int,
     digests: Mapping[str, str],
     folder: Path | None,
     module: str,
     marker: Path | None,
-) -> Payload | PayloadFile:
+) -> Done | StageError:
     if module.partition(".")[0] == CORE:
         importlib.import_module(module)  # slow imports are part of the start, which isn't timed
     if marker:
         marker.unlink(missing_ok=True)
     call = request.read(mapped=True) if isinstance(request, PayloadFile) else request
-    return perform_remotely(call, threads, digests).save_if_large(folder)
+    done = perform_remotely(call, threads, digests, [file.read(mapped=True) for file in shared])
+    return replace(done, value=done.value.save_if_large(folder)) if isinstance(done, Done) else done
 
 
 def _exit_with_parent(parent: int, folder: Path | None) -> None:

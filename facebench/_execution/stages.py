@@ -11,16 +11,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from facebench._execution.cache import Cache
 from facebench._execution.calls import StageError
 from facebench._execution.imports import Imported
 from facebench._execution.keys import key_of
+from facebench._execution.sharing import Indices, Shared, SharedPart, select
 from facebench._execution.workers import Pool
 
 T = TypeVar("T")
@@ -53,23 +52,17 @@ class Stage:
     call: tuple[Any, ...] = ()
     threaded: bool = False
     outcome: Result | StageError | None = None
+    """A large value may be there as `Shared`."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Some rows, and perhaps columns, of a stage's value. A worker is sent only these."""
+    """Some rows, and perhaps columns, of a stage's value."""
 
     stage: Stage
-    rows: NDArray[np.integer[Any]]
-    columns: NDArray[np.integer[Any]] | None = None
-
-    def of(self, value: Any) -> Any:
-        """Select the rows and columns, without a copy if they are the value's first rows."""
-        if self.columns is not None and not np.array_equal(self.columns, range(value.shape[1])):
-            return value[np.ix_(self.rows, self.columns)]
-        leading = np.array_equal(self.rows, np.arange(len(self.rows)))
-        return value[: len(self.rows)] if leading else value[self.rows]
+    rows: Indices
+    columns: Indices | None = None
 
 
 class Engine:
@@ -98,7 +91,7 @@ class Engine:
 
     def results(self, stages: Sequence[Stage]) -> list[Result]:
         """Compute several stages in parallel. Raises the first `StageError` among them."""
-        self.map(self.result, [stage for stage in stages if stage.outcome is None])
+        self._resolve_all(stages)
         return [self.result(stage) for stage in stages]
 
     def map(self, function: Callable[[T], object], items: Sequence[T]) -> None:
@@ -112,6 +105,15 @@ class Engine:
 
     def result(self, stage: Stage) -> Result:
         """Compute a stage, or raise its `StageError`."""
+        result = self._resolve(stage)
+        shared = isinstance(result.value, Shared)
+        return replace(result, value=result.value.load(False)) if shared else result
+
+    def _resolve_all(self, stages: Sequence[Stage]) -> list[Result]:
+        self.map(self._resolve, [stage for stage in stages if stage.outcome is None])
+        return list(map(self._resolve, stages))
+
+    def _resolve(self, stage: Stage) -> Result:
         with stage.lock:
             if stage.outcome is None:
                 stage.outcome, stage.call = self._load(stage) or self._compute(stage), ()
@@ -128,9 +130,13 @@ class Engine:
 
     def _compute(self, stage: Stage) -> Result | StageError:
         try:
-            inputs = self.results(list(dict.fromkeys(_inputs(stage.call))))
+            sources = list(dict.fromkeys(_inputs(stage.call)))
+            inputs = self._resolve_all(sources)
+            values = {source: self._for_workers(source) for source in sources}
+            shared = [value for value in values.values() if isinstance(value, Shared)]
+            call = _substitute(stage.call, partial(_value_of_input, values, shared))
             with self.pool.borrow(stage.threaded) as (worker, threads):
-                done = worker.run(_substitute(stage.call, _value_of_input), threads)
+                done = worker.run(call, threads, shared)
         except Exception as error:
             return StageError.of(error)
         if isinstance(done, StageError):
@@ -144,9 +150,19 @@ class Engine:
             storable=not done.other_code and all(result.storable for result in inputs),
             imported=done.imported.union(*(result.imported for result in inputs)),
         )
-        if result.storable:
-            self._cache.put(stage.key, result, result.imported)
+        if result.storable and self._cache.folder:
+            value = done.value.load(True) if isinstance(done.value, Shared) else done.value
+            self._cache.put(stage.key, replace(result, value=value), result.imported)
         return result
+
+    def _for_workers(self, stage: Stage) -> object:
+        """Return a resolved stage's value, which from now on is `Shared` if it is large."""
+        with stage.lock:
+            assert isinstance(stage.outcome, Result)
+            value = stage.outcome.value
+            if not isinstance(value, Shared) and (shared := self.pool.share(value)):
+                stage.outcome = replace(stage.outcome, value=shared)
+            return stage.outcome.value
 
     def _keep_recent(self, stage: Stage) -> None:
         """Keep the latest results in memory, since the next method often needs them too."""
@@ -167,11 +183,11 @@ def _inputs(argument: object) -> Iterator[Stage]:
             yield from _inputs(item)
 
 
-def _substitute(argument: Any, replace: Callable[[Stage | Cut], object]) -> Any:
+def _substitute(argument: Any, change: Callable[[Stage | Cut], object]) -> Any:
     if isinstance(argument, Stage | Cut):
-        return replace(argument)
+        return change(argument)
     if type(argument) is tuple:
-        return tuple(_substitute(item, replace) for item in argument)
+        return tuple(_substitute(item, change) for item in argument)
     return argument
 
 
@@ -181,8 +197,12 @@ def _key_of_input(source: Stage | Cut) -> object:
     )
 
 
-def _value_of_input(source: Stage | Cut) -> object:
-    if isinstance(source, Cut):
-        return source.of(_value_of_input(source.stage))
-    assert isinstance(source.outcome, Result)
-    return source.outcome.value
+def _value_of_input(
+    values: Mapping[Stage, object], shared: Sequence[Shared], source: Stage | Cut
+) -> object:
+    """Cut a value here, unless it is shared, and so is cut in the worker."""
+    part = (source.rows, source.columns) if isinstance(source, Cut) else (None, None)
+    value = values[source.stage if isinstance(source, Cut) else source]
+    if isinstance(value, Shared):
+        return SharedPart(shared.index(value), *part)
+    return select(value, *part)

@@ -49,6 +49,14 @@ class Payload:
         stream = cloudpickle.dumps(value, protocol=5, buffer_callback=stays_in_stream)
         return cls(stream, tuple(large))
 
+    @property
+    def nbytes(self) -> int:
+        """Its size."""
+        return sum(map(len, (self.stream, *self.buffers)))
+
+    def __sizeof__(self) -> int:  # by which dask runs a call where its largest inputs are
+        return self.nbytes
+
     def load(self) -> Any:
         """Unpickle the object."""
         writable = [np.require(buffer, requirements="W") for buffer in self.buffers]
@@ -59,9 +67,11 @@ class Payload:
         texts = (text for _, text, _ in pickletools.genops(self.stream) if isinstance(text, str))
         return {text.partition(".")[0] for text in texts}
 
-    def save_if_large(self, folder: Path | None) -> "Payload | PayloadFile":
+    def save_if_large(
+        self, folder: Path | None, large: int = _FILE_BYTES
+    ) -> "Payload | PayloadFile":
         """Write a large payload to a file. If the disk is full, it goes by pipe, only slower."""
-        if folder is None or sum(map(len, (self.stream, *self.buffers))) < _FILE_BYTES:
+        if folder is None or self.nbytes < large:
             return self
         blocks, spans, size = (self.stream, *self.buffers), [], 0
         for block in blocks:

@@ -1,12 +1,13 @@
 """Workers, which run calls, and the pool that shares them among threads."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 from facebench._execution.calls import Done, StageError, perform
+from facebench._execution.sharing import Shared
 
 TIMED_OUT = "timed out"
 
@@ -14,9 +15,19 @@ TIMED_OUT = "timed out"
 class Worker:
     """Runs one call at a time, in this process."""
 
-    def run(self, call: tuple[Any, ...], threads: int) -> Done | StageError:
-        """Return the call's value or its failure."""
+    def run(
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
+    ) -> Done | StageError:
+        """Return the call's value or its failure.
+
+        `shared` holds what each `SharedPart` of the call refers to. Unless it is None, a large
+        value may come back as `Shared` too.
+        """
         return perform(call, threads)
+
+    def share(self, value: object) -> Shared | None:
+        """Put a value where all workers of this kind can read it, if that is worth doing."""
+        return None
 
     def stop(self) -> None:
         """Abandon what is running, and free what the worker holds."""
@@ -33,6 +44,7 @@ class Pool:
     def __init__(self, workers: list[Worker], share_cores: bool = True) -> None:
         self.size = len(workers)
         self.in_process = all(type(worker) is Worker for worker in workers)
+        self.share = workers[0].share
         self._all, self._idle = workers, list(workers)
         self._share_cores = share_cores
         self._changed = threading.Condition()

@@ -7,9 +7,13 @@ import socket
 import subprocess
 import sys
 
+import cloudpickle
+import numpy as np
 import pytest
 
 import facebench as fb
+from facebench._execution.resources import Resources, open_engine
+from facebench._execution.stages import Cut
 from toys import Toy, predictions, statuses, write_plugin
 
 distributed = pytest.importorskip("distributed", reason="needs the extra `cluster`")
@@ -17,6 +21,7 @@ distributed = pytest.importorskip("distributed", reason="needs the extra `cluste
 pytestmark = pytest.mark.slow
 
 METHODS = ["lbp+linear+svm", "lda+rbf+svm", "ldm+lg+svm"]
+ROWS = range(990, 1000)
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 MARTYR = """
@@ -83,6 +88,26 @@ def test_a_step_past_the_timeout_marks_its_own_row(cluster, tmp_path):
     finally:
         gate.touch()
     assert list(statuses(results).values()) == ["timed out: a step ran for more than 2 s"]
+
+
+def test_a_large_value_is_sent_once_and_no_call_can_change_it(cluster, monkeypatch):
+    def scribble(array):
+        total = float(array.sum())
+        array[:] = 0
+        return total
+
+    def counting(client, task, *inputs, **options):
+        sent.append(len(cloudpickle.dumps(task)))
+        return submit(client, task, *inputs, **options)
+
+    values, sent, submit = np.arange(1e6).reshape(1000, -1), [], distributed.Client.submit
+    monkeypatch.setattr(distributed.Client, "submit", counting)
+    with open_engine(Resources(scheduler=cluster[0], use_cache=False), [], False) as engine:
+        whole = engine.given(values)
+        stages = [engine.stage(scribble, Cut(whole, np.arange(n))) for n in ROWS]
+        totals = [result.value for result in engine.results(stages)]
+    assert totals == [values[:n].sum() for n in ROWS]
+    assert values.nbytes < sum(sent) < 1.1 * values.nbytes
 
 
 def test_the_cluster_predicts_as_a_local_run_even_if_a_worker_is_killed(cluster, tmp_path):

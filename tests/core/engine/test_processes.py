@@ -11,8 +11,11 @@ import numpy as np
 import psutil
 import pytest
 
+from facebench._execution.cache import Cache
 from facebench._execution.processes import ProcessWorker
+from facebench._execution.stages import Cut, Engine
 from facebench._execution.transfer import transfer_folder
+from facebench._execution.workers import Pool
 
 USES_MULTIPROCESSING = """
 import multiprocessing
@@ -61,6 +64,23 @@ def test_a_call_may_change_its_input_and_no_file_is_left(worker, folder):
     result = worker.run((lambda x: np.negative(x, out=x), array), 1).value
     result += 3
     assert (set(array), set(result)) == ({1}, {2})
+    assert not list(folder.glob("*.npy"))
+
+
+def test_a_large_value_is_one_file_which_no_call_can_change_and_which_goes_with_it(worker, folder):
+    def scribble(array):
+        total = float(array.sum())
+        array[:] = 0
+        return total
+
+    engine, plain = Engine(Pool([worker]), Cache.off()), np.arange(1e6).reshape(1000, -1)
+    made = engine.stage(np.negative, engine.given(plain))
+    for rows, columns in ((np.arange(9), None), (np.arange(9), None), ([5, 2], np.array([7, 0]))):
+        expected = -plain[rows][:, slice(None) if columns is None else columns].sum()
+        assert engine.result(engine.stage(scribble, Cut(made, rows, columns))).value == expected
+        assert len(list(folder.glob("*.npy"))) == 1
+    np.testing.assert_array_equal(engine.result(made).value, -plain)
+    del engine, made
     assert not list(folder.glob("*.npy"))
 
 
