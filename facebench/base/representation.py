@@ -74,6 +74,19 @@ class Representation(TransformerMixin, Part):  # type: ignore[misc]
         """
         return (self,)
 
+    def tuning_steps(self) -> Sequence["Representation"]:
+        """Split a step that learns further, for a comparison only.
+
+        Override this to separate a costly first fit that no tuned parameter changes, so that the
+        candidates share it on each fold. A stored model keeps the step whole.
+
+        Returns
+        -------
+        sequence of Representation
+            In order, and with this step's output. By default, this one alone.
+        """
+        return (self,)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.learns != "nothing"

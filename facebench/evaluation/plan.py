@@ -143,7 +143,7 @@ class Plan:
             rows = np.concatenate([split_rows.rows, np.setdiff1d(split_rows.fit, split_rows.rows)])
             fit = _places(rows, len(self.data.source))[split_rows.fit]
             source: Stage | Cut = Cut(trunk.stage, rows)
-            for step in trunk.remaining:
+            for step in (each for whole in trunk.remaining for each in whole.tuning_steps()):
                 y = self.data.targets[split_rows.fit] if step.learns == "labels" else None
                 fit_rows = None if step.learns == "nothing" else fit
                 source = self._engine.stage(

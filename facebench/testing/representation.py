@@ -111,6 +111,7 @@ def _check_steps(whole: Representation, samples: Samples, wanted: Kind, expected
     branch = Branch((whole,))
     with attempting(whole, f"Splitting it into `steps` for {samples.kind}"):
         steps = steps_of(branch, Method("", (branch,), follower), samples.kind)
+        steps = [each for step in steps for each in step.tuning_steps()]
     if len(steps) == 1 and steps[0] is whole and len(whole.gives) == 1:
         return
     for step in map(_declared, steps):
