@@ -25,6 +25,9 @@ class Kernel(Part):
     learns: ClassVar[bool] = False
     """Whether `fit` learns anything. If not, one matrix may serve all splits."""
 
+    definite: ClassVar[bool] = False
+    """Whether its Gram matrix is known to be positive semi-definite. If not, each is tested."""
+
     gram_parameters: ClassVar[tuple[str, ...]] = ()
     """The parameters that only `gram` reads."""
 

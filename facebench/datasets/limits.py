@@ -49,6 +49,11 @@ def refuse_if_too_large(
         )
 
 
+def trials_in_memory(size: int) -> int:
+    """Return how many trials of some `trial_bytes` this machine's memory holds."""
+    return psutil.virtual_memory().total // (_COPIES * size)
+
+
 def searches_in_blocks(method: Method, target: Array, split: Split) -> bool:
     """Return whether a method runs on a split without its Gram matrix."""
     able = isinstance(method.classifier, BlockClassifier) and target.dtype.kind == "U"

@@ -89,7 +89,8 @@ class ClassifierHead:
         inputs = [replace(kernel).pairwise() for kernel in kernels] or features
         scales = scales_of(self.kernels, inputs)
         X = combine(self.kernels, inputs, scales)
-        fitted = steps.fit_classifier(self.classifier, X, self.y, self.contexts[0])
+        definite = steps.all_definite(self.kernels)
+        fitted = steps.fit_classifier(self.classifier, X, self.y, self.contexts[0], definite)
         return replace(self, fitted=(kernels, scales, *fitted))
 
     def answer(self, features: Sequence[Array]) -> Answer:

@@ -23,7 +23,7 @@ from facebench.base.pairs import ScoredPairs
 from facebench.base.rows import Outcome
 from facebench.base.samples import Damage, Samples, Setting, Split
 from facebench.base.views import View
-from facebench.datasets.limits import searches_in_blocks, trial_bytes
+from facebench.datasets.limits import searches_in_blocks, trial_bytes, trials_in_memory
 from facebench.errors import blaming
 from facebench.evaluation import steps
 from facebench.evaluation.damaged_trials import DamagedTrial, Head, PairHead, classifier_head
@@ -139,9 +139,12 @@ class Runner:
         return choice, [trial.answer(choice.values).value for trial in trials]
 
     def _trials(self, entries: Sequence[RowPlan]) -> Iterator[tuple[list[int], int, _Shared]]:
-        """Go variant by variant, so that what its splits share is in memory only once."""
+        """Go variant by variant, so that what its splits share is in memory only once.
+
+        Those of several branches go first: they take longest, and would end with idle workers.
+        """
         families: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for entry, (variant, setting) in enumerate(entries):
+        for entry, (variant, setting) in sorted(enumerate(entries), key=_branches, reverse=True):
             undamaged = setting.damage.setting if setting.damage else setting.name
             families[variant.name][undamaged].append(entry)
         for own in families.values():
@@ -314,6 +317,11 @@ class Runner:
         )
 
 
+def _branches(numbered: tuple[int, RowPlan]) -> int:
+    method = numbered[1][0].method
+    return len(method.branches) if isinstance(method, Method) else 1
+
+
 def _with_training_data(outcome: Outcome, variant: Variant) -> Outcome:
     """Note each pretrained part's training data, which the splits can't exclude."""
     pretrained = (part for part in variant.method.parts() if part.trained_on)
@@ -322,8 +330,12 @@ def _with_training_data(outcome: Outcome, variant: Variant) -> Outcome:
 
 
 def _trials_at_once(pool: Pool, samples: Samples, splits: Sequence[Split]) -> int:
-    """Keep more trials going than there are workers, as some wait on others, unless they're big."""
+    """Keep more trials going than there are workers, as some wait on others.
+
+    Of large trials, keep one for each worker, or as many as half of the memory holds.
+    """
     if pool.in_process:
         return 1
     largest = max((trial_bytes(samples, split) for split in splits), default=1)
-    return max(1, min(2 * pool.size, pool.size * _BYTES_PER_WORKER // largest))
+    small, large = pool.size * _BYTES_PER_WORKER // largest, trials_in_memory(largest) // 2
+    return max(1, min(2 * pool.size, small), min(pool.size, large))

@@ -32,6 +32,7 @@ from facebench.pipeline.parameters import configured, name_of
 
 INDEFINITE = "The kernel matrix is indefinite."
 _ROWS_AT_ONCE = 1024
+_PAIRWISE_ROWS = 4096
 
 
 def represent(step: Representation, X: Array, fit: IntArray | None, y: Array | None) -> Array:
@@ -42,8 +43,15 @@ def represent(step: Representation, X: Array, fit: IntArray | None, y: Array | N
 def compare_pairs(kernel: Kernel, X: Array, n_reference: int) -> FloatArray:
     """Return the pairwise matrix of all of X against its first rows."""
     fitted = FittedKernel.fit(kernel, X[:n_reference])
-    others = [fitted.pairwise(X[n_reference:])] if len(X) > n_reference else []
-    return np.concatenate([fitted.pairwise(), *others])
+    square = fitted.pairwise()
+    if len(X) == n_reference:
+        return square
+    matrix = np.empty((len(X), n_reference), square.dtype)
+    matrix[:n_reference] = square
+    del square
+    for rows in gen_batches(len(X) - n_reference, _PAIRWISE_ROWS):
+        matrix[n_reference:][rows] = fitted.pairwise(X[n_reference:][rows])
+    return matrix
 
 
 def merge_branches(
@@ -111,20 +119,28 @@ def classify(
     inputs: Sequence[Array],
     y: Array,
     context: Context | None,
+    definite: bool,
 ) -> Answer:
     """Fit on the first rows, for which there are targets, and predict the others."""
     X = combine(kernels, inputs, scales_of(kernels, inputs))
     known, unknown = np.split(np.arange(len(X)), [len(y)])
-    fitted, diagnostics = fit_classifier(classifier, X[: len(y)], y, context and context[known])
+    training = X[: len(y)], y, context and context[known]
+    fitted, diagnostics = fit_classifier(classifier, *training, definite)
     answer = fitted.answer(X[len(y) :], context and context[unknown])
     return replace(answer, diagnostics={**diagnostics, **answer.diagnostics})
 
 
+def all_definite(kernels: WeightedKernels) -> bool:
+    """Return whether a weighted mean of kernels is known to be positive semi-definite."""
+    return all(kernel.definite and weight >= 0 for kernel, weight in kernels)
+
+
 def fit_classifier(
-    classifier: Classifier, X: Array, y: Array, context: Context | None
+    classifier: Classifier, X: Array, y: Array, context: Context | None, definite: bool
 ) -> tuple[FittedClassifier, dict[str, float]]:
-    """Fit a classifier, and say whether its Gram matrix is indefinite."""
-    diagnostics = {"indefinite": float(_is_indefinite(X))} if "gram" in classifier.takes else {}
+    """Fit a classifier, and say whether its Gram matrix is indefinite, unless it's `definite`."""
+    on_gram = "gram" in classifier.takes
+    diagnostics = {"indefinite": float(not definite and _is_indefinite(X))} if on_gram else {}
     return FittedClassifier.fit(classifier, X, y, context), diagnostics
 
 

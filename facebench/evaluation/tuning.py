@@ -13,7 +13,7 @@ from facebench.base.kinds import Array, IntArray, Value
 from facebench.base.method import Method
 from facebench.base.task import Task
 from facebench.evaluation import steps
-from facebench.evaluation.plan import Plan, SplitRows
+from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
 from facebench.pipeline.parameters import name_of, with_values
 from facebench.pipeline.variants import combinations
 
@@ -112,11 +112,9 @@ class Trial:
             self._targets[self._split_rows.reference],
             self._context_of(self._split_rows.rows),
         )
-        return self._engine.result(
-            self._engine.stage(
-                steps.classify, method.classifier, self._plan.kernels(values), inputs, y, context
-            )
-        )
+        kernels, definite = self._plan.kernels(values), steps.all_definite(weighted_kernels(method))
+        call = (steps.classify, method.classifier, kernels, inputs, y, context, definite)
+        return self._engine.result(self._engine.stage(*call))
 
     def _rounds(
         self,

@@ -10,6 +10,7 @@ class Cosine(Kernel):
     """The cosine of the angle between two vectors. A zero vector is at right angles to all."""
 
     name = "cosine"
+    definite = True
 
     def prepare(self, X: Array) -> FloatArray:
         vectors = np.asarray(X, np.float32)

@@ -46,6 +46,7 @@ class Linear(Kernel):
     """
 
     name = "linear"
+    definite = True
 
     def prepare(self, X: Array) -> FloatArray:
         return _floats(X)
@@ -73,6 +74,7 @@ class Rbf(DistanceKernel):
     """
 
     name = "rbf"
+    definite = True
 
     def prepare(self, X: Array) -> FloatArray:
         return _floats(X)
