@@ -19,6 +19,7 @@ pictures   (n, height, width), grey, uint8; (n, height, width, 3) in a colour `V
 clips      (n,) of objects, each (n_frames, height, width), grey, uint8
 vectors    (n, n_features)
 sequences  (n, n_steps, n_features)
+sets       (n,) of objects, each (n_frames, n_features): a vector for each frame of a clip
 gram       (n, n_training)
 scenes     (n,) of `Scene` objects
 """
@@ -46,7 +47,8 @@ class CustomKind(str):
     ----------
     name
     ndim
-        The number of axes, including the first, which runs over samples.
+        The number of axes, including the first, which runs over samples. 1 stands for objects,
+        each a float array. These may differ in length, and in no other axis.
     """
 
     ndim: int

@@ -24,6 +24,7 @@ class Representation(TransformerMixin, Part):  # type: ignore[misc]
     One that learns nothing must treat each sample on its own. It runs once per data set, and if it
     turns pictures into vectors it handles clips too, as the mean over their frames. One that learns
     from samples is fitted once per split, and one that reads labels once per inner fold as well.
+    Ahead of a part that takes sets, any that gives vectors describes, and learns from, frames.
     """
 
     view: View | None = None

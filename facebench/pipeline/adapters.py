@@ -1,17 +1,25 @@
 """Parts that the core supplies itself: for clips, and around plain scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from facebench._archive import under
 from facebench.base.classifier import Classifier
-from facebench.base.kinds import Array, FloatArray, Kind, TargetType
+from facebench.base.kinds import Array, FloatArray, Kind, TargetType, object_array
 from facebench.base.part import Part
 from facebench.base.representation import Representation
+from facebench.pipeline.fitted import fit_representations, transform
+
+MOST_FRAMES = 200
+"""A longer clip's set has this many, evenly spaced. Comparing sets costs the square of that."""
+
+_TRAINING_FRAMES = 4096
+"""How many frames a step learns from, at most. Steps such as KDA cost the cube of that."""
 
 _FRAMES_AT_ONCE = 1024
 
@@ -44,6 +52,55 @@ class FrameMean(Representation):
             features = self._features(clip[start : start + _FRAMES_AT_ONCE])
             total += features.sum(axis=0, dtype=np.float64)
         return np.asarray(total / len(clip), dtype=np.float32)
+
+
+class EachFrame(Representation):
+    """Describes a clip by the set of the vectors that some steps give for its frames.
+
+    Steps that learn are fitted on frames, each with the target of its clip.
+    """
+
+    takes = ("clips", "sets")
+    gives = ("sets",)
+
+    def __init__(self, per_frame: tuple[Representation, ...]) -> None:
+        self.per_frame = per_frame
+
+    @property
+    def learns(self) -> Literal["nothing", "samples", "labels"]:  # type: ignore[override]
+        """The most that any of the steps reads."""
+        order = ("nothing", "samples", "labels")
+        return max((step.learns for step in self.per_frame), key=order.index)
+
+    @property
+    def threaded(self) -> bool:  # type: ignore[override]
+        """Whether any of the steps is."""
+        return any(step.threaded for step in self.per_frame)
+
+    def fit(self, X: Array, y: Array | None = None) -> Self:
+        most = min(MOST_FRAMES, max(1, _TRAINING_FRAMES // len(X)))
+        clips = [_evenly_spaced(clip, most) for clip in X]
+        targets = None if y is None else np.repeat(y, list(map(len, clips)), axis=0)
+        self.steps_ = fit_representations(self.per_frame, np.concatenate(clips), targets)[0]
+        return self
+
+    def transform(self, X: Array) -> Array:
+        steps = self.per_frame if self.learns == "nothing" else self.steps_
+        return object_array([transform(steps, _evenly_spaced(clip, MOST_FRAMES)) for clip in X])
+
+    def export(self) -> dict[str, Array]:
+        steps = enumerate(self.per_frame if self.learns == "nothing" else self.steps_)
+        return {f"{i}/{name}": array for i, step in steps for name, array in step.export().items()}
+
+    def restore(self, arrays: Mapping[str, Array]) -> Self:
+        self.steps_ = list(map(clone, self.per_frame))
+        for i, step in enumerate(self.steps_):
+            step.restore(under(str(i), arrays))
+        return self
+
+
+def _evenly_spaced(clip: Array, most: int) -> Array:
+    return clip if len(clip) <= most else clip[(2 * np.arange(most) + 1) * len(clip) // (2 * most)]
 
 
 class Rows(Representation):

@@ -1,8 +1,11 @@
 """Whether parts fit together, and the steps that a branch then consists of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from facebench.base.classifier import Classifier
+from facebench.base.kernel import Kernel
 from facebench.base.kinds import Kind
 from facebench.base.method import Branch, Method, Recipe
 from facebench.base.part import Part
@@ -10,8 +13,10 @@ from facebench.base.representation import Embedding, Representation
 from facebench.base.task import Task
 from facebench.base.views import View
 from facebench.errors import InputError
-from facebench.pipeline.adapters import FrameMean
+from facebench.pipeline.adapters import EachFrame, FrameMean
 from facebench.pipeline.parameters import name_of
+
+_FRAME_KINDS: dict[Kind, Kind] = {"clips": "pictures", "sets": "vectors"}
 
 
 class MismatchError(InputError):
@@ -77,9 +82,18 @@ def steps_of(branch: Branch, method: Method, kind: Kind) -> list[Representation]
     source = "the data are"
     offered: tuple[Kind, ...] = (kind,)
     parts = (*branch.representations, last)
-    for representation, following in zip(branch.representations, parts[1:], strict=True):
+    for place, representation in enumerate(branch.representations, 1):
+        following = parts[place]
         if isinstance(representation, Embedding):
             source, kind, offered = f"{name_of(representation)} gives", "vectors", ("vectors",)
+            continue
+        if (
+            _FRAME_KINDS.get(kind) in representation.takes
+            and "vectors" in representation.gives
+            and any(_needs_sets(part.takes) for part in parts[place:])
+        ):
+            steps += _on_each_frame(representation.steps(_FRAME_KINDS[kind], "vectors"))
+            source, kind, offered = f"{name_of(representation)} gives", "sets", ("sets",)
             continue
         given = "pictures" if kind == "clips" and kind not in representation.takes else kind
         if given not in representation.takes:
@@ -96,21 +110,42 @@ def steps_of(branch: Branch, method: Method, kind: Kind) -> list[Representation]
     return steps
 
 
+def compares_sets(method: Method) -> bool:
+    """Return whether a method keeps a vector for each frame of a clip."""
+    parts = (
+        part for part in method.parts() if isinstance(part, Representation | Kernel | Classifier)
+    )
+    return any(_needs_sets(part.takes) for part in parts)
+
+
+def _needs_sets(takes: tuple[Kind, ...]) -> bool:
+    return "sets" in takes and "vectors" not in takes
+
+
+def _on_each_frame(steps: Sequence[Representation]) -> list[Representation]:
+    """Keep the leading steps that learn nothing apart, so that all splits share their output."""
+    count = len(list(takewhile(lambda step: step.learns == "nothing", steps)))
+    return [EachFrame(tuple(group)) for group in (steps[:count], steps[count:]) if group]
+
+
 def _over_frames(
     representation: Representation, steps: list[Representation]
 ) -> tuple[Representation, list[Representation]]:
-    """Put the steps that turn a picture into a vector inside a mean over frames."""
+    """Put the steps that turn a picture into a vector inside a mean or a set of frames."""
     for count, step in enumerate(steps, 1):
         if step.learns != "nothing":
             break
         if "vectors" in step.gives:
-            return FrameMean(tuple(steps[:count])), steps[count:]
+            rest = steps[count:]
+            adapter = EachFrame if rest and _needs_sets(rest[0].takes) else FrameMean
+            return adapter(tuple(steps[:count])), rest
     raise _wrong_kind(representation, representation.takes, "the data are", ("clips",))
 
 
 def _wrong_kind(
     part: Part, takes: tuple[Kind, ...], source: str, offered: tuple[Kind, ...]
 ) -> MismatchError:
+    hint = ". Sets come from clips, through a representation for pictures" * _needs_sets(takes)
     return MismatchError(
-        f"{name_of(part)} takes {' or '.join(takes)}, and {source} {' or '.join(offered)}"
+        f"{name_of(part)} takes {' or '.join(takes)}, and {source} {' or '.join(offered)}{hint}"
     )

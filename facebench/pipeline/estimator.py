@@ -183,7 +183,8 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
     def export(self) -> dict[str, Array]:
         """Return all that was learned, as named arrays."""
         arrays = {"scales": np.array(self.scales_), "targets": self.classifier_.targets}
-        arrays |= {f"{i}/training": fitted.training for i, fitted in enumerate(self.kernels_)}
+        for i, fitted in enumerate(self.kernels_):
+            arrays |= _packed(f"{i}/training", fitted.training)
         for place, part in self._places():
             arrays |= {f"{place}/{name}": array for name, array in part.export().items()}
         return arrays
@@ -193,7 +194,7 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         method = self.method
         self.steps_ = [list(map(clone, steps_of(b, method, self.kind))) for b in method.branches]
         self.kernels_ = [
-            FittedKernel(clone(branch.kernel), arrays[f"{number}/training"])
+            FittedKernel(clone(branch.kernel), _unpacked(f"{number}/training", arrays))
             for number, branch in enumerate(method.branches)
             if branch.kernel
         ]
@@ -227,3 +228,17 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         for number, steps in enumerate(self.steps_):
             yield from ((f"{number}/step{i}", step) for i, step in enumerate(steps))
         yield from ((f"{i}/kernel", fitted.kernel) for i, fitted in enumerate(self.kernels_))
+
+
+def _packed(name: str, samples: Array) -> dict[str, Array]:
+    """Join samples of unequal lengths, such as sets, since an array of objects needs a pickle."""
+    if samples.dtype != object:
+        return {name: samples}
+    joined = np.concatenate(list(samples)) if len(samples) else np.empty(0)
+    return {name: joined, f"{name}_lengths": np.array(list(map(len, samples)), int)}
+
+
+def _unpacked(name: str, arrays: Mapping[str, Array]) -> Array:
+    if (lengths := arrays.get(f"{name}_lengths")) is None:
+        return arrays[name]
+    return object_array(np.split(arrays[name], np.cumsum(lengths))[:-1])

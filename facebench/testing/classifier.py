@@ -48,7 +48,7 @@ def check_classifier(part: Classifier | type[Classifier], samples: Samples | Non
         Vectors of shape (n_samples, n_features), with targets. By default, generated ones.
     """
     classifier = declared(part, Classifier)
-    check_words(classifier, "takes", ("gram", "vectors", "pictures", "clips"))
+    check_words(classifier, "takes", ("gram", "vectors", "pictures", "clips", "sets"))
     fault = "It must take either 'gram' or 'vectors'."
     require(
         classifier,

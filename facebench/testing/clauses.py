@@ -80,6 +80,8 @@ def close(one: Array, other: Array, tolerance: float = ROUNDING) -> bool:
     """Compare two outputs: numbers to a fraction of the largest, and all else exactly."""
     if one.shape != other.shape:
         return False
+    if one.dtype == other.dtype == object and all(isinstance(own, np.ndarray) for own in one):
+        return all(close(a, np.asarray(b), tolerance) for a, b in zip(one, other, strict=True))
     if one.dtype.kind != "f" or other.dtype.kind != "f":
         return digest_of(one.tolist()) == digest_of(other.tolist())
     return bool(np.abs(one - other).max(initial=0) <= tolerance * np.abs(one).max(initial=0))

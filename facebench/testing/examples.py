@@ -29,7 +29,7 @@ from facebench.registry import registry
 from facebench.testing.clauses import require
 from facebench.testing.declarations import check_words
 
-_CORE_AXES = {"pictures": 3, "clips": 1, "vectors": 2, "sequences": 3}
+_CORE_AXES = {"pictures": 3, "clips": 1, "vectors": 2, "sequences": 3, "sets": 1}
 
 _PEOPLE = np.repeat(np.arange(4), 9)
 _POSE = np.tile([(yaw, pitch) for yaw in (-40.0, 0, 40) for pitch in (-20.0, 0, 20)], (4, 1))
@@ -90,10 +90,26 @@ def check_kind(part: Part, method: str, output: Array, kind: Kind, count: int) -
         fault = f"`{method}` gave {output.dtype}, and pictures are uint8."
         require(part, output.dtype == np.uint8, fault)
     else:
-        fault = f"`{method}` gave {output.dtype}, and {kind} are floats. Convert them."
-        require(part, output.dtype.kind == "f", fault)
-        fault = f"`{method}` returned NaN or infinite values. Guard its divisions and logarithms."
-        require(part, np.isfinite(output).all(), fault)
+        arrays = list(map(np.asarray, output)) if output.dtype == object else [output]
+        if AXES[kind] == 1:
+            _check_ragged(part, method, output, kind)
+        for array in arrays:
+            fault = f"`{method}` gave {array.dtype}, and {kind} are floats. Convert them."
+            require(part, array.dtype.kind == "f", fault)
+            fault = "returned NaN or infinite values. Guard its divisions and logarithms."
+            require(part, np.isfinite(array).all(), f"`{method}` {fault}")
+
+
+def _check_ragged(part: Part, method: str, output: Array, kind: Kind) -> None:
+    shapes = {np.shape(sample) for sample in output}
+    form = "(n_frames, n_features) arrays" if kind == "sets" else "arrays"
+    require(
+        part,
+        all(all(shape) and (kind != "sets" or len(shape) == 2) for shape in shapes)
+        and len({shape[1:] for shape in shapes}) == 1,
+        f"`{method}` returned samples of the shapes {sorted(shapes)}, and {kind} are {form} that "
+        "aren't empty and differ only in length.",
+    )
 
 
 @functools.cache
@@ -138,6 +154,10 @@ def _data(kind: Kind) -> Array:
                 for number, picture in enumerate(_generated("pictures").data)
             ]
         )
+    if kind == "sets":
+        # The second has a single frame, and the third equal frames.
+        sets = [frames[: 9 + number % 4] for number, frames in enumerate(_features(12, 48))]
+        return object_array([sets[0], sets[1][:1], np.tile(sets[2][0], (5, 1)), *sets[3:]])
     if kind not in _CORE_AXES:
         return _plugin_data(kind)
     return _features(48) if kind == "vectors" else _features(16, 96)

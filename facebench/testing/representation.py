@@ -154,4 +154,5 @@ def _field(output: Array, kind: Kind) -> Array:
 
 def _rows(output: Array, kind: Kind) -> Array:
     samples = _field(output, kind)
-    return np.stack([np.ravel(sample[0] if kind == "clips" else sample) for sample in samples])
+    ragged = samples.dtype == object
+    return np.stack([np.ravel(sample[0] if ragged else sample) for sample in samples])
