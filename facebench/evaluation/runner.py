@@ -34,6 +34,8 @@ from facebench.evaluation.pair_trials import PairSet, PairTrial
 from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
 from facebench.evaluation.search_trials import SearchTrial
 from facebench.evaluation.tuning import Trial, TuningResult
+from facebench.pipeline.adapters import MOST_FRAMES
+from facebench.pipeline.compatibility import compares_sets
 from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import Variant
 from facebench.results.scoring import measure, measure_pairs
@@ -42,6 +44,9 @@ from facebench.tasks.verification import genuine_share
 
 _BYTES_PER_WORKER = 300_000_000
 """For each worker, how much the running trials may hold between them."""
+
+_FRAME_BYTES = 16_000
+"""The assumed size of a frame's vector in a set."""
 
 RESIZED = "Its view is resized from the grey crops, since the protocol gives no source pictures."
 
@@ -114,8 +119,9 @@ class Runner:
                 self._engine.map(record, pending)
 
         splits = [split for _, s in entries for split in s.splits if not s.damage]
+        methods = [variant.method for variant, _ in entries if isinstance(variant.method, Method)]
         parallel = joblib.Parallel(
-            _trials_at_once(self._engine.pool, self._samples, splits),
+            _trials_at_once(self._engine.pool, self._samples, splits, methods),
             backend="threading",
             return_as="generator_unordered",
             pre_dispatch="n_jobs",
@@ -329,7 +335,9 @@ def _with_training_data(outcome: Outcome, variant: Variant) -> Outcome:
     return replace(outcome, notes=(*outcome.notes, *notes))
 
 
-def _trials_at_once(pool: Pool, samples: Samples, splits: Sequence[Split]) -> int:
+def _trials_at_once(
+    pool: Pool, samples: Samples, splits: Sequence[Split], methods: Sequence[Method]
+) -> int:
     """Keep more trials going than there are workers, as some wait on others.
 
     Of large trials, keep one for each worker, or as many as half of the memory holds.
@@ -337,5 +345,10 @@ def _trials_at_once(pool: Pool, samples: Samples, splits: Sequence[Split]) -> in
     if pool.in_process:
         return 1
     largest = max((trial_bytes(samples, split) for split in splits), default=1)
+    if samples.kind == "clips" and any(map(compares_sets, methods)):
+        sizes = np.minimum(list(map(len, samples.data)), MOST_FRAMES) * _FRAME_BYTES
+        largest += max((int(sizes[np.r_[s.reference, s.test]].sum()) for s in splits), default=0)
+        if largest > pool.size * _BYTES_PER_WORKER:
+            return 1  # threads then fill the cores, and share one copy of the frames
     small, large = pool.size * _BYTES_PER_WORKER // largest, trials_in_memory(largest) // 2
     return max(1, min(2 * pool.size, small), min(pool.size, large))
