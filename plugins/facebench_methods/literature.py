@@ -55,6 +55,15 @@ DALAL_2005 = _cite(
     booktitle="IEEE Conference on Computer Vision and Pattern Recognition",
     year=2005,
 )
+HU_2012 = _cite(
+    "hu2012sanp",
+    "Hu, Mian and Owens 2012",
+    "article",
+    author="Hu, Yiqun and Mian, Ajmal S. and Owens, Robyn",
+    title="Face Recognition Using Sparse Approximated Nearest Points between Image Sets",
+    journal=_TPAMI,
+    year=2012,
+)
 OJANSIVU_2008 = _cite(
     "ojansivu2008lpq",
     "Ojansivu and Heikkilä 2008",
@@ -72,6 +81,24 @@ TURK_1991 = _cite(
     title="Eigenfaces for Recognition",
     journal="Journal of Cognitive Neuroscience",
     year=1991,
+)
+WANG_2009 = _cite(
+    "wang2009mda",
+    "Wang and Chen 2009",
+    "inproceedings",
+    author="Wang, Ruiping and Chen, Xilin",
+    title="Manifold Discriminant Analysis",
+    booktitle="IEEE Conference on Computer Vision and Pattern Recognition",
+    year=2009,
+)
+WANG_2012 = _cite(
+    "wang2012mmd",
+    "Wang, Shan, Chen, Dai and Gao 2012",
+    "article",
+    author="Wang, Ruiping and Shan, Shiguang and Chen, Xilin and Dai, Qionghai and Gao, Wen",
+    title="Manifold-Manifold Distance and Its Application to Face Recognition with Image Sets",
+    journal="IEEE Transactions on Image Processing",
+    year=2012,
 )
 
 HATCH_2006 = _cite(

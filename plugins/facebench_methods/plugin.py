@@ -37,6 +37,9 @@ from facebench_methods.representations.mirror import Flips, Mirror
 from facebench_methods.representations.pca import Pca
 from facebench_methods.representations.pixels import Pixels
 from facebench_methods.representations.whitening import Wccn, Wpca
+from facebench_methods.sets.ksanp import Ksanp
+from facebench_methods.sets.mda import Mda
+from facebench_methods.sets.mmd import Mmd
 from facebench_methods.video.cascade import LbpCascade
 from facebench_methods.video.kalman import Kalman
 from facebench_methods.video.multiview import MultiView
@@ -60,6 +63,7 @@ def facebench_parts() -> list[type[Part]]:
         Hog,
         Gist,
         Ldm,
+        Mda,
         Linear,
         Rbf,
         Exponential,
@@ -67,6 +71,8 @@ def facebench_parts() -> list[type[Part]]:
         LieGroup,
         Martin,
         KullbackLeibler,
+        Mmd,
+        Ksanp,
         Svm,
         SvrPose,
         Ridge,
