@@ -16,6 +16,7 @@ from facebench import (
     Experiment,
     InputError,
     Protocol,
+    Samples,
     Setting,
     Source,
     Split,
@@ -110,6 +111,21 @@ def records(root: Path) -> list[Record]:
     return found
 
 
+def read_faces(
+    root: Path, listed: Sequence[Record], size: int, request: Request
+) -> tuple[Samples, str]:
+    """Crop the faces, and return them with their fingerprint."""
+    if (shape := picture_shape(listed[0].path)) != _SHAPE:
+        raise InputError(
+            f"{listed[0].path} is {shape[1]} x {shape[0]}, and the crop is for LFW-a's "
+            "250 x 250. For a copy that is resized or cropped, use --protocol folder."
+        )
+    sources = [Source(record.path, FACE) for record in listed]
+    people = [record.person for record in listed]
+    samples, digests = picture_samples(root, sources, people, size, request)
+    return samples, fingerprint(digests, [(r.person.lower(), r.number, *FACE) for r in listed])
+
+
 class Lfw(Protocol):
     """Recognition in the wild: 311 or 143 people.
 
@@ -136,15 +152,7 @@ class Lfw(Protocol):
     def load(self, request: Request) -> Experiment:
         root = LFW_A.locate(request.data)
         listed = records(root)
-        if (shape := picture_shape(listed[0].path)) != _SHAPE:
-            raise InputError(
-                f"{listed[0].path} is {shape[1]} x {shape[0]}, and the crop is for LFW-a's "
-                "250 x 250. For a copy that is resized or cropped, use --protocol folder."
-            )
-        sources = [Source(record.path, FACE) for record in listed]
-        people = [record.person for record in listed]
-        samples, digests = picture_samples(root, sources, people, self.size, request)
-        identity = fingerprint(digests, [(r.person.lower(), r.number, *FACE) for r in listed])
+        samples, identity = read_faces(root, listed, self.size, request)
         closed = _first_pictures_train(listed, 6), _first_pictures_train(listed, 11)
         opened = [
             open_set_setting(one, samples, request.seed) for one in closed if request.settings

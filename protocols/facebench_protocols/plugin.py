@@ -9,6 +9,7 @@ from facebench_protocols.frgc1 import Frgc1
 from facebench_protocols.frgc2 import Frgc2
 from facebench_protocols.lfw import Lfw
 from facebench_protocols.lfw_pairs import LfwPairs
+from facebench_protocols.lfw_sets import LfwSets
 from facebench_protocols.manifest import ManifestFile
 from facebench_protocols.orl import Orl
 from facebench_protocols.otb import Otb
@@ -16,6 +17,7 @@ from facebench_protocols.pairs import PairsFile
 from facebench_protocols.pointing04 import Pointing04
 from facebench_protocols.pointing04_detection import Pointing04Detection
 from facebench_protocols.pointing04_naming import Pointing04Naming
+from facebench_protocols.qmul_clips import QmulClips
 from facebench_protocols.qmul_pose import QmulPose
 from facebench_protocols.qmul_trajectories import QmulTrajectories
 from facebench_protocols.qmul_views import QmulViews
@@ -31,6 +33,7 @@ def facebench_parts() -> list[type[Part]]:
         Orl,
         Lfw,
         LfwPairs,
+        LfwSets,
         Ar,
         Frgc1,
         Frgc2,
@@ -38,6 +41,7 @@ def facebench_parts() -> list[type[Part]]:
         QmulViews,
         QmulPose,
         QmulTrajectories,
+        QmulClips,
         Pointing04Detection,
         Pointing04Naming,
         Otb,

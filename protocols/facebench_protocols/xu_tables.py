@@ -1,4 +1,4 @@
-"""The two comparisons of Xu et al. 2014, of kernels and of algorithms, for any data."""
+"""The comparisons of Xu et al. 2014, of kernels, algorithms and methods for sets, for any data."""
 
 from collections.abc import Sequence
 
@@ -34,6 +34,16 @@ _ADDED = (
     TableRow("GIST", "gist+exponential+svm", remark="control"),
     TableRow("Fusion", "fusion", remark="not from the paper"),
 )
+_SETS = (
+    TableRow("Mean of frames", "lbp+linear+nearest", remark="control"),
+    TableRow("MMD", "lbp+mmd+nearest"),
+    TableRow("MDA", "lbp+mda+mmd+nearest"),
+    TableRow("KSANP", "lbp+ksanp+nearest"),
+)
+_READINGS = (
+    "MMD, MDA and KSANP take a clip as a set of frames, in any order. They are readings of their "
+    "papers: no published score has been reproduced."
+)
 _FRAME_MEANS = (
     "The KL, Martin and LG kernels model a clip's dynamics. Other rows average its frames."
 )
@@ -62,11 +72,18 @@ def xu_tables(
     return table(titles[0], kernels), table(titles[1], algorithms)
 
 
-def detail_table(*settings: str) -> Table:
+def sets_table() -> Table:
+    """Return the comparison of Figure 6, for clips: methods for sets beside the dynamic models."""
+    mean_svm = TableRow("Mean of frames, SVM", "lbp+linear+svm", remark="control")
+    rows = (mean_svm, *_SETS, *_MODELS)
+    return Table("Sets and dynamics", rows, ("accuracy",), across="settings", notes=(_READINGS,))
+
+
+def detail_table(*settings: str, kind: Kind = "pictures") -> Table:
     """Return every row's balanced and rank-5 accuracy, in these settings or else in all."""
     return Table(
         "Balanced and rank-5 accuracy",
-        (*_PIXELS, *_ALGORITHMS[:-1], *_MODELS, *_ADDED),
+        (*_PIXELS, *_ALGORITHMS[:-1], *(_SETS if kind == "clips" else ()), *_MODELS, *_ADDED),
         tuple(metric.name for metric in IDENTITY_METRICS),
         settings=settings or None,
     )

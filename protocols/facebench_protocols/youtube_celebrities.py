@@ -28,7 +28,7 @@ from facebench import (
 from facebench.base import Array, IntArray, Kind, Request
 from facebench.datasets import VIDEO_SUFFIXES, generators, looks_like_picture, read_clips
 from facebench_protocols.loading import Side, by_key, refuse_incomplete
-from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
+from facebench_protocols.xu_tables import XU_2014, detail_table, sets_table, xu_tables
 
 YOUTUBE_CELEBRITIES = DataSet(
     name="youtube-celebrities",
@@ -200,7 +200,7 @@ class YoutubeCelebrities(Protocol):
         )
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        return *xu_tables(task, kind), detail_table("by-video")
+        return *xu_tables(task, kind), sets_table(), detail_table("by-video", kind=kind)
 
     def _cropper(self, paths: Sequence[Path], request: Request) -> tuple[FaceCropper | None, str]:
         """Decide how to crop, and say so in a sentence."""

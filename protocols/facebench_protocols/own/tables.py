@@ -5,7 +5,7 @@ from dataclasses import replace
 from facebench import Table, TableRow
 from facebench.base import Kind
 from facebench_protocols.own.faces import FACES_FOUND, SEARCH_TIME
-from facebench_protocols.xu_tables import detail_table, xu_tables
+from facebench_protocols.xu_tables import detail_table, sets_table, xu_tables
 
 _FUSION = TableRow("Fusion", "fusion")
 _PICTURES = (
@@ -45,8 +45,9 @@ def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
     vectors = kind == "vectors"
     if task == "verification":
         return (Table("Methods", _VECTOR_PAIRS if vectors else _PICTURE_PAIRS),)
+    sets = (sets_table(),) if kind == "clips" and task in ("identity", "classification") else ()
     if task not in ("identity", "pose"):
-        return (Table("Methods", _VECTORS if vectors else _PICTURES),)
+        return Table("Methods", _VECTORS if vectors else _PICTURES), *sets
     if vectors:
         return (Table("Methods", _XU_VECTORS),)
     kernels, algorithms = xu_tables(task, kind)
@@ -55,7 +56,8 @@ def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
     )
     if task == "pose":
         return kernels, algorithms
-    return kernels, algorithms, replace(detail_table(), title="All metrics", metrics=())
+    details = replace(detail_table(kind=kind), title="All metrics", metrics=())
+    return kernels, algorithms, *sets, details
 
 
 def short_table(task: str) -> Table:
