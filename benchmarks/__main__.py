@@ -18,6 +18,7 @@ SECTIONS = (
     "pairs",
     "search",
     "embeddings",
+    "sets",
 )
 
 
