@@ -26,7 +26,7 @@ from facebench import FloatArray
 from facebench.base import Array
 from facebench_methods.loops import processor
 
-_INTEGER = ir.IntType(64)
+_INTEGER, _ADDRESS = ir.IntType(64), ir.IntType(8).as_pointer()
 _ELEMENTS = {"float32": ir.FloatType(), "float64": ir.DoubleType(), "int64": _INTEGER}
 
 _builder: ContextVar[ir.IRBuilder] = ContextVar("builder")
@@ -121,11 +121,9 @@ class Vector:
 
     def sqrt(self) -> "Vector":
         """Return each lane's square root."""
-        builder, kind = _builder.get(), self.value.type
+        kind = self.value.type
         name = f"llvm.sqrt.v{kind.count}{kind.element.intrinsic_name}"
-        declared = builder.module.globals.get(name)
-        function = declared or ir.Function(builder.module, ir.FunctionType(kind, [kind]), name)
-        return Vector(builder.call(function, [self.value]))
+        return Vector(_call(name, kind, self.value))
 
     def log(self) -> "Vector":
         """Return the logarithms of positive float32, to rounding. LLVM's goes lane by lane."""
@@ -189,6 +187,12 @@ class Numbers:
         return Lanes(
             builder.bitcast(start, _vector_type(self.dtype).as_pointer()), (1,), self.dtype
         )
+
+    def prefetch(self) -> None:
+        """Ask for the start of the array to be brought to the L2 cache. Any address will do."""
+        builder, whole = _builder.get(), ir.IntType(32)
+        address = builder.bitcast(self.pointer, _ADDRESS)
+        _call("llvm.prefetch.p0", ir.VoidType(), address, whole(0), whole(2), whole(1))
 
     def _view(self, key: Any) -> Self:
         keys = key if isinstance(key, tuple) else (key,)
@@ -288,9 +292,7 @@ def _machine_code(
     **constants: object,
 ) -> Callable[..., None]:
     module = ir.Module()
-    signature = ir.FunctionType(
-        ir.VoidType(), [ir.IntType(8).as_pointer(), _INTEGER] * len(layouts)
-    )
+    signature = ir.FunctionType(ir.VoidType(), [_ADDRESS, _INTEGER] * len(layouts))
     run = ir.Function(module, signature, "run")
     run.attributes.add("nounwind")
     builder = ir.IRBuilder(run.append_basic_block())
@@ -310,6 +312,13 @@ def _machine_code(
     function(*stand_ins, **constants)
     builder.ret_void()
     return target.load(module)
+
+
+def _call(name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    builder = _builder.get()
+    if name not in builder.module.globals:
+        ir.Function(builder.module, ir.FunctionType(result, [a.type for a in arguments]), name)
+    return builder.call(builder.module.get_global(name), arguments)
 
 
 def _vector_type(dtype: str) -> ir.VectorType:

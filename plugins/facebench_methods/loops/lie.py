@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from facebench import FloatArray
-from facebench.base import BoolArray
+from facebench.base import BoolArray, IntArray
 from facebench_methods.loops.lanes import (
     Integer,
     Lanes,
@@ -17,6 +17,9 @@ from facebench_methods.loops.lanes import (
 )
 from facebench_methods.loops.quadrature import Rule
 from facebench_methods.loops.tiles import cells, fits, spans
+
+_CACHED_GROUPS = 4
+"""So many groups of right models stay in the L2 cache while the left ones pass by."""
 
 
 def _tile() -> tuple[int, int]:
@@ -62,7 +65,6 @@ def rule_norms(
     """
     dtype, lanes, (height, width) = left.dtype, groups.shape[-1], _tile()
     size, count = left.shape[1] * height, len(rule.nodes)
-    busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
     squares = scratch(dtype, 4, len(left), len(groups))
     # The loop solves with Mⱼ + Mᵢ (1 − t) / t, which saves a multiplication, and gives t Z(t).
     nodes = np.stack([rule.rests, rule.weights, rule.checks], axis=1) / rule.nodes[:, None]
@@ -70,7 +72,7 @@ def rule_norms(
         left,
         groups,
         nodes.astype(dtype),
-        np.ascontiguousarray(np.argwhere(busy.T)),
+        _jobs(wanted, lanes),
         np.empty((count, *left.shape[1:]), dtype),
         scratch(dtype, count, size),
         scratch(dtype, count, size, width),
@@ -80,6 +82,15 @@ def rule_norms(
         two_nodes=count == 2,
     )
     return np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : wanted.shape[1]]
+
+
+def _jobs(wanted: BoolArray, lanes: int) -> IntArray:
+    """List each group and row that hold a wanted pair, and whether the row is new."""
+    busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
+    busy = np.pad(busy, ((0, 0), (0, -busy.shape[1] % _CACHED_GROUPS)))
+    runs, rows, places = busy.reshape(len(busy), -1, _CACHED_GROUPS).swapaxes(0, 1).nonzero()
+    fresh = np.diff(rows, prepend=-1) != 0
+    return np.stack([runs * _CACHED_GROUPS + places, rows, fresh], axis=1)
 
 
 @compiled
@@ -169,16 +180,18 @@ def _sum_nodes(
 
     for job in loop(0, jobs.shape[0]):
         g, i = jobs[job, 0], jobs[job, 1]
-        for n in loop(0, count):
-            ratio = nodes[n, 0]
+        for n in loop(0, count * jobs[job, 2]):
             for band in loop(0, bands):
-                first = band * height
+                first, ratio = band * height, nodes[n, 0]
                 source, target = left[i, band, first:], scaled[n, band, first:]
                 for place in loop(0, (size - first) * height, lane_count(left.dtype)):
                     target.vectors(place)[0] = source.vectors(place)[0] * ratio
+        for n in loop(0, count):
+            for band in loop(0, bands):
+                first = band * height
+                owns, others = scaled[n, band, first:], right[g, band, first:]
                 for r in range(height):
-                    diagonal = right[g, band, first + r, r] + source[r, r] * ratio
-                    inverses[n, first + r] = -1.0 / diagonal
+                    inverses[n, first + r] = -1.0 / (others[r, r] + owns[r, r])
 
         totals = [solved.zero] * 2
         for tile in loop(0, size // width, carry=totals):

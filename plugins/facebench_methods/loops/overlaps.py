@@ -221,10 +221,16 @@ def _multiply(
             for tile in loop(0, n_tiles):
                 for row in loop(0, states):
                     down, sums = left[tile, p, row], [right.zero] * (height * _GROUPS)
-                    for start in loop(0, depth, _UNROLL, carry=sums):
+                    # The rounds on this column share the fetching of the next, a half step each.
+                    ahead = right[p, column + 1].reshape(1)[(tile * states + row) * (depth // 2) :]
+                    for turn in loop(0, depth // _UNROLL, carry=sums):
+                        start = turn * _UNROLL
                         downs, acrosses = down[start:], across[start:]
                         for step in range(_UNROLL):
                             multiply_add(sums, downs[step], acrosses[step])
+                        for step in range(0, _UNROLL, 2 if height == 8 else _UNROLL):
+                            left[tile, p + 1, row, start + step :].prefetch()
+                            ahead[turn * (_UNROLL // 2) + step // 2 :].prefetch()
                     for term in loop(0, terms[p, 0]):
                         top, start = divmod(terms[p, 1 + term], side)
                         target = overlaps[
