@@ -1,84 +1,22 @@
 """Support vector machines on a Gram matrix, and their tuning along the path of C."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from facebench import Classifier, Context, FloatArray
 from facebench.base import Array, Fold, Value
-from facebench_methods.centring import centre_gram, check_finite
+from facebench_methods.classifiers.dual import Machines
 from facebench_methods.literature import CHANG_2011
-from facebench_methods.loops.smo import optimise
-
-# An interrupt is noticed only between two calls of the compiled solver.
-_MACHINES_AT_ONCE = 64
 
 # With fewer support vectors than this share, and many weights, a sparse product is the faster.
 _SPARSE_SHARE, _MANY_WEIGHTS = 0.15, 50_000
 
 # So many samples' kernel values stay in the processor's cache during that product.
 _SAMPLES_AT_ONCE = 32
-
-
-@dataclass(frozen=True)
-class Machines:
-    """Functions f(x) = Σᵢ wᵢ k(x, xᵢ) + b on one training set."""
-
-    weights: FloatArray
-    """(n_machines, n_training)"""
-
-    biases: FloatArray
-    """(n_machines,)"""
-
-
-def solve_path(
-    gram: FloatArray,
-    targets: Array,
-    costs: Sequence[float],
-    max_iter: int,
-    tube_widths: FloatArray | None = None,
-) -> list[Machines]:
-    """Fit a machine to each row of `targets`, for each of the ascending `costs`.
-
-    Parameters
-    ----------
-    gram : (n, n)
-    targets : (n_machines, n)
-        ±1 for the hinge loss, and any values for the ε-insensitive tube.
-    tube_widths : (n_machines,)
-        ε, for the tube. None takes the hinge loss.
-    """
-    n_machines, n = targets.shape
-    means = None
-    if gram.dtype != np.float32:
-        # Centring changes only the biases, and keeps the digits that rounding would lose.
-        means, gram = centre_gram(gram, np.float32)
-    # Numba would compile once more for a matrix that may be written to.
-    gram = np.ascontiguousarray(gram, np.float32).view()
-    gram.flags.writeable = False
-    check_finite(gram)
-
-    hinge = tube_widths is None
-    widths = np.zeros(n_machines) if tube_widths is None else np.array(tube_widths, float)
-    weights, biases = np.zeros((n_machines, len(costs), n)), np.zeros((n_machines, len(costs)))
-    path, scratch = np.array(costs, float), (np.empty((4, n), np.float32), np.empty(n))
-    stopped = False
-    for start in range(0, n_machines, _MACHINES_AT_ONCE):
-        rows = slice(start, start + _MACHINES_AT_ONCE)
-        problems = (gram, np.array(targets[rows], float, order="C"), hinge, widths[rows])
-        stopped |= optimise(*problems, path, int(max_iter), weights[rows], biases[rows], *scratch)
-    if stopped:
-        message = f"The SVM solver stopped at its limit of {max_iter:,} iterations (max_iter)."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    if means is not None:
-        biases -= weights @ means
-    return [Machines(weights[:, place], biases[:, place]) for place in range(len(costs))]
 
 
 class SupportVectorMachine(Classifier):

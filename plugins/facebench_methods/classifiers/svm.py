@@ -9,7 +9,8 @@ from annotated_types import Ge, Gt, Lt
 from facebench import FloatArray
 from facebench.base import Array, TargetType, Value
 from facebench_methods.angles import angle_levels
-from facebench_methods.classifiers.support_vectors import Machines, SupportVectorMachine, solve_path
+from facebench_methods.classifiers.dual import Machines, solve_path
+from facebench_methods.classifiers.support_vectors import SupportVectorMachine
 from facebench_methods.classifiers.svr import regression_path
 from facebench_methods.targets import ALL_TASKS, type_of
 

@@ -8,7 +8,8 @@ from annotated_types import Ge, Gt, Lt
 
 from facebench import FloatArray
 from facebench.base import Array, Value
-from facebench_methods.classifiers.support_vectors import Machines, SupportVectorMachine, solve_path
+from facebench_methods.classifiers.dual import Machines, solve_path
+from facebench_methods.classifiers.support_vectors import SupportVectorMachine
 
 
 def regression_path(

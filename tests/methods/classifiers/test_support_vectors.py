@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, SVR
 
 from facebench import InputError
-from facebench_methods.classifiers.support_vectors import solve_path
+from facebench_methods.classifiers.dual import solve_path
 from facebench_methods.classifiers.svm import Svm
 
 RNG = np.random.default_rng(0)
@@ -24,6 +25,7 @@ GRAMS = {
     "constant": np.ones((203, 203), np.float32),
     "indefinite": GAUSSIAN + NOISE + NOISE.T,
 }
+# On the matrices of low rank, the last takes enough iterations for shrinking to set in.
 COSTS = (1e-3, 1.0, 30.0)
 
 
@@ -58,6 +60,18 @@ def test_the_path_ends_where_libsvm_does_from_scratch(name, width):
             else:
                 expected = SVR(epsilon=width, **shared).fit(gram, target).predict(gram)
             assert_allclose(gram @ weights + bias, expected, atol=0.01)
+
+
+def test_a_solve_that_is_cut_short_is_feasible_and_gains_by_more_iterations():
+    gram, objectives = GRAMS["low rank"], []
+    for max_iter in (1, 1203, 1204, 5000, 20_000):
+        with pytest.warns(ConvergenceWarning, match=f"limit of {max_iter:,} iterations"):
+            [machines] = solve_path(gram, SIGNS[:1], [1e4], max_iter)
+        [weights] = machines.weights
+        assert weights.sum() == pytest.approx(0, abs=1e-6)
+        assert 0 <= (weights * SIGNS[0]).min() <= (weights * SIGNS[0]).max() <= 1e4
+        objectives.append(weights @ gram @ weights / 2 - SIGNS[0] @ weights)
+    assert (np.diff(objectives) < 0).all()
 
 
 def test_many_classes_have_the_margins_that_each_has_alone():
