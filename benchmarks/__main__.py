@@ -19,6 +19,7 @@ SECTIONS = (
     "search",
     "embeddings",
     "sets",
+    "page",
 )
 
 

@@ -107,8 +107,8 @@ def _notes(chapter: Chapter, tests: _BySetting, share: float) -> Iterator[str]:
         yield (
             "There are too many pairs to keep. Each method keeps its own subset, most densely "
             "among its worst errors, and a kept pair also counts for its neighbours in score. "
-            "So rates are close estimates, and rougher ones under a filter. The tables use all "
-            "pairs."
+            "So rates are close estimates, and rougher ones under a filter. The lists hold only "
+            "kept pairs, and the tables use all pairs."
         )
     elif kind != "pairs" and share < 1:
         yield (

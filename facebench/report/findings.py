@@ -66,41 +66,35 @@ def _verdict(
     standings = analysis.standings(setting.name, scores, metric.name)
     # The standings round as this does, so the first is the one that they test against.
     first, *others = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
-    best, name = scores[first], _in_a_sentence(metric.label)
+    best, score = scores[first], f"on {metric.label}, with {amount(scores[first].value)}."
     if not others:
-        return (
-            f"{labels[first]} has {amount(best.value)} in {name}.",
-            "No other method has a score.",
-        )
-
-    second, next_best = others[0], scores[others[0]]
-    if standings[second].best:
-        leaders = [labels[method] for method in scores if standings[method].best]
-        headline = f"{_joined(leaders, 'and')} share the best {name}, {amount(best.value)}."
-        sentences = []
+        return f"{labels[first]} is the only method that is scored {score}", ""
+    if leaders := [labels[method] for method in others if standings[method].best]:
+        headline = f"{_joined([labels[first], *leaders], 'and')} are equally best {score}"
     else:
-        headline = f"{labels[first]} has the best {name}, {amount(best.value)}."
-        lead = amount(abs(best.value - next_best.value), " points")
-        sentences = [f"It leads {labels[second]} ({amount(next_best.value)}) by {lead}."]
+        headline = f"{labels[first]} is best {score}"
+    if not (behind := others[len(leaders) :]):
+        return headline, ""
 
-    behind = [method for method in others if not standings[method].best]
-    tied = [method for method in behind if standings[method].tied]
-    if behind and standings[behind[0]].p_adjusted is None:
+    second, *rest = behind
+    lead = amount(abs(best.value - scores[second].value), " points")
+    leader = labels[first] if leaders else "It"
+    sentences = [f"{leader} leads {labels[second]} ({amount(scores[second].value)}) by {lead}."]
+    if (p := standings[second].p_adjusted) is None:
         sentences.append(f"Too few {analysis.run.unit_name} were tested for a paired test.")
-    elif second in behind:
-        p = p_text(standings[second].p_adjusted or 0)
-        if second in tied:
-            sentences.append(f"The paired test can't tell the two apart ({p}).")
-        else:
-            although = ", although their intervals overlap" * _overlap(best, next_best)
-            sentences.append(f"The paired test tells the two apart ({p}){although}.")
-    if more := [labels[method] for method in tied if method != second]:
-        start = "Nor can it" if second in tied else "The test can't"
-        sentences.append(f"{start} tell {labels[first]} from {_joined(more, 'or')}.")
-    elif (rest := [m for m in behind if m != second]) and standings[rest[0]].tied is False:
-        sentences.append(
-            f"{labels[first]} beats {_all_of([labels[m] for m in rest])} in that test."
-        )
+        return headline, " ".join(sentences)
+    if close := standings[second].tied:
+        sentences.append(f"The paired test can't tell the two apart ({p_text(p)}).")
+    else:
+        although = ", although their intervals overlap" * _overlap(best, scores[second])
+        sentences.append(f"The paired test tells the two apart ({p_text(p)}){although}.")
+    if tied := [labels[method] for method in rest if standings[method].tied]:
+        start = "Nor can it tell" if close else "But it can't tell"
+        sentences.append(f"{start} {labels[first]} from {_joined(tied, 'or')}.")
+    elif rest:
+        start = "It does tell" if close else "It also tells"
+        whom = f"the other {len(rest)} methods" if rest[1:] else labels[rest[0]]
+        sentences.append(f"{start} {labels[first]} from {whom}.")
     return headline, " ".join(sentences)
 
 
@@ -108,15 +102,6 @@ def _overlap(a: Measured, b: Measured) -> bool:
     if a.low is None or a.high is None or b.low is None or b.high is None:
         return False
     return a.low <= b.high and b.low <= a.high
-
-
-def _in_a_sentence(label: str) -> str:
-    """Lower the capital of "Accuracy" or "Yaw MAE", and keep that of "MAE"."""
-    return label[0].lower() + label[1:] if label[1:2].islower() else label
-
-
-def _all_of(names: Sequence[str]) -> str:
-    return _joined(names, "and") if len(names) <= 2 else f"the other {len(names)} methods"
 
 
 def _joined(names: Sequence[str], word: str) -> str:
@@ -137,5 +122,8 @@ def _design(analysis: Analysis, setting: Setting) -> str:
         f"{design.overlap:.2f}.",
     }
     tested = len(np.unique(design.unit[design.tested]))
-    sentences = [setting.description, splits[design.kind], f"Tested {units}: {tested:,}."]
-    return " ".join(filter(None, sentences))
+    seen = units == "people" and all(
+        np.isin(design.unit[split.test], design.unit[split.train]).all() for split in setting.splits
+    )
+    count = f"Tested {units}: {tested:,}{', who are all in the training samples too' * seen}."
+    return " ".join(filter(None, [setting.description, splits[design.kind], count]))

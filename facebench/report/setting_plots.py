@@ -159,9 +159,10 @@ def _pose_errors(shown: _Shown) -> Iterator[Plot]:
                 np.arange(len(pitches)) + 0.5, [f"{p:.4g}" for p in pitches], fontsize=8
             )
             axes.set(xlabel="Yaw (°)", facecolor=_UNTESTED)
+            if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
+                axes.set_ylabel("Pitch (°)")
             axes.title.set_fontsize(9)
             axes.grid(visible=False)
-        canvas.supylabel("Pitch (°)", fontsize=9)
         label = {"degrees": "Mean error (°)", "rate": "Errors (%)"}.get(lead.unit, lead.label)
         side = "top" if is_narrow(canvas) else "right"
         beside = all_axes[:1] if is_narrow(canvas) else all_axes

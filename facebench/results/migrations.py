@@ -9,6 +9,7 @@ _CROPPINGS = {
     "Cropped to the head by skin colour": "skin",
     "Cropped to the face that": "face",
 }
+_DIAGNOSTICS = {"support_share": "The fraction of the training samples that are support vectors."}
 
 
 def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
@@ -26,6 +27,7 @@ def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         "columns": {"person": people, **angles},
         "n_leading": 2 if is_pose else 1,
         "metrics": metrics,
+        "rows": [row | {"diagnostic_descriptions": _DIAGNOSTICS} for row in header["rows"]],
         "protocol_is_object": header["options"]["protocol"] == "arrays",
         "decisions": decisions_of_version_1(header["options"], header["facts"].get("cropping", "")),
     }

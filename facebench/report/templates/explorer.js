@@ -1,6 +1,6 @@
 // Shows the data that explorer.py packs. A test is one sample or pair in one split.
 // Users' text enters the page only as text nodes and options.
-const CARDS = 24;
+const CARDS = 18;
 const CARDS_BESIDE = 6;
 const BINS = 60;
 
@@ -27,7 +27,7 @@ function offer(select, options) {
 
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const whole = (number) => Math.round(number).toLocaleString("en");
-const short = (number) => String(Number(number.toPrecision(4)));
+const short = (number, digits = 4) => String(Number(number.toPrecision(digits)));
 
 function grouped(items, keyOf) {
   const groups = new Map();
@@ -54,7 +54,7 @@ function explore(root) {
   const faces = JSON.parse(part("faces").textContent);
   const ofPairs = data.kind === "pairs";
   const decoded = [];
-  let methods, limit, scored;
+  let methods, limit, scored, precision;
 
   function array(place) {
     const [type, text] = data.arrays[place];
@@ -100,8 +100,10 @@ function explore(root) {
     return texts.map((text, at) => (texts[1] ? `${data.outputs[at]} ${text}` : text)).join(", ");
   }
 
+  const scoreOf = (test) => `(${short(test.score, precision)})`;
+
   function answerOf(test, accepted = Boolean(test.same) === (test.error === 0)) {
-    if (ofPairs) return `${accepted ? "accepts" : "rejects"}, score ${short(test.score)}`;
+    if (ofPairs) return `${accepted ? "accepts" : "rejects"} ${scoreOf(test)}`;
     if (data.kind !== "values") return describe(test.answer);
     return `${test.method.metrics[0].label} ${short(test.values[0] * test.method.metrics[0].scale)}`;
   }
@@ -178,7 +180,8 @@ function explore(root) {
     part("errors").replaceChildren(...cards);
     const things = `${whole(repeats.length)} ${ofPairs ? "pair" : "sample"}${repeats[1] ? "s" : ""}`;
     const again = errors.length > repeats.length ? `, with ${whole(errors.length)} errors` : "";
-    const count = `Showing ${whole(cards.length)} of ${things}${again}. Wrong answers are red.`;
+    const key = `Wrong answers are red${ofPairs ? ", and scores are in brackets" : ""}.`;
+    const count = `Showing ${whole(cards.length)} of ${things}${again}. ${key}`;
     part("count").textContent = errors.length ? count : "No errors.";
     inputs.more.hidden = repeats.length <= limit;
   }
@@ -194,10 +197,13 @@ function explore(root) {
     part("threshold").hidden = !finite.length;
     if (!finite.length) return;
     const trained = array(method.thresholds).filter(isFinite);
-    const start = trained.length ? sum(trained, Number) / trained.length : finite[Math.floor(finite.length / 10)];
+    const tenth = finite[Math.floor(finite.length / 10)];
+    const start = trained.length ? sum(trained, Number) / trained.length : tenth;
     const margin = (finite.at(-1) - finite[0]) / 50 || 1;
+    // Scores that lie close together, such as 0.99991 and 0.99997, need more digits.
+    precision = Math.max(4, 2 + Math.ceil(Math.log10(Math.abs(finite[0]) / margin)));
     Object.assign(inputs.slider, { min: finite[0] - margin, max: finite.at(-1) + margin });
-    inputs.threshold.value = inputs.slider.value = start.toPrecision(6);
+    inputs.threshold.value = inputs.slider.value = short(start, precision);
     part("threshold-title").textContent = `The threshold of ${method.label}`;
   }
 
@@ -242,7 +248,7 @@ function explore(root) {
     root.querySelector("path.cut").setAttribute("d", `M${along(threshold)} 0V1`);
 
     function beside(test) {
-      const text = ofPairs ? answerOf(test, accepted(test)) : `${answerOf(test)}, score ${short(test.score)}`;
+      const text = ofPairs ? answerOf(test, accepted(test)) : `${answerOf(test)} ${scoreOf(test)}`;
       return card(test, [[label, text, ofPairs ? isGenuine(test) !== accepted(test) : !isGenuine(test)]]);
     }
     const cut = scored.length - scored.filter(accepted).length;
@@ -290,7 +296,7 @@ function explore(root) {
   offer(inputs.subgroup, [["All", ""], ...subgroups]);
 
   form.addEventListener("input", ({ target }) => {
-    if (target === inputs.slider) inputs.threshold.value = target.valueAsNumber.toPrecision(6);
+    if (target === inputs.slider) inputs.threshold.value = short(target.valueAsNumber, precision);
     if (target === inputs.threshold) inputs.slider.value = target.value;
     if (target === inputs.slider || target === inputs.threshold) showThreshold();
     else update(target.name);
