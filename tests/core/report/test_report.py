@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import shutil
@@ -20,14 +19,7 @@ from facebench.report.listings import edge_of
 from facebench.results.run import Options
 from facebench.results.store import load_run, save_run
 from made_up_runs import CITATION, HOSTILE, identity_run, pose_run
-
-
-def program(name):
-    """Give the path of a program, or skip the test. In CI, a missing one is a failure."""
-    if path := shutil.which(name):
-        return path
-    reason = f"needs {name} on the PATH"
-    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+from programs import program
 
 
 def invoke(*arguments):
@@ -65,42 +57,6 @@ def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     write_report(Results(run), out=folder, baseline="best")
     return folder
-
-
-@pytest.mark.slow
-def test_the_page_works_in_a_browser(report, tmp_path):
-    chromium = program("chromium")
-    from playwright.sync_api import sync_playwright
-
-    alone = tmp_path / "alone.html"
-    shutil.copy(report / "report.html", alone)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(alone.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
-        assert page.evaluate("[window.broken, document.scripts.length]") == [None, 4]
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 3
-
-        table = page.locator("#results table")
-        names = table.locator("tbody th").all_text_contents()
-        assert names == ["best (baseline)", "worst", HOSTILE[0] + "1", *HOSTILE[1:]]
-        for descending in (False, True):
-            table.get_by_role("button", name="3 pictures").press("Enter")
-            *cells, last = table.locator("tbody td").all_text_contents()
-            figures = [float(re.match(r"[\d.]+", cell)[0]) for cell in cells]
-            assert (figures, last) == (sorted(figures, reverse=descending), "failed")
-        table.get_by_role("button", name="3 pictures").click()
-        assert table.locator("tbody th").all_text_contents() == names
-
-        assert page.locator("mark").first.inner_text() == "highest in 4 of 4 splits"
-        assert "Equal error rate" in page.inner_text("body")
-        assert "The data is generated" in page.inner_text("body")
-        page.set_viewport_size({"width": 400, "height": 800})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 400
-        assert not errors
 
 
 def compiled(folder, *programs):
