@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
+
+import numpy as np
 
 from facebench import (
     IDENTITY_METRICS,
@@ -39,6 +42,7 @@ AR = DataSet(
 
 _PEOPLE = tuple(f"{sex}-{number:03}" for sex in "MW" for number in range(1, 51))
 _UNOCCLUDED = (*range(1, 8), *range(14, 21))
+_CONDITIONS = ("neutral", "smile", "anger", "scream", "left light", "right light", "both lights")
 _ASPECT = 120 / 165
 _NAME = re.compile(r"([MWF])-(\d+)-(\d+)")
 
@@ -86,6 +90,13 @@ class Ar(Protocol):
         sources = [Source(files[key]) for key in keys]
         size = self.size, round(self.size * _ASPECT)
         samples, digests = picture_samples(root, sources, [who for who, _ in keys], size, request)
+        shots = np.array([shot for _, shot in keys])
+        columns = {
+            "sex": np.array(["male" if who.startswith("M") else "female" for who, _ in keys]),
+            "session": 1 + shots // 14,
+            "condition": np.array(_CONDITIONS)[(shots - 1) % 13],
+        }
+        samples = replace(samples, columns={**samples.columns, **columns})
         return Experiment(
             title=f"Recognition on {f'{len(present)} of the 100 people of ' if absent else ''}AR",
             task="identity",

@@ -157,12 +157,13 @@ class Pointing04(Protocol):
         identity = fingerprint(digests, [(r.person, r.series, *r.pose, *r.box) for r in listed])
         angles = angle_columns(np.array([record.pose for record in listed], float))
         first = np.array([record.series == 1 for record in listed])
+        columns = {**samples.columns, **angles, "series": np.where(first, 1, 2)}
         by_series = (Split(np.flatnonzero(first), np.flatnonzero(~first)),)
         by_person = folds_by_person(samples.target, _FOLDS, request.seed)
         return Experiment(
             title="Head pose on Pointing'04",
             task="pose",
-            samples=for_pose(replace(samples, columns={**samples.columns, **angles})),
+            samples=for_pose(replace(samples, columns=columns)),
             settings=(
                 Setting("series", by_series, groups=samples.target, description=_BY_SERIES),
                 Setting("unseen-people", by_person, groups=samples.target, description=_BY_PERSON),

@@ -1,6 +1,7 @@
 """Finding the faces of unseen people in Pointing'04's whole pictures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -28,6 +29,7 @@ from facebench_protocols.finding import (
     scenes_fingerprint,
 )
 from facebench_protocols.lfw import LFW_A
+from facebench_protocols.loading import angle_columns
 from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
 from facebench_protocols.scenes import (
@@ -112,10 +114,11 @@ class Pointing04Detection(Protocol, SceneSource):
             [record.path.name for record in unseen],
             [pointing_name(record) for record in unseen],
         )
+        poses = np.array([[np.nan] * 2] * len(training) + [record.pose for record in unseen], float)
         return Experiment(
             title="Face detection on Pointing'04",
             task="detection",
-            samples=samples,
+            samples=replace(samples, columns=angle_columns(poses)),
             settings=settings,
             metrics=_OVERALL + _BY_YAW,
             fingerprint=scenes_fingerprint(list(samples.data)),
