@@ -49,12 +49,19 @@ def _run(samples, settings, measures, rows, **changes):
         "n_leading": samples.target.ndim,
         "settings": tuple(settings),
         "metrics": tuple(
-            Metric(**{k: v for k, v in vars(m).items() if k != "values"}) for m in measures
+            Metric(**{name: getattr(m, name) for name in Metric.__annotations__}) for m in measures
         ),
         "rows": tuple(rows),
         "citations": (CITATION,),
     }
     return Run(**fields | changes)
+
+
+def run_of(samples, splits, measures, outcomes, by=()):
+    """Make a run of one setting, "setting", and one method, "method"."""
+    row = Row(setting="setting", method="method", chain="method", outcomes=tuple(outcomes))
+    changes = {"options": Options(protocol="made-up", by=by), "columns": samples.columns}
+    return _run(samples, [Setting("setting", tuple(splits))], measures, [row], tables=(), **changes)
 
 
 def _samples(people, pose=None):

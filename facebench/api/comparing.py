@@ -16,6 +16,7 @@ from facebench.evaluation.lineup import Methods
 from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import Assignments, name_of
+from facebench.report.prediction_file import write_predictions
 from facebench.results.inputs import find_copies, read_inputs
 from facebench.results.store import check_destination, save_run
 
@@ -171,6 +172,7 @@ def _save(results: Results, files: Mapping[str, bytes], out: Path) -> None:
     def add_files(folder: Path) -> None:
         (folder / "results.csv").write_text(results.render("csv"), encoding="utf-8", newline="")
         (folder / "tables.txt").write_text(results.render(), encoding="utf-8")
+        write_predictions(results.run, folder)
         results.save_plots(folder / "plots")
         for name, content in files.items():
             (folder / name).parent.mkdir(exist_ok=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from facebench._archive import open_envelope
@@ -21,8 +22,10 @@ from facebench.errors import InputError, describe_error
 from facebench.report.command import command_of, why_no_command
 from facebench.report.escaping import printable
 from facebench.report.folder import write_file
+from facebench.results.analysis import Analysis
 from facebench.results.migrations import decisions_of_version_1
-from facebench.results.run import Options
+from facebench.results.run import Options, Run
+from facebench.results.subgroups import FEWEST_SAMPLES, breakdowns_of
 
 FORMAT_VERSION = 2
 _DIGITS = 6
@@ -38,7 +41,10 @@ class Report:
     versions: Mapping[str, str]
 
     tolerances: Mapping[str, float]
-    """By metric. One that has none, such as a speed, isn't checked."""
+    """By metric. One that has none, such as a speed, isn't checked.
+
+    A subgroup's metric is named as in "accuracy [race=1]", here and in `figures`.
+    """
 
     figures: Mapping[str, Mapping[str, Mapping[str, float] | str]]
     """By setting and method: the value of each metric, or what went wrong."""
@@ -53,9 +59,10 @@ def report_of(results: Results) -> Report:
     run = results.run
     tolerances = {m.name: m.tolerance for m in run.metrics if m.tolerance is not None}
     values: dict[tuple[str, str], dict[str, float]] = {(r.setting, r.method): {} for r in run.rows}
+    tolerances |= _subgroup_tolerances(run)
     for record in results.records:
-        if record.value is not None and record.metric in tolerances:
-            values[record.setting, record.method][record.metric] = round(record.value, _DIGITS)
+        if record.value is not None and (key := _key(record.metric, record.subgroup)) in tolerances:
+            values[record.setting, record.method][key] = round(record.value, _DIGITS)
     figures: dict[str, dict[str, Mapping[str, float] | str]] = {s.name: {} for s in run.settings}
     for row in run.rows:
         measured = row.status == "ok"
@@ -64,6 +71,26 @@ def report_of(results: Results) -> Report:
         )
     decisions = run.decisions if any(run.decisions) else ()
     return Report(run.options, run.fingerprint, run.versions, tolerances, figures, decisions)
+
+
+def _key(metric: str, subgroup: str) -> str:
+    return f"{metric} [{subgroup}]" if subgroup else metric
+
+
+def _subgroup_tolerances(run: Run) -> dict[str, float]:
+    """Widen each tolerance as a subgroup's standard error widens. A gap gets two subgroups'."""
+    found: dict[str, float] = {}
+    for whole in breakdowns_of(Analysis(run)):
+        total = len(np.unique(whole.design.tested))
+        sizes = {s.name: s.n_samples for s in whole.subgroups if s.n_samples >= FEWEST_SAMPLES}
+        factors = {name: (total / size) ** 0.5 for name, size in sizes.items()}
+        for name, metric in whole.metrics.items():
+            own = {_key(name, subgroup): factor for subgroup, factor in factors.items()}
+            own[_key(f"{name}_gap", whole.grouping.column)] = sum(sorted(factors.values())[-2:])
+            if metric.tolerance is not None:
+                for key, factor in own.items():
+                    found[key] = max(found.get(key, 0), float(f"{metric.tolerance * factor:.2g}"))
+    return found
 
 
 def read_report(path: Path) -> Report:
@@ -110,7 +137,8 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
 
     options = report.options.with_paths(relative)
     with scratch_folder(path.parent) as scratch:
-        kept_plots = ("sweep", "training-size", *(figure.name for figure in results.run.figures))
+        own = (figure.name for figure in results.run.figures)
+        kept_plots = ("sweep", "training-size", "subgroups", *own)
         plots = results.save_plots(scratch, only=kept_plots)
         files = {relative(str(_plots_folder(path) / p.name)): p.read_bytes() for p in plots}
     images = [f"![{Path(name).stem}]({quote(name)})\n" for name in files]

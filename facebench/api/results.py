@@ -7,8 +7,10 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from rich.console import Console
 
+from facebench.base.kinds import Array
 from facebench.base.rows import Row
 from facebench.errors import InputError, unknown_name
 from facebench.report.formats import output_encoding, render_records, write_utf8
@@ -16,10 +18,20 @@ from facebench.report.latex import as_latex
 from facebench.report.markdown import as_markdown
 from facebench.report.tables import FilledTable, fill_tables
 from facebench.report.terminal import as_text
-from facebench.results.analysis import Analysis
+from facebench.results.analysis import Analysis, best_row
+from facebench.results.confusion import (
+    NO_FACE,
+    confusion_of,
+    person_column,
+    person_scores,
+    predicts_labels,
+)
+from facebench.results.grouping import check_pairs_kept, with_columns
+from facebench.results.prediction_table import prediction_blocks
 from facebench.results.records import COLUMNS, Record, records_of
 from facebench.results.run import Run
 from facebench.results.statistics import Paired
+from facebench.results.subgroup_records import subgroup_records
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,8 +63,8 @@ class Results:
 
     @cached_property
     def records(self) -> tuple[Record, ...]:
-        """One record for each setting, method and metric."""
-        return tuple(records_of(self._analysis))
+        """One record for each setting, method and metric, and then those of any subgroups."""
+        return (*records_of(self._analysis), *subgroup_records(self._analysis))
 
     @property
     def frame(self) -> "pd.DataFrame":
@@ -63,6 +75,92 @@ class Results:
         types = dict.fromkeys(numbers, "float64") | {"splits": "Int64"}
         types |= dict.fromkeys(("best", "tied", "reference"), "boolean")
         return pd.DataFrame(list(self._rows()), columns=list(COLUMNS)).astype(types)
+
+    @property
+    def predictions(self) -> "pd.DataFrame":
+        """A row for each setting, method, split and test sample or pair, as in predictions.csv."""
+        import pandas as pd
+
+        def objects(column: Array) -> Array:
+            return column.astype(object) if column.dtype.kind == "U" else column
+
+        blocks = list(prediction_blocks(self.run, objects))
+        names = blocks[0] if blocks else ()
+        frame = pd.DataFrame({name: np.concatenate([b[name] for b in blocks]) for name in names})
+        if "correct" in frame:
+            return frame.astype({"correct": "boolean"})
+        return frame
+
+    def by(self, *columns: str) -> "Results":
+        """Score the subgroups of some columns, as ``--by`` does.
+
+        Parameters
+        ----------
+        *columns
+            Columns of the data, or its target. They replace those that the run was made with.
+
+        Returns
+        -------
+        Results
+            Its tables, plots and records have each subgroup, and each metric's largest gap.
+        """
+        return Results(with_columns(self.run, columns), plugins=self.plugins)
+
+    def confusion_matrix(
+        self, method: str | None = None, setting: str | None = None
+    ) -> "pd.DataFrame":
+        """Count how often each label is taken for each, over all splits.
+
+        Parameters
+        ----------
+        method
+            As named in the `method` column of `frame`. By default, the best.
+        setting
+            A setting's name. Required if the run has several.
+
+        Returns
+        -------
+        DataFrame
+            True labels down, and predicted ones across. Strangers don't count.
+        """
+        import pandas as pd
+
+        setting = self._setting(setting)
+        method = self._method(method or best_row(self.run, setting).method, setting)
+        row = self._analysis.rows[setting, method]
+        if not predicts_labels(self.run, row):
+            cause = "it predicts no labels" if row.outcomes else row.status
+            raise InputError(f"{method} has no confusion matrix in {setting}: {cause}.")
+        names, counts = confusion_of(self.run, row)
+        frame = pd.DataFrame(counts, names, names).rename_axis(index="truth", columns="predicted")
+        return frame.drop(index=NO_FACE, errors="ignore")
+
+    def by_person(self, metric: str | None = None, setting: str | None = None) -> "pd.DataFrame":
+        """Score each tested person or, where people aren't known, each class.
+
+        Parameters
+        ----------
+        metric
+            A metric's name. By default the run's first, or for verification "frr".
+        setting
+            A setting's name. Required if the run has several.
+
+        Returns
+        -------
+        DataFrame
+            People down, and methods across. A value is the mean over the splits.
+        """
+        import pandas as pd
+
+        setting, column = self._setting(setting), person_column(self.run)
+        check_pairs_kept(self.run, column)
+        known = list(self._analysis.metrics)
+        known = ["frr", *known] if self.run.of_pairs else known
+        if (metric := metric or known[0]) not in known:
+            raise unknown_name("metric", metric, known)
+        methods = [row.method for row in self.run.rows if row.setting == setting]
+        people, scores = person_scores(self._analysis, setting, methods, metric)
+        return pd.DataFrame(scores, pd.Index(people, name=column), pd.Index(methods, name="method"))
 
     @property
     def failed(self) -> tuple[Row, ...]:
@@ -90,18 +188,10 @@ class Results:
         """
         analysis = self._analysis
         metric = metric or self.run.metrics[0].name
-        if setting is None and len(analysis.designs) > 1:
-            raise InputError(f"Name one of the settings: {', '.join(analysis.designs)}.")
-        setting = setting or self.run.settings[0].name
-        methods = [row.method for row in self.run.rows if row.setting == setting]
-        for what, name, known in (
-            ("setting", setting, list(analysis.designs)),
-            ("metric", metric, list(analysis.metrics)),
-            ("method", a, methods),
-            ("method", b, methods),
-        ):
-            if name not in known:
-                raise unknown_name(what, name, known)
+        setting = self._setting(setting)
+        if metric not in analysis.metrics:
+            raise unknown_name("metric", metric, analysis.metrics)
+        a, b = (self._method(name, setting) for name in (a, b))
         if found := analysis.paired(setting, a, b, metric):
             return found
         lacking = b if analysis.measured(setting, a, metric) else a
@@ -174,6 +264,20 @@ class Results:
         from facebench.report.plots import save_plots
 
         return save_plots(self._analysis, Path(folder), suffix, only)
+
+    def _setting(self, name: str | None) -> str:
+        known = list(self._analysis.designs)
+        if name is None and len(known) > 1:
+            raise InputError(f"Name one of the settings: {', '.join(known)}.")
+        if name and name not in known:
+            raise unknown_name("setting", name, known)
+        return name or known[0]
+
+    def _method(self, name: str, setting: str) -> str:
+        known = [row.method for row in self.run.rows if row.setting == setting]
+        if name not in known:
+            raise unknown_name("method", name, known)
+        return name
 
     def _rows(self) -> Iterator[tuple[object, ...]]:
         return map(attrgetter(*COLUMNS), self.records)

@@ -85,20 +85,7 @@ class SplitMeasure(Metric):
         (n_test,)
             Equal within each of the `jackknife_blocks`.
         """
-        test = np.asarray(split.test)
-
-        def score_of(kept: BoolArray) -> float:
-            columns = {name: column[kept] for name, column in prediction.columns.items()}
-            part = replace(split, test=test[kept]), replace(prediction, columns=columns)
-            return float(self.score(samples, *part))
-
-        whole, deviations = score_of(np.ones(len(test), bool)), np.zeros(len(test))
-        units = np.arange(len(samples)) if samples.units is None else samples.units
-        blocks = jackknife_blocks(units)[test]
-        for block in np.unique(blocks):
-            if (kept := blocks != block).any() and np.isfinite(without := score_of(kept)):
-                deviations[~kept] = (whole - without) * kept.sum() / (~kept).sum()
-        return np.asarray(whole + deviations - deviations.mean())
+        return jackknife(self, samples, split, prediction)[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,6 +102,26 @@ class PairMeasure(Metric):
 
 AnyMeasure: TypeAlias = Measure | SplitMeasure | PairMeasure
 """A metric, with the function that computes it."""
+
+
+def jackknife(
+    metric: SplitMeasure, samples: Samples, split: Split, prediction: Prediction
+) -> tuple[FloatArray, float]:
+    """Return a metric's (n_test,) pseudo-values, centred on its score, and that score's bias."""
+    test = np.asarray(split.test)
+
+    def score_of(kept: BoolArray) -> float:
+        columns = {name: column[kept] for name, column in prediction.columns.items()}
+        part = replace(split, test=test[kept]), replace(prediction, columns=columns)
+        return float(metric.score(samples, *part))
+
+    whole, deviations = score_of(np.ones(len(test), bool)), np.zeros(len(test))
+    units = np.arange(len(samples)) if samples.units is None else samples.units
+    blocks = jackknife_blocks(units)[test]
+    for block in np.unique(blocks):
+        if (kept := blocks != block).any() and np.isfinite(without := score_of(kept)):
+            deviations[~kept] = (whole - without) * kept.sum() / (~kept).sum()
+    return np.asarray(whole + deviations - deviations.mean()), -float(deviations.mean())
 
 
 def jackknife_blocks(units: Array) -> IntArray:

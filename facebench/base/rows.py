@@ -7,6 +7,20 @@ from facebench.base.kinds import Array, FloatArray, Value
 from facebench.base.pairs import ScoredPairs
 
 
+@dataclass(frozen=True)
+class SubgroupValues:
+    """Metrics that are no mean over samples, computed within the subgroups of one column."""
+
+    values: Mapping[str, FloatArray]
+    """By metric, (n_test,): each sample's pseudo-value within its own subgroup."""
+    mixed: Mapping[str, FloatArray] = field(default_factory=dict)
+    """The same for the pairs that span two subgroups."""
+    shared: Mapping[str, FloatArray] = field(default_factory=dict)
+    """As `Outcome.shared`, with a row for each subgroup and a last one for `mixed`."""
+    bias: Mapping[str, FloatArray] = field(default_factory=dict)
+    """By `SplitMeasure`, (n_subgroups,): the jackknife's estimate of each score's bias."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     """One method on one split."""
@@ -21,9 +35,11 @@ class Outcome:
     """1,001 evenly spaced quantiles of the scores given to wrong labels, where there are scores."""
 
     pairs: ScoredPairs | None = None
-    """For verification: the test pairs or, of more than 10,000, a subset with the same ROC."""
+    """For verification: the test pairs or, if they are too many, a subset with the same ROC."""
     shared: Mapping[str, FloatArray] = field(default_factory=dict)
     """By `PairMeasure`: a sketch of the part of `values` that two people's pairs gave to both."""
+    subgroups: Mapping[str, SubgroupValues] = field(default_factory=dict)
+    """By column: what can't be computed from the other fields."""
     chosen: Mapping[str, Value] = field(default_factory=dict)
     """The tuned parameters, by "part.parameter"."""
 
@@ -35,6 +51,11 @@ class Outcome:
 
     seconds: float = 0.0
     """Time in all the stages that this depends on, as measured when they were computed."""
+
+    @property
+    def thinned(self) -> bool:
+        """Whether `pairs` is only a subset, which doesn't represent a subgroup's pairs."""
+        return self.pairs is not None and bool((self.pairs.weights != 1).any())
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,7 +41,7 @@ from facebench.evaluation.runner import RowPlan, Runner
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import name_of
 from facebench.registry import registry
-from facebench.results.grouping import columns_of, group_by
+from facebench.results.grouping import checked_columns, columns_of
 from facebench.results.run import Options, Run
 
 
@@ -105,7 +105,7 @@ class Job:
                 "values can't share a table. Run them one at a time."
             )
         columns = columns_of(first.experiment.samples, first.task.outputs)
-        by = tuple(dict.fromkeys(group_by(columns, name).column for name in options.by))
+        by = checked_columns(columns, options.by)
         self.lineup = line_up(first, options, selection, self.registry)
         self._degradations.check(first.experiment.samples.kind)
         self.loaded = [
@@ -162,7 +162,7 @@ class Job:
     def runner(self, engine: Engine, one: LoadedProtocol) -> Runner:
         """Return the runner for one variant of the protocol."""
         options = self.options
-        return Runner(engine, one, options.tuning, options.seed, self._degradations)
+        return Runner(engine, one, options.tuning, options.seed, self._degradations, options.by)
 
     def _on_failure(self, entry: RowPlan, failure: StageError) -> None:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""

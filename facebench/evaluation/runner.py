@@ -39,6 +39,7 @@ from facebench.pipeline.compatibility import compares_sets
 from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import Variant
 from facebench.results.scoring import measure, measure_pairs
+from facebench.results.subgroup_values import SubgroupRecorder
 from facebench.tasks.roc import thinned
 from facebench.tasks.verification import genuine_share
 
@@ -47,6 +48,9 @@ _BYTES_PER_WORKER = 300_000_000
 
 _FRAME_BYTES = 16_000
 """The assumed size of a frame's vector in a set."""
+
+_MOST_LISTED_PAIRS = 100_000
+"""A split's list of pairs is kept whole up to this length."""
 
 RESIZED = "Its view is resized from the grey crops, since the protocol gives no source pictures."
 
@@ -77,12 +81,14 @@ class Runner:
         tuning: Literal["nested", "test"],
         seed: int,
         degradations: Degradations,
+        by: Sequence[str],
     ) -> None:
         self._engine, self._tuning, self._seed = engine, tuning, seed
         self._degradations = degradations
         self._protocol, self._task = loaded.variant.protocol, loaded.task
         self._samples, self._metrics = loaded.experiment.samples, loaded.experiment.metrics
         self._views = SampleViews(engine, self._samples, loaded.request)
+        self._subgroups = SubgroupRecorder(self._samples, self._metrics, self._task.outputs, by)
         self._folds: dict[tuple[str, int], list[IntArray]] = {}
         self._folds_lock = threading.Lock()
 
@@ -216,6 +222,7 @@ class Runner:
             columns=prediction.columns,
             values=measure(self._metrics, self._samples, split, prediction),
             impostors=prediction.impostors,
+            subgroups=self._subgroups.record(split, prediction),
             chosen=choice.values,
             diagnostics=prediction.diagnostics,
             notes=(
@@ -261,10 +268,13 @@ class Runner:
     ) -> Outcome:
         prediction = Prediction({}, pairs=result.value, threshold=threshold)
         values, sketches = measure_pairs(self._metrics, self._samples, split, prediction)
+        listed = split.test_pairs is not None and len(split.test_pairs) <= _MOST_LISTED_PAIRS
+        kept = result.value if listed else thinned(result.value)
         return Outcome(
             columns={},
             values=values,
-            pairs=thinned(result.value),
+            pairs=kept,
+            subgroups=self._subgroups.record(split, prediction, thinned=kept is not result.value),
             shared=sketches,
             chosen=choice.values,
             diagnostics={"threshold": threshold},
@@ -317,6 +327,7 @@ class Runner:
         return Outcome(
             columns=result.value.columns,
             values=measure(self._metrics, self._samples, split, result.value),
+            subgroups=self._subgroups.record(split, result.value),
             diagnostics=result.value.diagnostics,
             notes=result.notes,
             seconds=sum(result.seconds.values()),

@@ -31,7 +31,7 @@ def table_line(cells: Iterable[str]) -> str:
 
 def _float(run: Run, sheet: FilledTable, lines: Sequence[Line], *, continued: bool) -> str:
     title = f"{run.title}. {sheet.title}{', continued' * continued}."
-    headings, rules, subheadings = ["Method"], "", [""]
+    headings, rules, subheadings = [for_latex(sheet.stub)], "", [""]
     for index, column in enumerate(sheet.columns):
         if sheet.has_published(index):
             headings.append(rf"\multicolumn{{2}}{{c}}{{{for_latex(column)}}}")

@@ -11,6 +11,7 @@ from facebench.report.damage_plots import damage_plots
 from facebench.report.drawing import Plot, plot_of
 from facebench.report.labels import labels_of
 from facebench.report.setting_plots import setting_plots
+from facebench.report.subgroup_plots import subgroup_plots
 from facebench.report.tables import caveats_of
 from facebench.report.trend_plots import trend_plots
 from facebench.results.analysis import Analysis
@@ -45,6 +46,7 @@ def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> li
     plots += [
         plot for s in run.settings if not s.damage for plot in setting_plots(analysis, s, labels)
     ]
+    plots += subgroup_plots(analysis, labels)
     named: dict[str, Plot] = {}
     for plot in plots:
         name = re.sub(r"[^a-z0-9]+", "-", plot.name.lower())[:80].strip("-") or "plot"

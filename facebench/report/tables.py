@@ -7,9 +7,15 @@ from itertools import takewhile
 from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
+from facebench.report.labels import labels_of, p_text
+from facebench.report.leaders import best_of, merits_in
 from facebench.results.analysis import Analysis, Measured, Standing, notes_of
+from facebench.results.grouping import MISSING
 from facebench.results.run import Run
 from facebench.results.statistics import Paired
+from facebench.results.subgroups import MIXED, NO_GAP, Breakdown, Subgroup, breakdowns_of
+
+_GAP = "Largest gap"
 
 
 @dataclass(frozen=True)
@@ -108,6 +114,7 @@ def legend_of(
 ) -> str:
     """Explain the marks that `sheets` use, given a format's symbols for them."""
     cells = [cell for sheet in sheets for cell in sheet.cells()]
+    subgroups = [line for sheet in sheets if sheet.column for line in sheet.lines]
     meanings = {
         f"{best}: best in its column.": any(c.best for c in cells),
         f"{tied}: can't be told apart from the best (paired test, corrected, 5% level).": any(
@@ -117,7 +124,17 @@ def legend_of(
         f"{interval}: 95% interval.": any(c.interval for c in cells),
         f"Intervals and tests resample {run.unit_name}.": any(c.value for c in cells),
         "There is no interval where only one was tested, or all have the same value.": any(
-            c.value and not c.interval for c in cells
+            c.value and not c.interval for s in sheets if not s.column for c in s.cells()
+        ),
+        "Largest gap: the highest subgroup minus the lowest, of those that can be judged. Its p "
+        "and interval are corrected for all pairs of subgroups, and p < 0.05 means that they "
+        "differ.": any(line.label == _GAP for line in subgroups),
+        "A pair is in a subgroup if both its samples are, and otherwise (mixed). Accepts, rejects "
+        "and accuracy are at the one threshold that all subgroups share.": (
+            bool(subgroups) and run.of_pairs
+        ),
+        "(missing) and (mixed) stay out of the gap.": any(
+            line.label in (MISSING, MIXED) for line in subgroups
         ),
     }
     return " ".join(meaning for meaning, used in meanings.items() if used)
@@ -152,7 +169,11 @@ def fill_tables(analysis: Analysis, view: TableOptions | None = None) -> list[Fi
             sheet = _fill(analysis, table, columns, view)
             if any(cell != Cell() for cell in sheet.cells()):
                 sheets.append(replace(sheet, title=f"{table.title}: {subtitle}"))
-    return sheets
+    return sheets + [
+        sheet
+        for breakdown in breakdowns_of(analysis)
+        for sheet in _subgroup_tables(analysis, breakdown, view)
+    ]
 
 
 def title_of(setting: Setting) -> str:
@@ -231,6 +252,52 @@ def _fill(
         notes.append(f"Signed values: the difference from {baseline}, with its 95% interval.")
     headings = tuple(heading for heading, _, _ in columns)
     return FilledTable(table.title, headings, tuple(lines), tuple(footnotes), tuple(notes))
+
+
+def _subgroup_tables(
+    analysis: Analysis, whole: Breakdown, view: TableOptions
+) -> Iterator[FilledTable]:
+    """Fill in a table for each metric, with subgroups down and methods across."""
+    setting, column = whole.setting.name, whole.grouping.column
+    methods, remark = best_of(merits_in(analysis, setting))
+    labels = labels_of(analysis.run, view.labels)
+    by_label = {row.label: row.method for table in analysis.run.tables for row in table.rows}
+    baseline = view.baseline and (by_label.get(view.baseline) or view.baseline)
+
+    def cell(subgroup: Subgroup, method: str, metric: Metric) -> Cell:
+        if not (measured := subgroup.measured(setting, method, metric.name)):
+            return Cell()
+        change = None
+        if baseline and baseline != method:
+            change = subgroup.paired(setting, method, baseline, metric.name)
+        return _cell(replace(measured, spread=None), None, change, metric, view.digits)
+
+    for name, metric in whole.metrics.items():
+        if view.metrics and name in analysis.metrics and name not in view.metrics:
+            continue
+        lines = []
+        for subgroup in whole.subgroups:
+            cells = tuple(cell(subgroup, method, metric) for method in methods)
+            scored = [method for method, own in zip(methods, cells, strict=True) if own.value]
+            size = subgroup.size_text(scored[0], name) if scored else "no score"
+            small = any(subgroup.too_small(method, name) for method in scored)
+            lines.append(Line(subgroup.value, "", size + ": too small to judge" * small, (), cells))
+        unknown = all(whole.values(method, name) is None for method in methods)
+        if not methods or not (unknown or any(own.value for line in lines for own in line.cells)):
+            continue
+        gaps = [whole.gap(method, name) for method in methods]
+        if any(gaps):
+            sizes = (g and Measured(g.value, g.low, g.high, None) for g in gaps)
+            gap_cells = (_cell(g, None, None, metric, view.digits) if g else Cell() for g in sizes)
+            tests = (Cell(p_text(g.p)[2:].removeprefix("= ")) if g else Cell() for g in gaps)
+            lines.append(Line(_GAP, "", "", (), tuple(gap_cells)))
+            lines.append(Line("p of the gap", "", "", (), tuple(tests)))
+        notes = [] if any(gaps) else [whole.why_absent(methods[0], name) if unknown else NO_GAP]
+        if any(own.change for line in lines for own in line.cells):
+            notes.append(f"Signed values: the difference from {baseline}, with its 95% interval.")
+        title = f"{heading_of(metric)} by {column}: {_describe(whole.setting)}{remark}"
+        headings = tuple(labels[method] for method in methods)
+        yield FilledTable(title, headings, tuple(lines), (), tuple(notes), column, column)
 
 
 def _without_repeats(sources: Sequence[str]) -> Iterator[str]:

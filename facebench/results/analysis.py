@@ -1,14 +1,15 @@
 """The statistics of a run's rows, each computed once."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from facebench.base.kinds import Array, FloatArray, IntArray
-from facebench.base.metrics import jackknife_blocks
+from facebench.base.metrics import Metric, jackknife_blocks
 from facebench.base.rows import Row
 from facebench.errors import InputError
 from facebench.results import statistics
@@ -40,59 +41,42 @@ class Standing:
         return None if self.p_adjusted is None else self.p_adjusted >= LEVEL
 
 
-class Analysis:
+class Scores(ABC):
     """Looks up scores by the names of a setting, a method and a metric."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.rows = {(row.setting, row.method): row for row in run.rows}
-        self.metrics = {metric.name: metric for metric in run.metrics}
-        self.published = {(p.setting, p.method, p.metric): p for p in run.published}
-        self.designs = {s.name: design_of(s.splits, run.units, run.labels) for s in run.settings}
-        self._names: dict[tuple[str, str], IntArray] = {}
+    def __init__(self, metrics: Mapping[str, Metric]) -> None:
+        self.metrics = metrics
         self._estimates: dict[tuple[str, str, str], Estimate | None] = {}
         self._measured: dict[tuple[str, str, str], Measured] = {}
         self._paired: dict[tuple[str, str, str, str], Paired] = {}
 
-    def _named(self, row: Row) -> IntArray | None:
-        """Number the labels that a row predicts, as its design numbers the true ones."""
-        if self.run.labels is None or any("predicted" not in o.columns for o in row.outcomes):
-            return None
-        key = row.setting, row.method
-        if key not in self._names:
-            predicted = np.concatenate([outcome.columns["predicted"] for outcome in row.outcomes])
-            classes = np.unique(self.run.labels)
-            at = np.searchsorted(classes, predicted) % len(classes)
-            self._names[key] = np.where(classes[at] == predicted, at, -1)
-        return self._names[key]
+    @abstractmethod
+    def _design(self, setting: str, metric: str) -> Design: ...
 
-    def _design(self, setting: str, metric: str) -> Design:
-        design = self.designs[setting]
-        if self.metrics[metric].average != "split":
-            return design
-        return replace(design, unit=jackknife_blocks(design.unit))
+    @abstractmethod
+    def _compute(self, setting: str, method: str, metric: str) -> Estimate | None: ...
+
+    def _judged(self, method: str, metric: str) -> bool:
+        """Return whether a score gets an interval and tests."""
+        return True
 
     def _estimate(self, setting: str, method: str, metric: str) -> Estimate | None:
         key = setting, method, metric
         if key not in self._estimates:
-            row = self.rows.get((setting, method))
-            values = [o.values[metric] for o in row.outcomes if metric in o.values] if row else []
-            design = self._design(setting, metric)
-            self._estimates[key] = (
-                estimate(design, values, self.metrics[metric], self._named(row))
-                if row and len(values) == design.n_splits
-                else None
-            )
-            sketches = [o.shared[metric] for o in row.outcomes if metric in o.shared] if row else []
-            if sketches and (found := self._estimates[key]):
-                self._estimates[key] = replace(found, shared=np.mean(sketches, axis=0, dtype=float))
+            self._estimates[key] = self._compute(*key)
         return self._estimates[key]
+
+    def value_of(self, setting: str, method: str, metric: str) -> float | None:
+        """Return a score alone, which is quicker than with its interval."""
+        found = self._estimate(setting, method, metric)
+        return found.value if found else None
 
     def measured(self, setting: str, method: str, metric: str) -> Measured | None:
         """Return a score, or None if the method failed or the metric doesn't apply to it."""
         key = setting, method, metric
         if key not in self._measured and (found := self._estimate(*key)):
-            ends = statistics.interval(self._design(setting, metric), found, self.metrics[metric])
+            design, judged = self._design(setting, metric), self._judged(method, metric)
+            ends = statistics.interval(design, found, self.metrics[metric]) if judged else None
             low, high = ends or (None, None)
             self._measured[key] = Measured(found.value, low, high, found.spread)
         return self._measured.get(key)
@@ -102,22 +86,12 @@ class Analysis:
         key = setting, first, second, metric
         a, b = self._estimate(setting, first, metric), self._estimate(setting, second, metric)
         if key not in self._paired and a and b:
-            self._paired[key] = statistics.paired(
-                self._design(setting, metric), a, b, self.metrics[metric]
+            self._paired[key] = (
+                statistics.paired(self._design(setting, metric), a, b, self.metrics[metric])
+                if self._judged(first, metric) and self._judged(second, metric)
+                else Paired(a.value - b.value)
             )
         return self._paired.get(key)
-
-    def errors(self, row: Row) -> tuple[Array, FloatArray]:
-        """Return a row's predictions and errors, for each entry of its design's `tested`.
-
-        An error is the mean over the leading metrics, with 1 − the value where higher is better.
-        """
-        predicted = np.concatenate([outcome.columns["predicted"] for outcome in row.outcomes])
-        errors = []
-        for metric in self.run.leading_metrics:
-            values = np.concatenate([outcome.values[metric.name] for outcome in row.outcomes])
-            errors.append(1 - values if metric.better == "higher" else values)
-        return predicted, np.nan_to_num(np.mean(errors, axis=0))
 
     def standings(self, setting: str, methods: Iterable[str], metric: str) -> dict[str, Standing]:
         """Test each method against the best of `methods`. Empty if there is nothing to rank."""
@@ -141,6 +115,59 @@ class Analysis:
         if adjusted:
             adjusted[best] = 1.0
         return {m: Standing(merit[m] == merit[best], adjusted.get(m)) for m in merit}
+
+
+class Analysis(Scores):
+    """The scores of a run on all its test samples."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__({metric.name: metric for metric in run.metrics})
+        self.run = run
+        self.rows = {(row.setting, row.method): row for row in run.rows}
+        self.published = {(p.setting, p.method, p.metric): p for p in run.published}
+        self.designs = {s.name: design_of(s.splits, run.units, run.labels) for s in run.settings}
+        self._named: dict[tuple[str, str], IntArray | None] = {}
+
+    def _design(self, setting: str, metric: str) -> Design:
+        design = self.designs[setting]
+        if self.metrics[metric].average != "split":
+            return design
+        return replace(design, unit=jackknife_blocks(design.unit))
+
+    def _compute(self, setting: str, method: str, metric: str) -> Estimate | None:
+        row, design = self.rows.get((setting, method)), self._design(setting, metric)
+        values = [o.values[metric] for o in row.outcomes if metric in o.values] if row else []
+        if not row or len(values) != design.n_splits:
+            return None
+        if (setting, method) not in self._named:
+            self._named[setting, method] = numbered_predictions(self.run, row)
+        found = estimate(design, values, self.metrics[metric], self._named[setting, method])
+        sketches = [o.shared[metric] for o in row.outcomes if metric in o.shared]
+        if found and sketches:
+            return replace(found, shared=np.mean(sketches, axis=0, dtype=float))
+        return found
+
+    def errors(self, row: Row) -> tuple[Array, FloatArray]:
+        """Return a row's predictions and errors, for each entry of its design's `tested`.
+
+        An error is the mean over the leading metrics, with 1 − the value where higher is better.
+        """
+        predicted = np.concatenate([outcome.columns["predicted"] for outcome in row.outcomes])
+        errors = []
+        for metric in self.run.leading_metrics:
+            values = np.concatenate([outcome.values[metric.name] for outcome in row.outcomes])
+            errors.append(1 - values if metric.better == "higher" else values)
+        return predicted, np.nan_to_num(np.mean(errors, axis=0))
+
+
+def numbered_predictions(run: Run, row: Row) -> IntArray | None:
+    """Number the labels that a row predicts as its design numbers the true ones, or else -1."""
+    if run.labels is None or any("predicted" not in o.columns for o in row.outcomes):
+        return None
+    predicted = np.concatenate([outcome.columns["predicted"] for outcome in row.outcomes])
+    classes = np.unique(run.labels)
+    at = np.searchsorted(classes, predicted) % len(classes)
+    return np.where(classes[at] == predicted, at, -1)
 
 
 def notes_of(row: Row) -> list[str]:

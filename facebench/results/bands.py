@@ -11,7 +11,7 @@ _TAIL = 0.01
 """The fraction of samples at each end that has no say in the bands' width."""
 
 
-def number_text(value: float) -> str:
+def _text(value: float) -> str:
     """Write a number as short as it can be, and a whole one without a point."""
     return f"{value:z.15g}"
 
@@ -28,9 +28,9 @@ def bands_of(numbers: FloatArray) -> tuple[list[str], IntArray]:
         edges = _quantile_edges(numbers, step)
     if whole:
         ends = zip([numbers.min(), *edges], [*(edges - step), numbers.max()], strict=True)
-        names = [" to ".join(dict.fromkeys(map(number_text, pair))) for pair in ends]
+        names = [" to ".join(dict.fromkeys(map(_text, pair))) for pair in ends]
     else:
-        texts = list(map(number_text, edges))
+        texts = list(map(_text, edges))
         inner = [f"{low} to <{high}" for low, high in pairwise(texts)]
         names = [f"under {texts[0]}", *inner, f"{texts[-1]} and over"]
     return names, np.searchsorted(edges, numbers, "right")

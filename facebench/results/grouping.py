@@ -10,11 +10,14 @@ import numpy as np
 from facebench.base.kinds import Array, IntArray
 from facebench.base.samples import Samples
 from facebench.errors import InputError, unknown_name
-from facebench.results.bands import bands_of, number_text
+from facebench.results.bands import bands_of
 from facebench.results.run import Run
 
 MOST_NUMBERS = 12
 """A column with more distinct numbers is binned."""
+
+MOST_SUBGROUPS = 2000
+"""Of a column for ``--by``, since every two of them are compared."""
 
 MISSING = "(missing)"
 
@@ -28,6 +31,8 @@ class Grouping:
     """Each subgroup's value or band, in natural order. `MISSING` is last, if any sample is."""
     codes: IntArray
     """(n_samples,): each sample's index into `values`."""
+    binned: bool
+    """Whether the values are bands of numbers."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -62,11 +67,12 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
     column = columns[name]
     if column.dtype.kind in "iuf":
         known = np.isfinite(column)
-        values, own = _of_numbers(column[known])
+        binned = len(np.unique(column[known])) > MOST_NUMBERS
+        values, own = (_in_bands if binned else _by_number)(column[known])
     else:
-        text = column.astype(str)
+        text, binned = column.astype(str), False
         known = (text != "") & (text != MISSING)
-        values, own = _of_text(text[known])
+        values, own = in_natural_order(text[known])
         if len(values) == len(own) > 1:
             raise InputError(
                 f"--by {name}: every sample has a different value, such as '{values[0]}', so no "
@@ -74,7 +80,7 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
             )
     codes = np.full(len(column), len(values))
     codes[known] = own
-    return Grouping(name, (*values, *[MISSING] * (not known.all())), codes)
+    return Grouping(name, (*values, *[MISSING] * (not known.all())), codes, binned)
 
 
 def groupings_of(columns: Mapping[str, Array], most: int | None = None) -> list[Grouping]:
@@ -89,24 +95,58 @@ def groupings_of(columns: Mapping[str, Array], most: int | None = None) -> list[
     return found
 
 
+def checked_columns(columns: Mapping[str, Array], by: Sequence[str] | str) -> tuple[str, ...]:
+    """Return the names for ``--by`` as the data spells them, or raise `InputError`."""
+    groupings = [group_by(columns, name) for name in ([by] if isinstance(by, str) else by)]
+    for grouping in groupings:
+        if len(grouping.values) > MOST_SUBGROUPS:
+            raise InputError(
+                f"--by {grouping.column} gives {len(grouping.values):,} subgroups, and at most "
+                f"{MOST_SUBGROUPS:,} can be compared. Name a coarser column, or group the rows of "
+                "a run's predictions.csv."
+            )
+    return tuple(dict.fromkeys(grouping.column for grouping in groupings))
+
+
 def with_columns(run: Run, by: Sequence[str] | str) -> Run:
     """Return a run as if it had been made with these ``--by`` columns, or raise `InputError`."""
-    columns, names = columns_of(run), [by] if isinstance(by, str) else by
-    checked = tuple(dict.fromkeys(group_by(columns, name).column for name in names))
-    return replace(run, options=replace(run.options, by=checked))
+    names = checked_columns(columns_of(run), by)
+    for name in names:
+        check_pairs_kept(run, name)
+    return replace(run, options=replace(run.options, by=names))
 
 
-def _of_numbers(numbers: Array) -> tuple[list[str], IntArray]:
+def check_pairs_kept(run: Run, name: str) -> None:
+    """Raise `InputError` if a run has neither all its pairs nor their scores by this column."""
+    for row in run.rows:
+        if any(outcome.thinned and name not in outcome.subgroups for outcome in row.outcomes):
+            raise InputError(
+                f"--by {name} needs all the pairs of {row.method}, and the run kept only enough "
+                f"for their ROC. Repeat the comparison with --by {name}, which takes what it can "
+                "from the cache."
+            )
+
+
+def places_by_code(codes: IntArray, count: int) -> list[IntArray]:
+    """Return, for each code from 0 to `count` − 1, the ascending indices at which it stands."""
+    ends = np.bincount(codes, minlength=count).cumsum()
+    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
+def _by_number(numbers: Array) -> tuple[list[str], IntArray]:
     distinct, codes = np.unique(numbers, return_inverse=True)
-    if len(distinct) <= MOST_NUMBERS:
-        # By way of text, a float32 keeps its shortest representation.
-        return [number_text(float(str(value))) for value in distinct], codes
+    # Adding 0 turns -0.0 into 0.0.
+    return [str(value + 0).removesuffix(".0") for value in distinct], codes
+
+
+def _in_bands(numbers: Array) -> tuple[list[str], IntArray]:
     names, bands = bands_of(numbers.astype(float))
     used, codes = np.unique(bands, return_inverse=True)
     return [names[band] for band in used], codes
 
 
-def _of_text(text: Array) -> tuple[list[str], IntArray]:
+def in_natural_order(text: Array) -> tuple[list[str], IntArray]:
+    """Return the distinct texts, with "s2" before "s10", and each entry's index into them."""
     distinct, codes = np.unique(text, return_inverse=True)
     values: list[str] = distinct.tolist()
     order = sorted(range(len(values)), key=lambda index: _natural(values[index]))
@@ -114,5 +154,4 @@ def _of_text(text: Array) -> tuple[list[str], IntArray]:
 
 
 def _natural(text: str) -> str:
-    """Return a key by which "s2" comes before "s10"."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), text.casefold())

@@ -1,10 +1,10 @@
 """A run as flat records: one for each setting, method and metric."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass, fields, replace
 
 from facebench.results.analysis import Analysis, notes_of
+from facebench.results.run import Run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +39,7 @@ class Record:
     """Whether no method in this setting has a better value."""
 
     p_adjusted: float | None = None
-    """Of the paired test against the best method in this setting."""
+    """Of the paired test against the best method in this setting. For a gap, of its own test."""
 
     tied: bool | None = None
     """Whether that test can't tell the two apart. True for the best itself."""
@@ -58,9 +58,26 @@ class Record:
     notes: str = ""
     unit: str
     """What the interval and the test resample."""
+    subgroup: str = ""
+    """Empty for all the test samples, as in "race=1" for a subgroup, and "race" for their gap."""
 
 
 COLUMNS = tuple(field.name for field in fields(Record))
+
+
+def blank_record(run: Run, setting: str, method: str, metric: str, status: str) -> Record:
+    """Return a record that has no score yet."""
+    return Record(
+        protocol=run.options.protocol,
+        setting=setting,
+        method=method,
+        metric=metric,
+        status=status,
+        tuning=run.options.tuning,
+        generated=run.generated,
+        reference=run.reference,
+        unit=run.unit_name,
+    )
 
 
 def records_of(analysis: Analysis) -> Iterator[Record]:
@@ -68,15 +85,6 @@ def records_of(analysis: Analysis) -> Iterator[Record]:
     run = analysis.run
     quoted = {row.label for table in run.tables for row in table.rows if row.method is None}
     for setting in run.settings:
-        record = partial(
-            Record,
-            protocol=run.options.protocol,
-            setting=setting.name,
-            tuning=run.options.tuning,
-            generated=run.generated,
-            reference=run.reference,
-            unit=run.unit_name,
-        )
         rows = [row for row in run.rows if row.setting == setting.name]
         methods = [row.method for row in rows]
         standings = {m: analysis.standings(setting.name, methods, m) for m in analysis.metrics}
@@ -86,12 +94,10 @@ def records_of(analysis: Analysis) -> Iterator[Record]:
                 measured = analysis.measured(setting.name, row.method, metric)
                 published = analysis.published.get((setting.name, row.method, metric))
                 standing = standings[metric].get(row.method)
-                yield record(
-                    method=row.method,
-                    metric=metric,
+                yield replace(
+                    blank_record(run, setting.name, row.method, metric, row.status),
                     **(vars(measured) if measured else {}),
                     published=published.value if published else None,
-                    status=row.status,
                     splits=len(setting.splits),
                     best=standing.best if standing else None,
                     p_adjusted=standing.p_adjusted if standing else None,
@@ -101,10 +107,8 @@ def records_of(analysis: Analysis) -> Iterator[Record]:
                 )
         for figure in run.published:
             if figure.setting == setting.name and figure.method in quoted - set(methods):
-                yield record(
-                    method=figure.method,
-                    metric=figure.metric,
+                yield replace(
+                    blank_record(run, setting.name, figure.method, figure.metric, "quoted"),
                     published=figure.value,
-                    status="quoted",
                     source=figure.source,
                 )

@@ -132,6 +132,11 @@ class Run:
         return self.target if self.target.dtype.kind == "U" else None
 
     @property
+    def of_pairs(self) -> bool:
+        """Whether its methods scored pairs of samples."""
+        return any(row.outcomes[0].pairs is not None for row in self.rows if row.outcomes)
+
+    @property
     def read_pictures(self) -> bool:
         """False if all its rows came from ``--embeddings`` or ``--scores``."""
         return not any("pictures" in decisions for decisions in self.decisions)

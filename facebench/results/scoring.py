@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from sklearn.utils import murmurhash3_32
 
 from facebench.base.kinds import FloatArray
 from facebench.base.metrics import AnyMeasure, PairMeasure, Prediction
 from facebench.base.samples import Samples, Split
 from facebench.errors import PluginError, blaming
 
-_BUCKETS = 512
+BUCKETS = 512
 
 
 def measure(
@@ -43,6 +42,8 @@ def measure_pairs(
     again, the influences are also summed, with random signs, in buckets by their two people: a
     count sketch, whose squares add up to that part, for one method or for a difference of two.
     """
+    from sklearn.utils import murmurhash3_32
+
     pairs, test = prediction.pairs, np.asarray(split.test)
     assert pairs is not None
     assert samples.units is not None
@@ -53,7 +54,7 @@ def measure_pairs(
         first, second
     ).astype(np.int32)
     hashes = murmurhash3_32(hashes, seed=1, positive=True)
-    buckets, signs = hashes % _BUCKETS, apart * np.where(hashes // _BUCKETS % 2, 1, -1)
+    buckets, signs = hashes % BUCKETS, apart * np.where(hashes // BUCKETS % 2, 1, -1)
     values, sketches = dict(measure(metrics, samples, split, prediction)), {}
     for metric in (metric for metric in metrics if isinstance(metric, PairMeasure)):
         with blaming(f"the metric {metric.name}"):
@@ -65,5 +66,5 @@ def measure_pairs(
         sums = sum(np.bincount(side, each, len(samples)) for side in (pairs.left, pairs.right))
         own = np.asarray(sums)[test]
         values[metric.name] = score + len(test) * (own - own.mean())
-        sketches[metric.name] = np.bincount(buckets, signs * influence, _BUCKETS).astype(np.float32)
+        sketches[metric.name] = np.bincount(buckets, signs * influence, BUCKETS).astype(np.float32)
     return values, sketches
