@@ -9,6 +9,8 @@ from .api.checking import check as check
 from .api.comparing import compare as compare
 from .api.reporting import write_report as write_report
 from .api.results import Results as Results
+from .api.suspecting import find_suspects as find_suspects
+from .api.suspects import Suspects as Suspects
 from .base.aligner import Aligner as Aligner
 from .base.citation import Citation as Citation
 from .base.classifier import Classifier as Classifier

@@ -17,6 +17,7 @@ from facebench.cli import (
     models,
     new_plugin,
     report,
+    suspects,
     video,
 )
 from facebench.cli.signals import exit_cleanly_on_signals
@@ -35,6 +36,7 @@ app.command()(catalogue.describe)
 app.command()(housekeeping.data)
 app.command()(housekeeping.cache)
 app.command()(report.report)
+app.command()(suspects.suspects)
 app.command()(check.check)
 app.command()(new_plugin.new_plugin)
 app.command()(models.fit)

@@ -143,7 +143,7 @@ class Job:
         rows: list[Row] = []
         with self.engine() as engine:
             for one in self.loaded:
-                given = self.runner(engine, one).run(entries, self._on_failure)
+                given = self.runner(engine, one).run(entries, self.on_failure)
                 rows += [row_of(*pair, one) for pair in zip(entries, given, strict=True)]
         run = assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
         return replace(run, protocol_is_object=self._protocol_is_object)
@@ -164,7 +164,7 @@ class Job:
         options = self.options
         return Runner(engine, one, options.tuning, options.seed, self._degradations, options.by)
 
-    def _on_failure(self, entry: RowPlan, failure: StageError) -> None:
+    def on_failure(self, entry: RowPlan, failure: StageError) -> None:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""
         variant = entry[0]
         if self._resources.debug and failure.trace:

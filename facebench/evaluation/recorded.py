@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from facebench._progress import log
 from facebench.base.protocol import Experiment, Protocol
+from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.variants import combinations
 from facebench.results.run import Options, Run
@@ -33,6 +34,11 @@ class Recorded:
     def of(cls, run: Run) -> Self:
         """Take a run's record."""
         return cls(run.options, run.decisions, {row.method for row in run.rows}, run)
+
+    def without_copies(self) -> Self:
+        """Forget the near copies. They are recorded by rows, which move as pictures come or go."""
+        kept = [{k: v for k, v in own.items() if k != "copies"} for own in self.decisions]
+        return replace(self, decisions=kept)
 
     def decisions_for(self, options: Options, protocol: Protocol) -> Mapping[str, Any]:
         """Return the decisions of the recorded variant that `protocol` is, if there is one."""
@@ -58,6 +64,28 @@ class Recorded:
 def _protocol_values(options: Options) -> dict[str, tuple[Any, ...]]:
     own = ((key.partition("."), values) for key, values in with_pictures(options, None).set.items())
     return {name: values for (owner, _, name), values in own if owner == "protocol"}
+
+
+def options_for_rows(recorded: Options, rows: Sequence[Row], given: Options) -> Options:
+    """Take a run's data, and the parameters of some of its rows, where the user gave none."""
+    pins = {key: values for key, values in recorded.set.items() if key.startswith("protocol.")}
+    pins |= {key: (value,) for row in reversed(rows) for key, value in row.pinned.items()}
+    tune = {
+        key: values
+        for key, values in recorded.tune.items()
+        for row in rows
+        if key in row.candidates or key.partition(".")[0] in row.chain.split("+")
+    }
+    return replace(
+        given,
+        protocol=recorded.protocol,
+        data=recorded.data,
+        set={key: values for key, values in pins.items() if key not in given.tune} | {**given.set},
+        tune={key: values for key, values in tune.items() if key not in given.set} | {**given.tune},
+        settings=given.settings or recorded.settings,
+        train=recorded.train,
+        splits=recorded.splits,
+    )
 
 
 def relocated(
@@ -108,7 +136,9 @@ def moved(run: Run, data: str | PathLike[str]) -> Run:
 
 
 def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = False) -> Options:
-    """As `relocated`, and tell the user if the data is then read from the run's copy."""
+    """As `relocated`, and tell the user what may keep the data from loading."""
+    if run.protocol_is_object:
+        log.info("The run's protocol was an object in Python, so a --plugin must define it.")
     options = relocated(run, data, unedited=unedited)
     if data is None and options.data != run.options.data:
         log.info(

@@ -122,9 +122,7 @@ def fit(
         options, method = options_from_run(stored, Path(run), options, method, seed)
         recorded = Recorded.of(stored)
         if split is None:
-            # Near copies are recorded by their rows, which move when pictures come or go.
-            kept = [{k: v for k, v in own.items() if k != "copies"} for own in stored.decisions]
-            recorded = replace(recorded, decisions=kept)
+            recorded = recorded.without_copies()
     if method is None:
         raise InputError("Name a --method, or give the folder of a run to take its best one.")
     resources = Resources(jobs, use_cache=cache, debug=debug)

@@ -1,0 +1,90 @@
+"""``facebench suspects``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facebench.cli import options as shared
+from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
+
+
+def suspects(
+    run: Annotated[
+        Path | None, typer.Argument(help="A run whose data and best methods to use.")
+    ] = None,
+    protocol: shared.ProtocolOption = None,
+    data: shared.DataOption = None,
+    task: shared.TaskOption = None,
+    target: shared.TargetOption = None,
+    pattern: shared.PatternOption = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--setting", metavar="NAME", help="Check only its samples.", rich_help_panel=DATA
+        ),
+    ] = None,
+    min_per_class: shared.MinPerClassOption = None,
+    crop: shared.CropOption = None,
+    methods: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--method",
+            metavar="CHAIN",
+            help="Try this, in place of the protocol's methods or the run's best.",
+            rich_help_panel=METHODS,
+        ),
+    ] = None,
+    plugins: shared.PluginOption = None,
+    embeddings: shared.EmbeddingsOption = None,
+    pins: shared.SetOption = None,
+    tune: shared.TuneOption = None,
+    seed: shared.SeedOption = 0,
+    jobs: shared.JobsOption = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=RUNNING),
+    ] = None,
+    timeout: shared.TimeoutOption = None,
+    no_cache: shared.NoCacheOption = False,
+    debug: shared.DebugOption = False,
+    top: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="List the N most suspect. Default: those more likely wrong than right.",
+            rich_help_panel=OUTPUT,
+        ),
+    ] = None,
+    format: shared.FormatOption = Format.table,
+) -> None:
+    """List labels that seem wrong, and classes that seem to be one person."""
+    from facebench._progress import log
+    from facebench.api.suspecting import find_suspects
+
+    shorthands = shared.protocol_assignments(min_per_class=min_per_class, crop=crop)
+    found = find_suspects(
+        protocol,
+        methods or (),
+        run=run,
+        data=data,
+        task=task,
+        target=target,
+        pattern=pattern,
+        settings=settings or (),
+        plugins=plugins or (),
+        embeddings=embeddings or (),
+        set=[*shorthands, *(pins or ())],
+        tune=tune or (),
+        top=top,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        timeout=timeout,
+        cache=not no_cache,
+        debug=debug,
+    )
+    found.print(format.value)
+    if format != Format.table:
+        for note in found.notes:
+            log.info(note)

@@ -1,0 +1,66 @@
+"""Predicting every sample by methods that were fitted on the others."""
+
+import numpy as np
+
+from facebench._progress import log
+from facebench.base.kinds import Array, IntArray
+from facebench.base.method import Method
+from facebench.base.protocol import Experiment
+from facebench.base.rows import Row
+from facebench.base.samples import Setting, Split
+from facebench.datasets.limits import refuse_if_too_large
+from facebench.datasets.splits import join_groups, tie_identical
+from facebench.errors import InputError, MethodError
+from facebench.evaluation.assembly import row_of
+from facebench.evaluation.job import Job
+
+FOLDS = 5
+
+
+def cross_validate(job: Job) -> tuple[Setting, list[Row]]:
+    """Run a job's methods on folds of all its samples. Return the rows that didn't fail."""
+    (one, *others), variants = job.loaded, job.lineup.variants.values()
+    if others:
+        raise InputError("Give one value for each parameter of the protocol.")
+    setting = folds_of(one.experiment, job.options.seed)
+    methods = [variant.method for variant in variants if isinstance(variant.method, Method)]
+    refuse_if_too_large(one.experiment.samples, setting.splits, methods)
+    entries = [(variant, setting) for variant in variants]
+    with job.engine() as engine:
+        outcomes = job.runner(engine, one).run(entries, job.on_failure)
+    rows = [row_of(*pair, one) for pair in zip(entries, outcomes, strict=True)]
+    failures = [f"{row.method} failed: {row.status}" for row in rows if not row.outcomes]
+    if len(failures) == len(rows):
+        raise MethodError("\n".join(failures))
+    for failure in failures:
+        log.warning(failure)
+    return setting, [row for row in rows if row.outcomes]
+
+
+def folds_of(experiment: Experiment, seed: int) -> Setting:
+    """Split the samples of an experiment's settings, so that each is tested once.
+
+    Groups and near copies stay in one fold, so a wrong label can't vouch for its copy.
+    """
+    samples, settings = experiment.samples, experiment.settings
+    sides = [rows for s in settings for own in s.splits for rows in (own.train, own.test)]
+    rows = np.unique(np.concatenate(sides + [own.reference for s in settings for own in s.splits]))
+    groups = tie_identical(samples, join_groups(*(setting.groups for setting in settings)))
+    fold = _dealt(samples.target[rows], rows if groups is None else groups[rows], seed)
+    if not fold.any():
+        raise InputError(
+            "All samples are in one group, so none can be tested on the others. Leave the groups "
+            "out of the data."
+        )
+    splits = tuple(Split(rows[fold != k], rows[fold == k]) for k in range(fold.max() + 1))
+    return Setting("cross-validation", splits, groups=groups)
+
+
+def _dealt(labels: Array, groups: Array, seed: int) -> IntArray:
+    """Deal the groups to the folds, class by class, which parts even a class of two.
+
+    scikit-learn's StratifiedGroupKFold doesn't promise that, and is slow for many classes.
+    """
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    order = np.lexsort((np.random.default_rng(seed).random(len(first)), labels[first]))
+    return np.asarray(np.argsort(order)[group] % FOLDS)
