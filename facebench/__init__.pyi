@@ -9,6 +9,8 @@ from .api.checking import check as check
 from .api.comparing import compare as compare
 from .api.reporting import write_report as write_report
 from .api.results import Results as Results
+from .api.summarizing import Summary as Summary
+from .api.summarizing import summarize as summarize
 from .api.suspecting import find_suspects as find_suspects
 from .api.suspects import Suspects as Suspects
 from .base.aligner import Aligner as Aligner

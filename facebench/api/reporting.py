@@ -1,32 +1,32 @@
 """From runs to a report."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from facebench._progress import progress_bar
 from facebench.api.results import Results
-from facebench.base.protocol import Experiment
+from facebench.api.summarizing import read_runs, run_name
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.loading import load_experiment
 from facebench.evaluation.options import AnyPath
 from facebench.evaluation.recorded import moved
 from facebench.report.chapter import Chapter
-from facebench.report.document import bibliography_of, document_of
+from facebench.report.contents import Contents
 from facebench.report.faces import samples_for_faces
 from facebench.report.folder import check_folder, write_file, write_folder
-from facebench.report.latex import as_latex
-from facebench.report.merging import merge
-from facebench.report.page import SIGNATURE, page_of
+from facebench.report.merging import by_data_set, merge
+from facebench.report.page import SIGNATURE
 from facebench.report.plots import plots_of
-from facebench.report.tables import TableOptions, caveats_of, fill_tables
+from facebench.report.tables import TableOptions, fill_tables
 from facebench.results.analysis import Analysis
-from facebench.results.grouping import with_columns
+from facebench.results.grouping import columns_of, with_columns
 from facebench.results.run import Run
-from facebench.results.store import load_run
 
 PAGE = "report.html"
 MOST_DIGITS = 6
+_Plugins = Mapping[str, Sequence[AnyPath]]
+"""The plugin files that may run, by the name of a run."""
 
 
 def write_report(
@@ -46,7 +46,8 @@ def write_report(
     Parameters
     ----------
     runs
-        Results of `compare`, or run folders. They must have the same data, splits and tuning.
+        Results of `compare`, or run folders. Runs on one data set must have the same splits and
+        tuning, and are merged. Several data sets get a summary with mean ranks.
     out
         A folder for the page, LaTeX, BibTeX and plots. A name that ends in .html gets the page.
     metrics, digits
@@ -74,44 +75,62 @@ def write_report(
         raise InputError("A report needs at least one run.")
     if plugins and not faces:
         raise InputError("--plugin is read only for --faces. Add that, or drop it.")
-    named = {
-        f"run {number}" if isinstance(run, Results) else str(run): _read(run)
+    data_sets = by_data_set(_moved(read_runs(runs), data))
+    if data is not None and data_sets[1:]:
+        raise InputError(
+            f"--data names one place, and the runs are of {len(data_sets)} data sets. Put the data "
+            "where the runs had it, or report them separately."
+        )
+    analyses = _analyses(data_sets, [by] if isinstance(by, str) else by)
+    view = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
+    _check_view([analysis.run for analysis in analyses], view)
+    if faces and not all(next(iter(own.values())).read_pictures for own in data_sets):
+        raise InputError("--faces needs pictures, and this run read none.")
+    chapters = [
+        Chapter(analysis, own, fill_tables(analysis, view), plots_of(analysis, view.labels), view)
+        for analysis, own in zip(analyses, data_sets, strict=True)
+    ]
+    # Results of this process may run the plugin files that their own comparison was given.
+    trusted = {
+        run_name(number, run): plugins or (run.plugins if isinstance(run, Results) else ())
         for number, run in enumerate(runs, 1)
     }
-    if data is not None:
-        if not Path(data).expanduser().exists():
-            raise InputError(f"--data is {data}, which doesn't exist.")
-        named = {name: moved(run, data) for name, run in named.items()}
-    analysis = Analysis(
-        with_columns(merge(named), by or [c for r in named.values() for c in r.options.by])
-    )
-    view = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
-    _check_view(analysis.run, view)
-    loading = None
-    if faces:
-        if not next(iter(named.values())).read_pictures:
-            raise InputError("--faces needs pictures, and this run read none.")
-        trusted = plugins or (runs[0].plugins if isinstance(runs[0], Results) else ())
-        loading = partial(load_experiment, next(iter(named.values())), None, trusted)
     try:
-        return _write(analysis, named, view, Path(out), loading)
+        return _write(Contents(chapters), Path(out), trusted if faces else None)
     except OSError as error:
         raise InputError(f"The report can't be written to {out}: {error.strerror}.") from error
 
 
-def _read(run: Results | AnyPath) -> Run:
-    return run.run if isinstance(run, Results) else load_run(Path(run))
+def _moved(runs: dict[str, Run], data: AnyPath | None) -> dict[str, Run]:
+    if data is None:
+        return runs
+    if not Path(data).expanduser().exists():
+        raise InputError(f"--data is {data}, which doesn't exist.")
+    return {name: moved(run, data) for name, run in runs.items()}
 
 
-def _check_view(run: Run, view: TableOptions) -> None:
+def _analyses(data_sets: Sequence[Mapping[str, Run]], by: Sequence[str]) -> list[Analysis]:
+    """Merge the runs of each data set. A column of `by` applies to those that have it."""
+    merged = list(map(merge, data_sets))
+    known = [{name.casefold() for name in columns_of(run)} for run in merged]
+    analyses = []
+    for run, own, columns in zip(merged, data_sets, known, strict=True):
+        elsewhere = set.union(*known) - columns
+        asked = [column for column in by if column.casefold() not in elsewhere]
+        recorded = [column for one in own.values() for column in one.options.by]
+        analyses.append(Analysis(with_columns(run, asked if by else recorded)))
+    return analyses
+
+
+def _check_view(runs: Sequence[Run], view: TableOptions) -> None:
     if not 0 <= view.digits <= MOST_DIGITS:
         raise InputError(f"--digits is {view.digits}, and must be from 0 to {MOST_DIGITS}.")
-    lines = [row for table in run.tables for row in table.rows]
-    measured = {row.method for row in run.rows if row.outcomes}
-    rows = {row.method for row in run.rows} | {row.label for row in lines}
+    lines = [row for run in runs for table in run.tables for row in table.rows]
+    measured = {row.method for run in runs for row in run.rows if row.outcomes}
+    rows = {row.method for run in runs for row in run.rows} | {row.label for row in lines}
     baselines = measured | {row.label for row in lines if row.method in measured}
     for what, names, known in (
-        ("metric", view.metrics, {metric.name for metric in run.metrics}),
+        ("metric", view.metrics, {metric.name for run in runs for metric in run.metrics}),
         ("row to label", view.labels, rows),
         ("measured row", [view.baseline] if view.baseline else [], baselines),
     ):
@@ -120,34 +139,27 @@ def _check_view(run: Run, view: TableOptions) -> None:
                 raise unknown_name(what, name, known)
 
 
-def _write(
-    analysis: Analysis,
-    runs: Mapping[str, Run],
-    view: TableOptions,
-    out: Path,
-    loading: Callable[[], Experiment] | None,
-) -> Path:
-    run, sheets, plots = analysis.run, fill_tables(analysis, view), plots_of(analysis, view.labels)
+def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
+    """Write the report. With `trusted`, load each data set for its faces."""
     alone = out.suffix.lower() in (".html", ".htm")
-    texts = {
-        "tables.tex": as_latex(run, sheets),
-        "report.tex": document_of(run, plots),
-        "references.bib": bibliography_of(run.citations),
-    }
-    figures = {f"figures/{plot.name}.pdf": plot for plot in plots}
     if not alone:
-        check_folder(out, [PAGE, *texts, *figures])
+        check_folder(out, [PAGE, *contents.file_names()])
     elif out.exists() and not (out.is_file() and out.read_bytes().startswith(SIGNATURE.encode())):
         raise InputError(f"{out} is not an earlier report, so it stays. Give --out another name.")
 
-    samples = samples_for_faces(run, loading()) if loading else None
+    if trusted is not None:
+        contents = Contents([_with_faces(own, trusted) for own in contents.chapters])
     with progress_bar("Drawing the report", None):
-        page = page_of([Chapter(analysis, runs, sheets, plots, view, samples)])
-        page_bytes = page.encode("utf-8", "backslashreplace")
+        page = contents.page().encode("utf-8", "backslashreplace")
         if alone:
-            write_file(out, page_bytes)
+            write_file(out, page)
             return out
-        files = {name: plot.render("pdf", caveats_of(run)) for name, plot in figures.items()}
-    files |= {name: text.encode("utf-8") for name, text in texts.items()}
-    write_folder(out, files | {PAGE: page_bytes})
+        files = contents.files()
+    write_folder(out, files | {PAGE: page})
     return out / PAGE
+
+
+def _with_faces(chapter: Chapter, trusted: _Plugins) -> Chapter:
+    name, run = next(iter(chapter.runs.items()))
+    experiment = load_experiment(run, plugins=trusted[name])
+    return replace(chapter, samples=samples_for_faces(chapter.analysis.run, experiment))

@@ -1,14 +1,11 @@
 """The report's LaTeX document, which shows how a paper includes the other files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from facebench.base.citation import Citation
-from facebench.report.drawing import Plot
 from facebench.report.escaping import for_latex
 from facebench.report.latex import PACKAGES
-from facebench.report.tables import caveats_of
-from facebench.results.run import Run
 
 
 def bibliography_of(citations: Sequence[Citation]) -> str:
@@ -21,27 +18,32 @@ def bibliography_of(citations: Sequence[Citation]) -> str:
     return "\n".join(entries.values())
 
 
-def document_of(run: Run, plots: Sequence[Plot]) -> str:
-    """Return a whole document with the tables, the plots and the references."""
+def document_of(title: str, figures: Mapping[str, str], n_tables: int, cites: bool) -> str:
+    """Return a whole document with the tables, the plots and the references.
+
+    `figures` holds each plot's caption, by the stem of its file.
+    """
     lines = [
         r"\documentclass{article}",
         PACKAGES,
         r"\usepackage[margin=25mm]{geometry}",
+        rf"\extrafloats{{{n_tables + len(figures)}}}",
         r"\begin{document}",
-        rf"\section*{{{for_latex(run.title)}}}",
+        rf"\section*{{{for_latex(title)}}}",
         r"\input{tables}",
         r"\clearpage",
     ]
-    for plot in plots:
+    for name, caption in figures.items():
         lines += [
             r"\begin{figure}[htbp]",
             r"\centering",
             r"\includegraphics[width=0.9\linewidth,height=0.85\textheight,keepaspectratio]"
-            rf"{{figures/{plot.name}}}",
-            rf"\caption{{{for_latex(' '.join([f'{plot.title}.', *caveats_of(run)]))}}}",
+            rf"{{figures/{name}}}",
+            rf"\caption{{{for_latex(caption)}}}",
+            rf"\label{{fig:{name}}}",
             r"\end{figure}",
         ]
-    if bibliography_of(run.citations):
+    if cites:
         lines += [
             r"\clearpage",
             r"\nocite{*}",

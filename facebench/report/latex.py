@@ -1,6 +1,9 @@
 """Tables as LaTeX, for the booktabs and graphicx packages."""
 
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from itertools import count
 
 from facebench.report.escaping import for_latex
 from facebench.report.tables import Cell, FilledTable, Line, caveats_of, legend_of
@@ -10,18 +13,45 @@ PACKAGES = r"\usepackage{booktabs,graphicx}"
 
 LINES_A_PAGE = 36
 """A float can't break across pages, so a table with more lines of text comes in parts."""
+_LONGEST_LABEL = 100
 
 
 def as_latex(run: Run, sheets: Sequence[FilledTable]) -> str:
     """Return a float for each table, whose caption says all that is needed to read it alone."""
-    floats = [f"% Needs {PACKAGES}"]
-    for sheet in sheets:
-        step = LINES_A_PAGE // max(len(_row(sheet, line)) for line in sheet.lines)
-        floats += [
-            _float(run, sheet, sheet.lines[start : start + step], continued=start > 0)
-            for start in range(0, len(sheet.lines), step)
-        ]
+    return floats_of([(run, sheet) for sheet in sheets])
+
+
+def floats_of(tables: Iterable[tuple[Run | None, FilledTable]]) -> str:
+    """As `as_latex`, for the tables of several runs. One that spans data sets has no run."""
+    floats, labels = [f"% Needs {PACKAGES}"], set[str]()
+    for run, sheet in tables:
+        for number, lines in enumerate(_parts(sheet)):
+            title = f"{run.title}. {sheet.title}" if run else sheet.title
+            labels.add(label := _label(title, labels))
+            caption = [f"{title}{', continued' * bool(number)}.", *(caveats_of(run) if run else ())]
+            heading = rf"\caption{{{for_latex(' '.join(caption))}}}" + f"\n\\label{{{label}}}"
+            floats.append(_float(run, sheet, lines, heading))
     return "\n\n".join(floats) + "\n"
+
+
+def _parts(sheet: FilledTable) -> list[list[Line]]:
+    parts: list[list[Line]] = [[]]
+    height = 0
+    for line in sheet.lines:
+        if (height := height + len(_row(sheet, line))) > LINES_A_PAGE:
+            parts.append([])
+            height = len(_row(sheet, line))
+        parts[-1].append(line)
+    return parts
+
+
+def _label(title: str, taken: Collection[str]) -> str:
+    """Make a label of a title's words, so that it stays the same when scores or rows change."""
+    plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    words = re.findall("[a-z0-9]+", re.sub(r", mean of \d+ splits", "", plain))
+    label = f"tab:{'-'.join(words)[:_LONGEST_LABEL]}"
+    numbered = (f"{label}:{number}" for number in count(2))
+    return label if label not in taken else next(own for own in numbered if own not in taken)
 
 
 def table_line(cells: Iterable[str]) -> str:
@@ -29,8 +59,7 @@ def table_line(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _float(run: Run, sheet: FilledTable, lines: Sequence[Line], *, continued: bool) -> str:
-    title = f"{run.title}. {sheet.title}{', continued' * continued}."
+def _float(run: Run | None, sheet: FilledTable, lines: Sequence[Line], caption: str) -> str:
     headings, rules, subheadings = [for_latex(sheet.stub)], "", [""]
     for index, column in enumerate(sheet.columns):
         if sheet.has_published(index):
@@ -41,14 +70,14 @@ def _float(run: Run, sheet: FilledTable, lines: Sequence[Line], *, continued: bo
             headings.append(for_latex(column))
             subheadings.append("")
     used = sorted({number for line in lines for number in line.footnotes})
-    legend = legend_of(run, [sheet], best="Bold", tied="†", interval="[low, high]")
+    legend = run and legend_of(run, [sheet], best="Bold", tied="†", interval="[low, high]")
     notes = [rf"\textsuperscript{{{n}}}{for_latex(sheet.footnotes[n - 1])}" for n in used]
-    notes += map(for_latex, filter(None, [legend, *sheet.notes, *run.notes]))
+    notes += map(for_latex, filter(None, [legend, *sheet.notes, *(run.notes if run else ())]))
     return "\n".join(
         [
             r"\begin{table}[htbp]",
             r"\centering",
-            rf"\caption{{{for_latex(' '.join([title, *caveats_of(run)]))}}}",
+            caption,
             r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'c' * (len(subheadings) - 1)}}}",
@@ -75,16 +104,17 @@ def _body(rows: Sequence[Sequence[Sequence[str]]]) -> str:
 
 
 def _row(sheet: FilledTable, line: Line) -> list[list[str]]:
-    """Return a row's lines: the scores, their intervals, and the differences from the baseline."""
+    """Return a row's lines: the scores, their intervals, and two on the baseline."""
     name = for_latex(line.heading)
     if line.footnotes:
         name += rf"\textsuperscript{{{','.join(map(str, line.footnotes))}}}"
-    stacks = [[name, _small(for_latex(line.method)), ""]]
+    stacks = [[name, _small(for_latex(line.method)), "", ""]]
     for index, cell in enumerate(line.cells):
         change = f"${cell.change}$ {_interval(cell.change_interval)}" if cell.change else ""
-        stacks.append([_value(cell), _small(_interval(cell.interval)), _small(change)])
+        p = f"${cell.change_p}$" if cell.change_p else ""
+        stacks.append([_value(cell), *map(_small, (_interval(cell.interval), change, p))])
         if sheet.has_published(index):
-            stacks.append([cell.published, "", ""])
+            stacks.append([cell.published, "", "", ""])
     return [list(cells) for cells in zip(*stacks, strict=True) if any(cells)]
 
 

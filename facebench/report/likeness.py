@@ -12,6 +12,7 @@ from facebench.registry import registry
 from facebench.results.run import Options, Run
 
 _OUTPUT_ONLY = ("contact_sheet",)
+_MANY = 0.25
 
 
 def difference(a: Run, b: Run) -> str | None:
@@ -47,6 +48,30 @@ def difference(a: Run, b: Run) -> str | None:
             seeds = f" (seeds {a.options.seed} and {b.options.seed})"
             return f"their splits of {own.name} differ" + seeds * (a.options.seed != b.options.seed)
     return None
+
+
+def same_data(a: Run, b: Run) -> bool:
+    """Return whether two runs predict the same targets from the same samples, however split."""
+    if a.task != b.task:
+        return False
+    by_names = not (a.read_pictures and b.read_pictures) and np.array_equal(a.names, b.names)
+    if by_names and np.array_equal(a.target, b.target):
+        return True
+    # A protocol's fingerprint may leave out which of its columns is predicted.
+    both = len(a.target) == len(b.target)
+    return a.fingerprint == b.fingerprint and (
+        not both or np.array_equal(np.sort(a.target, axis=0), np.sort(b.target, axis=0))
+    )
+
+
+def may_share_samples(a: Run, b: Run) -> bool:
+    """Return whether two data sets have one source, or the same names for many samples."""
+    sources = [(own.options.protocol, own.options.data) for own in (a, b)]
+    if a.fingerprint == b.fingerprint or (sources[0] == sources[1] and a.reference is not None):
+        return True
+    # Arrays are named by their indices, which says nothing.
+    named = [own.names[~np.char.isdigit(own.names.astype(str))] for own in (a, b)]
+    return len(np.intersect1d(*named)) > _MANY * min(len(a.names), len(b.names))
 
 
 def _protocol_values(options: Options) -> dict[str, tuple[Value, ...]]:

@@ -9,8 +9,19 @@ import numpy as np
 from facebench.base.rows import Row
 from facebench.base.tables import Table, TableRow
 from facebench.errors import InputError
-from facebench.report.likeness import difference
+from facebench.report.likeness import difference, same_data
 from facebench.results.run import Run
+
+
+def by_data_set(runs: Mapping[str, Run]) -> list[dict[str, Run]]:
+    """Sort runs by their data. Those of one data set must `merge`, since it counts only once."""
+    groups: list[dict[str, Run]] = []
+    for name, run in runs.items():
+        own = next((g for g in groups if any(same_data(run, other) for other in g.values())), None)
+        if own is None:
+            groups.append(own := {})
+        own[name] = run
+    return groups
 
 
 def merge(runs: Mapping[str, Run]) -> Run:

@@ -56,6 +56,8 @@ class Cell:
     """The difference from the baseline, signed."""
 
     change_interval: tuple[str, str] | None = None
+    change_p: str = ""
+    """Of the paired test against the baseline, as in "p = 0.007". It is not corrected."""
 
 
 @dataclass(frozen=True)
@@ -249,7 +251,10 @@ def _fill(
     if sources:
         notes.insert(0, f"Published scores: {'; '.join(_without_repeats(list(sources)))}.")
     if any(cell.change for line in lines for cell in line.cells):
-        notes.append(f"Signed values: the difference from {baseline}, with its 95% interval.")
+        notes.append(
+            f"Signed values: the difference from {baseline}, with its 95% interval and the p of "
+            "the paired test, neither corrected for the other comparisons."
+        )
     headings = tuple(heading for heading, _, _ in columns)
     return FilledTable(table.title, headings, tuple(lines), tuple(footnotes), tuple(notes))
 
@@ -338,4 +343,5 @@ def _cell(
         p_adjusted=standing.p_adjusted if standing and not standing.best else None,
         change=_number(change.difference, metric, digits, "+") if change else "",
         change_interval=ends(change),
+        change_p=p_text(change.p) if change and change.p is not None else "",
     )

@@ -43,7 +43,7 @@ PLUGIN = """
 @pytest.fixture(autouse=True)
 def _no_plots(monkeypatch):
     monkeypatch.setattr(fb.Results, "save_plots", lambda *_, **__: [])
-    monkeypatch.setattr("facebench.api.reporting.plots_of", lambda _: [])
+    monkeypatch.setattr("facebench.api.reporting.plots_of", lambda *_: [])
 
 
 def write_pictures(folder):
@@ -97,6 +97,7 @@ def assert_repeats(cli, command, results):
     assert done.out == results.render("csv"), done.err
 
 
+@pytest.mark.slow
 def test_the_pages_command_repeats_its_run(cli, tmp_path):
     results = make_run(tmp_path / AWKWARD, by=["site, name"], degrade={"blur": [0.5, 2]})
     assert cli("report", tmp_path / AWKWARD / "run", "--out", tmp_path / "page.html").status == 0
@@ -105,6 +106,7 @@ def test_the_pages_command_repeats_its_run(cli, tmp_path):
     assert_repeats(cli, command, results)
 
 
+@pytest.mark.slow
 def test_the_command_takes_the_copy_of_a_file_that_was_edited_since(cli, tmp_path):
     results = make_run(tmp_path)
     table = tmp_path / "list.csv"
@@ -117,6 +119,7 @@ def test_the_command_takes_the_copy_of_a_file_that_was_edited_since(cli, tmp_pat
     assert "the data differ" in done.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("protocol", "absolute"), [("manifest", True), ("pairs", False)])
 def test_a_colleague_needs_only_the_run_and_the_pictures(
     cli, tmp_path, monkeypatch, protocol, absolute
@@ -160,6 +163,7 @@ def test_the_pictures_folder_stands_for_any_that_the_paths_share(tmp_path, start
     assert found == tuple(tmp_path / "new" / "photos" / name for name in names)
 
 
+@pytest.mark.slow
 def test_files_of_one_name_each_get_a_copy(tmp_path):
     plugins = [tmp_path / "a" / "mine.py", tmp_path / "b" / "Mine.py"]
     for plugin, name in zip(plugins, ("rows", "lines"), strict=True):

@@ -1,0 +1,108 @@
+"""Methods against data sets: a score on each, and the mean rank over them (Demšar 2006)."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from facebench.base.metrics import Metric
+from facebench.base.samples import Setting
+from facebench.evaluation.lineup import unused_name
+from facebench.report.likeness import may_share_samples
+from facebench.results.analysis import Analysis
+from facebench.results.ranks import Friedman, can_test, friedman, ranks_of
+
+
+@dataclass(frozen=True)
+class DataSetScores:
+    """One score for each method that ran on a data set."""
+
+    name: str
+    analysis: Analysis
+    metrics: tuple[Metric, ...]
+    settings: tuple[Setting, ...]
+    scores: Mapping[str, float | None]
+    """The mean over those metrics and settings, or None for a method that failed."""
+
+    def merit(self, method: str) -> float:
+        """Return a number that is higher for a better score, and lowest for a failure."""
+        score = self.scores[method]
+        sign = -1 if self.metrics[0].better == "lower" else 1
+        return -np.inf if score is None else round(sign * score, 12)
+
+
+@dataclass(frozen=True)
+class RankTable:
+    """The scores of several data sets, and the ranks of the methods that ran on all of them."""
+
+    data_sets: tuple[DataSetScores, ...]
+    ranks: Mapping[str, tuple[float, ...]]
+    """By method, the best first: its rank on each data set."""
+    related: tuple[tuple[str, str], ...]
+    """The pairs of data sets that may share samples."""
+    test: Friedman | None
+
+    @property
+    def methods(self) -> list[str]:
+        """All methods, the ranked ones first."""
+        return list(dict.fromkeys([*self.ranks, *(m for s in self.data_sets for m in s.scores)]))
+
+    def mean_rank(self, method: str) -> float | None:
+        """Return a method's mean rank, or None if it isn't ranked."""
+        return float(np.mean(self.ranks[method])) if method in self.ranks else None
+
+
+def rank_methods(analyses: Sequence[Analysis], metrics: Sequence[str] = ()) -> RankTable:
+    """Rank methods on each data set, by the first of `metrics` that it has, or else by its own."""
+    everywhere = set.intersection(*({row.method for row in a.run.rows} for a in analyses))
+    data_sets = tuple(
+        _scores(name, analysis, metrics, everywhere)
+        for name, analysis in zip(_names(analyses), analyses, strict=True)
+    )
+    related = tuple(
+        (a.name, b.name)
+        for a, b in combinations(data_sets, 2)
+        if may_share_samples(a.analysis.run, b.analysis.run)
+    )
+    methods = [m for m in data_sets[0].scores if all(m in own.scores for own in data_sets)]
+    if len(methods) < 2:
+        return RankTable(data_sets, {}, related, None)
+    ranks = ranks_of(np.array([[own.merit(method) for method in methods] for own in data_sets]))
+    order = np.argsort(ranks.mean(axis=0), kind="stable")
+    test = friedman(ranks) if can_test(*ranks.shape) and not related else None
+    return RankTable(
+        data_sets, {methods[k]: tuple(ranks[:, k].tolist()) for k in order}, related, test
+    )
+
+
+def _names(analyses: Sequence[Analysis]) -> list[str]:
+    """Call each data set by its protocol or, where that doesn't say which it is, by its title."""
+    protocols = [analysis.run.options.protocol for analysis in analyses]
+    names: list[str] = []
+    for protocol, run in zip(protocols, (analysis.run for analysis in analyses), strict=True):
+        own_data = run.options.data is not None and run.reference is None
+        name = run.title if own_data or protocols.count(protocol) > 1 else protocol
+        names.append(unused_name(name, names))
+    return names
+
+
+def _scores(
+    name: str, analysis: Analysis, wanted: Sequence[str], compared: Collection[str]
+) -> DataSetScores:
+    run = analysis.run
+    named = [analysis.metrics[metric] for metric in wanted if metric in analysis.metrics]
+    metrics = tuple(m for m in named if m.better != "neither")[:1] or run.leading_metrics
+    undamaged = [setting for setting in run.settings if setting.damage is None]
+    # A protocol may run some methods in only some of its settings.
+    full = [s for s in undamaged if all((s.name, method) in analysis.rows for method in compared)]
+    settings = tuple(full or undamaged)
+    scores: dict[str, float | None] = {}
+    for method in dict.fromkeys(row.method for row in run.rows):
+        rows = [analysis.rows.get((setting.name, method)) for setting in settings]
+        found = [analysis.measured(s.name, method, m.name) for s in settings for m in metrics]
+        if any(row and row.status != "ok" for row in rows):
+            scores[method] = None
+        elif all(found):
+            scores[method] = float(np.mean([own.value for own in found if own]))
+    return DataSetScores(name, analysis, metrics, settings, scores)
