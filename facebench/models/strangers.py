@@ -31,9 +31,6 @@ PAIR_FALSE_ACCEPT = 0.001
 FEWEST_PEOPLE = 3
 """One to hold out, and two to tell apart meanwhile."""
 
-FEWEST_ENROLLED = 10
-"""So many people's scores for each other can stand in for moments that weren't measured."""
-
 _FOLDS, _FOLDS_IF_LARGE, _LARGE = 10, 5, 2000
 
 # These were chosen on ORL, Pointing'04 and LFW-a's people with under 14 or over 40 pictures.
@@ -225,15 +222,13 @@ def gallery_threshold(moments: FloatArray, false_accept: float, impostors: Float
     Parameters
     ----------
     moments : (n_sources, 3)
-        As for `track_threshold`. Without rows, they are taken from `impostors`.
+        As for `track_threshold`.
     false_accept
         Below 1.
     impostors : (n_probes, n_people − 1)
         The scores of some enrolled people's faces, one each, for all the other people.
     """
     n_probes, n_people = len(impostors), impostors.shape[1] + 1
-    if not len(moments):
-        moments = np.array([[impostors.mean(), impostors.var(), 0]])
     threshold = track_threshold(moments, false_accept, max(n_people, _LEAST_GALLERY), 1)
     # One person under two names must not raise it, hence the cut and the central quantiles.
     if (ordinary := impostors[impostors < threshold]).size:
@@ -246,7 +241,7 @@ def gallery_threshold(moments: FloatArray, false_accept: float, impostors: Float
     return float(threshold)
 
 
-def unlike_score(moments: FloatArray, deviations: float = 1) -> float:
+def unlike_score(moments: FloatArray, deviations: float) -> float:
     """Return the score so many deviations above a stranger's mean, or −inf without moments."""
     mean, by_pair, by_pose = moments.T
     return float(min(mean + deviations * np.sqrt(by_pair + by_pose), default=-np.inf))

@@ -4,11 +4,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 
+import numpy as np
+
 from facebench.base.detection import Detection
 from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.base.online import Follower, TemplateMaker
-from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN, unlike_score
+from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN
 from facebench.models.video.matching import Matcher
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
@@ -23,7 +25,14 @@ _FIRST_LOOKS, _INTERVAL = 3, 4
 """By quality, a track's first faces are all embedded, and then one in every few frames."""
 
 _CLEAR = 0.4
-"""The quality from which a face can show that its track has passed to another person."""
+"""The quality from which a face is clear."""
+
+_DEVIATIONS, _CLEAR_DEVIATIONS, _JUMP_DEVIATIONS = 1.5, 2.5, 3.5
+"""By how much two faces must be more alike than strangers are, to count as one person's: any two of
+a track, two clear ones, and two on either side of a jump."""
+
+_JUMP = 0.045
+"""In sides of the face: key points that move this far against each other in one frame."""
 
 _OVERLAPPING, _OVERLAP_WEIGHT = 0.7, 0.1
 """Where two centres lie within this share of a side, either crop may show the other face."""
@@ -64,35 +73,48 @@ class _WeightedEvidence(_Evidence):
     patience = 150
     maker: QualityWeighted
 
-    def __init__(self, matcher: Matcher, maker: QualityWeighted, unlike: float) -> None:
+    def __init__(self, matcher: Matcher, maker: QualityWeighted) -> None:
         super().__init__(matcher, maker)
-        self.unlike, self.weight, self.due = unlike, 0.0, 0
-        self.scores: FloatArray | None = None
+        self.weight, self.due = 0.0, 0
+        self.latest: FloatArray | None = None
+        self.clear: FloatArray | None = None
+        self.shape: FloatArray = np.empty(0)
+        self.jumped = False
 
     def wants(self, face: Detection, number: int) -> bool:
-        if number < self.due or self.maker.quality(face) <= 0:
+        if self.maker.quality(face) <= 0:
+            return False
+        before, self.shape = self.shape, _shape(face)
+        moves = self.shape - before if 0 < len(before) == len(self.shape) else np.zeros(1)
+        self.jumped = bool(np.linalg.norm(moves) > _JUMP * math.sqrt(len(moves)))
+        if number < self.due and not self.jumped:
             return False
         self.due = number + (1 if self.looks + 1 < _FIRST_LOOKS else _INTERVAL)
         return True
 
     def add(self, face: Detection, features: FloatArray, overlapped: bool) -> None:
         weight = self.maker.quality(face) * (_OVERLAP_WEIGHT if overlapped else 1)
-        sample = features, (face.yaw, face.pitch), weight
-        if weight >= _CLEAR and self._contradicts(self.matcher.classifier.follow().update(*sample)):
+        if not overlapped and self._is_another(features, weight >= _CLEAR):
             self.followers.clear()
-            self.looks = self.due = 0
+            self.looks, self.due, self.clear = 0, 0, None
+        if not overlapped:
+            self.latest, self.clear = features, features if weight >= _CLEAR else self.clear
         if not self.followers or self.weight >= _WEIGHT_KEPT:
             self.followers.append((self.matcher.classifier.follow(), set()))
             self.weight = 0
         self.looks, self.weight = self.looks + 1, self.weight + weight
-        self.scores, *_ = (follower.update(*sample) for follower, _ in self.followers)
-        self.name = self.matcher.name(self.scores)
+        pose = face.yaw, face.pitch
+        scores = [follower.update(features, pose, weight) for follower, _ in self.followers]
+        self.name = self.matcher.name(scores[0])
 
-    def _contradicts(self, alone: FloatArray) -> bool:
-        """Whether the track or this one face names a person whom the other is plainly unlike."""
-        return self.scores is not None and any(
-            self.matcher.name(one) != UNKNOWN and other[one.argmax()] < self.unlike
-            for one, other in ((self.scores, alone), (alone, self.scores))
+    def _is_another(self, features: FloatArray, is_clear: bool) -> bool:
+        """Whether the track has passed to another person, at a crossing or an unnoticed cut."""
+        if self.jumped and self.latest is not None:
+            return not self.matcher.alike(features, self.latest, _JUMP_DEVIATIONS)
+        if is_clear and self.clear is not None:
+            return not self.matcher.alike(features, self.clear, _CLEAR_DEVIATIONS)
+        return self.latest is not None and not self.matcher.alike(
+            features, self.latest, _DEVIATIONS
         )
 
 
@@ -157,7 +179,13 @@ class TrackIdentifier:
         maker = self._recogniser.maker
         if not isinstance(maker, QualityWeighted):
             return _Evidence(self._matcher, maker)
-        return _WeightedEvidence(self._matcher, maker, unlike_score(self._recogniser.known_moments))
+        return _WeightedEvidence(self._matcher, maker)
+
+
+def _shape(face: Detection) -> FloatArray:
+    """Return the (n, 2) key points from their centre, in sides of the face."""
+    points = np.reshape(face.keypoints, (-1, 2)) / face.box.side
+    return np.asarray(points - points.sum(axis=0) / max(len(points), 1))
 
 
 def _overlap(one: Detection, other: Detection) -> bool:

@@ -1,5 +1,6 @@
 """Scoring faces against a gallery, and deciding on a name or `unknown`."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -8,16 +9,20 @@ from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.errors import InputError
 from facebench.models.strangers import (
-    FEWEST_ENROLLED,
     UNKNOWN,
     check_rate,
     gallery_threshold,
     track_threshold,
+    unlike_score,
 )
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
 
+_FEWEST_ENROLLED = 10
+"""So many people's scores for each other can stand in for moments that weren't measured."""
+
 _MOST_PROBES = 500
+_NO_POSE = np.nan, np.nan
 
 
 class Matcher:
@@ -28,22 +33,33 @@ class Matcher:
         self.classifier = recogniser.fit_classifier(gallery)
         moments, n_people = recogniser.known_moments, len(self.classifier.classes_)
         weighted = isinstance(recogniser.maker, QualityWeighted)
-        if false_accept < 1 and not len(moments) and not (weighted and n_people >= FEWEST_ENROLLED):
-            enrol = f"Enrol {FEWEST_ENROLLED} people or more, train" if weighted else "Train"
+        impostors = self._impostor_scores(gallery) if weighted else None
+        if impostors is not None and not len(moments) and n_people >= _FEWEST_ENROLLED:
+            moments = np.array([[impostors.mean(), impostors.var(), 0]])
+        if false_accept < 1 and not len(moments):
+            enrol = f"Enrol {_FEWEST_ENROLLED} people or more, train" if weighted else "Train"
             raise InputError(
                 f"{recogniser.name} can't reject strangers, since it has seen too few people. "
                 f"{enrol} a model on more people with `facebench video train`, or name every face "
                 "with --false-accept 1."
             )
+        self._recogniser, self._moments = recogniser, moments
+        self._threshold: Callable[[int], float]
         self._threshold = partial(track_threshold, moments, false_accept, n_people)
-        if weighted and false_accept < 1:
-            fixed = gallery_threshold(moments, false_accept, self._impostor_scores(gallery))
-            self._threshold = partial(lambda n_poses: fixed)
+        if impostors is not None and false_accept < 1:
+            fixed = gallery_threshold(moments, false_accept, impostors)
+            self._threshold = lambda n_poses: fixed
 
     def name(self, scores: FloatArray, n_poses: int = 1) -> str:
         """Return the best of (n_people,) scores' person, or `UNKNOWN` if it doesn't pass."""
         passes = scores.max() > self._threshold(n_poses)
         return str(self.classifier.classes_[scores.argmax()]) if passes else UNKNOWN
+
+    def alike(self, one: FloatArray, other: FloatArray, deviations: float) -> bool:
+        """Whether two faces' features score so many deviations above what strangers' do."""
+        enrolled = FaceTemplates(np.array([""]), other[None], np.array([_NO_POSE]), np.ones(1))
+        score = self._recogniser.fit_classifier(enrolled).follow().update(one, _NO_POSE, 1)[0]
+        return bool(score > unlike_score(self._moments, deviations))
 
     def _impostor_scores(self, gallery: FaceTemplates) -> FloatArray:
         """Score some people's best templates for all other people: (n_probes, n_people − 1)."""

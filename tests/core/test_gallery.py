@@ -1,0 +1,378 @@
+"""One gallery for photos and video, on toy faces: squares of random colours."""
+
+import csv
+import io
+import shutil
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+from typer.testing import CliRunner
+
+import facebench
+from facebench import Box, Detection, InputError, VideoModel, appearances, enroll, track_faces
+from facebench._archive import read_archive, write_archive
+from facebench.cli.app import app
+from facebench.models import Gallery, Sighting, TrackIdentifier
+from facebench.models.strangers import gallery_threshold
+from facebench.registry import Registry
+
+RELEASED = Path(__file__).parents[1] / "released"
+PARTS = """
+import numpy as np
+from scipy import ndimage
+from facebench import Box, Detection, Detector, Representation, View
+from facebench.base import Calibrated
+
+class Squares(Detector):
+    "Whatever isn't black."
+
+    name = "squares"
+    photo_side = None
+
+    def detect(self, frame):
+        places = ndimage.find_objects(ndimage.label(frame.max(axis=2) > 30)[0])
+        boxes = [Box(x.start, y.start, x.stop - x.start, y.stop - y.start) for y, x in places]
+        return [Detection(box, 1.0) for box in boxes if box.width > 16]
+
+class Colours(Representation):
+    "The colours of 4 x 4 cells."
+
+    name = "colours"
+    view = View(4, colour=True)
+
+    def __init__(self, grey: float = 160.0):
+        self.grey = grey
+
+    def transform(self, X):
+        return X.reshape(len(X), -1) - self.grey
+
+class KnownColours(Colours, Calibrated):
+    "The same, with the distances of random directions in 48 dimensions."
+
+    name = "known-colours"
+    impostor_scores = {"running-mean": (-1.41, 0.11)}
+"""
+
+
+def scene(*people, look=0):
+    """A black picture with a 48-pixel square for each person, which differs with the look."""
+    frame = np.zeros((64, 192, 3), np.uint8)
+    for place, person in enumerate(people):
+        cells = np.random.default_rng(person).uniform(80, 240, (4, 4, 3))
+        cells += np.random.default_rng([person, look]).uniform(-15, 15, cells.shape)
+        frame[8:56, 8 + 64 * place : 56 + 64 * place] = np.kron(cells, np.ones((12, 12, 1)))
+    return frame
+
+
+def photo(name, *people, look=0):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(scene(*people, look=look)).save(name)
+    return name
+
+
+def clip(name, frames, times=None):
+    with facebench.write_video(name) as append:
+        for frame, time in zip(frames, times or [None] * len(frames), strict=True):
+            append(frame, time)
+    return name
+
+
+def command(line):
+    plugin = [] if line.startswith(("gallery list", "gallery remove")) else ["--plugin", "parts.py"]
+    result = CliRunner().invoke(app, [*line.split(), *plugin], catch_exceptions=False)
+    return list(csv.DictReader(io.StringIO(result.stdout)))
+
+
+@pytest.fixture(autouse=True)
+def parts(tmp_path, monkeypatch):
+    """The toy parts, as the defaults whether or not facebench-deep is installed."""
+    monkeypatch.chdir(tmp_path)
+    Path("parts.py").write_text(PARTS, encoding="utf-8")
+    toys = {"photo-detector": "squares", "pretrained-recogniser": "known-colours"}
+    default = Registry.default
+    monkeypatch.setattr(Registry, "default", lambda self, r: toys.get(r) or default(self, r))
+    return facebench.registry(["parts.py"])
+
+
+@pytest.fixture
+def model(parts):
+    return VideoModel.pretrained("squares", registry=parts)
+
+
+@pytest.fixture
+def gallery(model):
+    enroll("anna", photo("anna.png", 1), model, "g")
+    return enroll("ben", photo("ben.png", 2), model, "g")
+
+
+def test_photos_and_clips_go_into_one_gallery_that_names_both():
+    command(f"gallery add g anna {photo('anna.png', 1)}")
+    command(f"video enroll ben {clip('ben.mp4', [scene(2)] * 6)} --gallery g")
+    photo("all/cleo/1.png", 3), photo("all/cleo/2.png", 3, look=1), photo("all/nobody/1.png")
+    command("gallery add g --people all")
+    listed = {row["name"]: row["templates"] for row in command("gallery list g --format csv")}
+    assert (list(listed), listed["cleo"]) == (["anna", "ben", "cleo"], "2")
+
+    rows = command(f"predict g {photo('new.png', 3, 9, 2, look=2)} --format csv")
+    named = {int(row["x"]): row["label"] for row in rows}
+    assert named == {8: "cleo", 72: "unknown", 136: "ben"}
+    rows = command(f"video track {clip('new.mp4', [scene(1, 9, look=3)] * 9)} --gallery g")
+    assert {(float(row["x"]) < 40, row["identity"]) for row in rows} == {
+        (True, "anna"),
+        (False, "unknown"),
+    }
+
+    command("gallery remove g ben")
+    assert {row["label"] for row in command("predict g new.png --format csv")} == {
+        "cleo",
+        "unknown",
+    }
+
+
+def test_each_picture_gets_a_row_whatever_is_wrong_with_it(gallery, model):
+    Path("broken.png").write_bytes(b"\x89PNG")
+    frame = gallery.predict([photo("wall.png"), "broken.png", scene(1, look=1)], model, jobs=1)
+    assert frame.status.tolist()[::2] == ["no face was found", "ok"]
+    assert frame.label.isna().tolist() == [True, True, False]
+    boxed = gallery.predict([scene(1, 2)], model, boxes=[Box(72, 8, 48, 48)], jobs=1)
+    assert boxed.label.tolist() == ["ben"]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [("ana", "Did you mean 'anna'"), (["anna", "zoe"], "'zoe' isn't enrolled")],
+)
+def test_removing_someone_who_isn_t_enrolled_changes_nothing(gallery, names, message):
+    before = Path("g").read_bytes()
+    with pytest.raises(InputError, match=message):
+        facebench.unenroll(names, "g")
+    assert Path("g").read_bytes() == before
+
+
+def test_a_removed_person_leaves_no_trace(gallery, model):
+    enroll("anna", "anna.png", model, "alone")
+    facebench.unenroll("ben", "g")
+    left, alone = (vars(Gallery.load(path).templates) for path in ("g", "alone"))
+    np.testing.assert_equal(left, alone)
+
+
+def test_an_emptied_gallery_names_nobody_and_can_be_refilled(gallery, model):
+    empty = facebench.unenroll(["anna", "ben"], "g")
+    assert empty.predict("anna.png", model, jobs=1).label.tolist() == ["unknown"]
+    assert [row.identity for row in track_faces("anna.png", model, "g")] == ["unknown"]
+    assert enroll("ben", "ben.png", model, "g").people == ["ben"]
+
+
+def test_a_photo_that_is_enrolled_again_counts_once(gallery, model):
+    again = enroll("anna", ["anna.png", photo("more.png", 1, look=1)], model, "g")
+    assert again.templates.people.tolist() == ["anna", "ben", "anna"]
+
+
+def test_additions_and_removals_at_once_lose_nothing(gallery, model):
+    with ThreadPoolExecutor(5) as threads:
+        jobs = [threads.submit(enroll, name, "anna.png", model, "g") for name in "cdef"]
+        jobs.append(threads.submit(facebench.unenroll, "anna", "g"))
+    assert all(job.result() for job in jobs)
+    assert sorted(Gallery.load("g").people) == ["ben", *"cdef"]
+
+
+def test_a_clip_that_cuts_away_enrols_whom_it_shows_most(model, caplog):
+    frames = [scene(1 if 20 <= number < 90 else 2, look=number) for number in range(100)]
+    gallery = enroll("anna", clip("anna.mp4", frames), model, "g")
+    assert 8 < len(gallery.templates) <= 32
+    assert "don't look like" in caplog.text
+    assert gallery.predict([scene(1), scene(2)], model, jobs=1).label.tolist() == [
+        "anna",
+        "unknown",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--recogniser hog", r"known-colours\+running-mean, not hog\+running-mean"),
+        ("--set known-colours.grey=0", r"known-colours.grey=160.0, not 0"),
+        (f"--model {RELEASED}/video.model", r"known-colours\+running-mean, not hog\+lda"),
+        (f"--model {RELEASED}/identity.model", "a model of `facebench fit`"),
+        (f"--model {RELEASED}/video.model --finder squares", "either --model, or --finder"),
+        ("--finder multiview", "multiview must be trained"),
+        ("--recogniser hog+lda", r"hog\+lda must be trained"),
+    ],
+)
+def test_other_features_are_refused(gallery, options, message):
+    before = Path("g").read_bytes()
+    for line in ("gallery add g cleo anna.png", "video track anna.png --gallery g"):
+        with pytest.raises(InputError, match=message):
+            command(f"{line} {options}")
+    assert Path("g").read_bytes() == before
+
+
+def test_other_weights_and_missing_parts_are_refused(gallery, model, monkeypatch):
+    with pytest.raises(InputError, match="needs the detector 'squares'"):
+        gallery.model()
+    monkeypatch.setattr(type(model.recogniser.steps[0]), "fingerprint", lambda self: "new")
+    with pytest.raises(InputError, match="other weights"):
+        gallery.check(model)
+
+
+def test_a_damaged_gallery_is_refused(gallery):
+    header, arrays = read_archive(Path("g"), "gallery", 2)
+    for changed in (
+        (header, arrays | {"weights": np.ones(1)}),
+        (header, {"people": arrays["people"]}),
+        (header | {"parts": {"finder": []}}, arrays),
+    ):
+        write_archive(Path("bad"), "gallery", 2, *changed)
+        with pytest.raises(InputError, match="bad is damaged"):
+            Gallery.load("bad")
+
+
+def test_without_pretrained_parts_the_error_says_how_to_get_them(monkeypatch):
+    monkeypatch.undo()
+    with pytest.raises(InputError, match=r"pip install .*facebench-deep\[faces\]"):
+        VideoModel.pretrained(registry=Registry())
+
+
+def test_parts_that_need_no_data_are_trained_on_none(gallery, parts):
+    command("video train --finder squares+kalman --recogniser known-colours --out m")
+    assert command("predict m anna.png --gallery g --format csv")[0]["label"] == "anna"
+    with pytest.raises(InputError, match="Add --gallery"):
+        command("predict m anna.png")
+
+
+def test_any_embedding_gets_its_threshold_from_enough_people(parts):
+    model = VideoModel.pretrained("squares", "colours", registry=parts)
+    for person in range(9):
+        gallery = enroll(str(person), photo("p.png", person), model, "g")
+    with pytest.raises(InputError, match="Enrol 10 people or more"):
+        gallery.predict("p.png", model)
+    assert gallery.predict([scene(50)], model, false_accept=1).label[0] != "unknown"
+    gallery = enroll("9", photo("p.png", 9), model, "g")
+    labels = gallery.predict([scene(n, look=1) for n in range(30)], model, jobs=1).label
+    assert labels.tolist() == [*"0123456789", *["unknown"] * 20]
+
+
+def test_a_released_gallery_is_listed_changed_and_used_on_photos():
+    shutil.copy(RELEASED / "video.gallery", "g")
+    assert [row["name"] for row in command("gallery list g --format csv")] == ["head5", "head2"]
+    picture = RELEASED / "enrolment/head2/1.jpg"
+    with pytest.raises(InputError, match="Give that model too"):
+        command(f"predict g {picture}")
+    command("gallery remove g head5")
+    model = VideoModel.load(RELEASED / "video.model")
+    assert Gallery.load("g").predict(picture, model, jobs=1).label.tolist() == ["head2"]
+
+
+def test_a_name_outlasts_a_long_profile(gallery, model):
+    # The head turns slowly, and its profile is as unlike its front as another person is.
+    identifier = TrackIdentifier(model.recogniser, gallery.templates)
+    for turn in np.clip(np.arange(-60, 240) / 40, 0, 1):
+        frame = np.uint8((1 - turn) * scene(1) + turn * scene(7))
+        face = Detection(Box(8, 8, 48, 48), 1, 90 * turn)
+        assert identifier.update({1: face}, partial(model.recogniser.describe, frame)) == {
+            1: "anna"
+        }
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"), [(1, 2, "ben"), (1, 9, "unknown"), (9, 1, "anna")]
+)
+def test_a_track_that_passes_to_another_person_soon_changes_its_name(
+    gallery, model, first, second, name
+):
+    frames = [scene(first if look < 70 else second, look=look) for look in range(90)]
+    names = [row.identity for row in track_faces(frames, model, gallery)]
+    assert len(set(names[:70])) == 1
+    assert set(names[74:]) == {name}
+
+
+def test_rows_have_their_frames_own_times(gallery, model):
+    path = clip("in.mp4", [scene(1)] * 5, [0, 0.04, 0.3, 0.32, 2])
+    with av.open(path) as video:
+        times = [frame.time for frame in video.decode(video=0)]
+    assert [row.time for row in track_faces(path, model)] == pytest.approx(times, abs=1e-3)
+    assert [row.time for row in track_faces([scene(1)] * 3, model, rate=10)] == [0, 0.1, 0.2]
+    with pytest.raises(InputError, match="has its own times"):
+        next(track_faces(path, model, rate=10))
+
+
+def test_the_summary_says_who_appears_when(gallery):
+    for number, people in enumerate([(1,)] * 3 + [()] * 2 + [(1, 9)] * 3 + [()] * 6 + [(1,)] * 2):
+        photo(f"frames/{number}.png", *people)
+    rows = command("video track frames --gallery g --rate 5 --summary")
+    assert [list(row.values()) for row in rows] == [
+        ["anna", "0.0", "1.4", "1.4", "1", "8", "6"],
+        ["unknown", "1.0", "1.4", "0.4", "6", "8", "3"],
+        ["anna", "2.8", "3.0", "0.2", "15", "16", "2"],
+    ]
+    assert len(command("video track frames --gallery g --rate 5 --summary --gap 2")) == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stretches_are_those_of_a_plain_split_at_the_gaps(seed):
+    random = np.random.default_rng(seed)
+    times = random.choice([0.1, 0.4, 3], 200, p=[0.6, 0.38, 0.02]).cumsum().round(3)
+    shown = {name: np.flatnonzero(random.random(200) < 0.3) for name in "abc"}
+    rows = sorted(
+        Sighting(frame + 1, ord(name), *[0] * 7, name, times[frame])
+        for name, frames in shown.items()
+        for frame in frames
+    )
+    expected = []
+    for name, frames in shown.items():
+        breaks = (np.diff(times[frames]).round(3) > 1) & (np.diff(frames) > 1)
+        runs = np.split(frames, np.flatnonzero(breaks) + 1)
+        expected += [(times[run[0]], name, times[run[-1]], len(run)) for run in runs]
+    found = [(one.start, one.identity, one.end, one.frames) for one in appearances(rows)]
+    assert sorted(found) == sorted(expected)
+    assert [one[0] for one in found] == sorted(one[0] for one in found)
+
+
+def test_memory_does_not_grow_with_the_clip(gallery, model):
+    frames = (scene(number // 5 % 2 + 1) if number % 10 < 8 else scene() for number in count())
+    rows = appearances(track_faces(frames, model, gallery), gap=0)
+    tracemalloc.start()
+    try:
+        used = [(list(islice(rows, 40)), tracemalloc.get_traced_memory()[0])[1] for _ in range(3)]
+    finally:
+        tracemalloc.stop()
+    assert used[2] - used[1] < scene().nbytes
+
+
+@pytest.mark.parametrize("excess", [0, 2])
+@pytest.mark.parametrize("n_people", [1, 10, 143, 5000])
+def test_the_threshold_holds_for_any_size_and_for_people_who_are_more_alike(n_people, excess):
+    random, rates = np.random.default_rng(0), []
+    for _ in range(10):
+        impostors = random.normal(excess, 1, (min(n_people, 100), n_people - 1))
+        threshold = gallery_threshold(np.array([[0, 1, 0]]), 0.05, impostors)
+        rates.append(1 - stats.norm.cdf(threshold - excess) ** n_people)
+    assert np.mean(rates) < 0.09
+    assert n_people < 143 or np.mean(rates) > 0.025
+
+
+@pytest.mark.parametrize("n_people", [2, 5, 40])
+def test_one_person_under_two_names_hardly_moves_the_threshold(n_people):
+    impostors = np.random.default_rng(0).normal(0, 1, (n_people, n_people - 1))
+    doubled = impostors.copy()
+    doubled[:2, 0] = 9
+    plain, moved = (gallery_threshold(np.array([[0, 1, 0]]), 0.05, s) for s in (impostors, doubled))
+    assert moved < plain + 0.2
+
+
+def test_a_cut_that_the_tracker_misses_passes_on_no_name(gallery, model):
+    identifier, names = TrackIdentifier(model.recogniser, gallery.templates), []
+    for person, eyes in [(1, ((22, 24), (42, 24)))] * 9 + [(9, ((22, 20), (42, 30)))] * 4:
+        face = Detection(Box(8, 8, 48, 48), 1, keypoints=eyes)
+        names += identifier.update(
+            {1: face}, partial(model.recogniser.describe, scene(person))
+        ).values()
+    assert names == ["anna"] * 9 + ["unknown"] * 4
