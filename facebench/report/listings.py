@@ -76,7 +76,7 @@ def listings_of(analysis: Analysis, labels: Mapping[str, str], digits: int) -> l
     """Return those that have rows. `labels` names the methods."""
     named = _Names(analysis, labels)
     listings = (
-        _tests(analysis, named, digits),
+        _tests(named, digits),
         _parameters(named),
         _class_scores(named, digits),
         _costs(named),
@@ -124,9 +124,9 @@ def _parameters(named: _Names) -> Listing:
 
 
 def _class_scores(named: _Names, digits: int) -> Listing:
-    rows = []
+    rows, splits = [], {s.name: s.splits for s in named.analysis.run.settings}
     for row, names in named:
-        if curve := curves.roc(row.outcomes):
+        if curve := curves.roc(curves.without_strangers(row.outcomes, splits[row.setting])):
             accepted = np.interp([0.01, 0.001], curve.false_accepts, curve.true_accepts)
             rates = (curve.equal_error_rate, *accepted)
             rows.append([*names, *(_number(100 * rate, f".{digits}f") for rate in rates)])
@@ -141,7 +141,8 @@ def _class_scores(named: _Names, digits: int) -> Listing:
     )
 
 
-def _tests(analysis: Analysis, named: _Names, digits: int) -> Listing:
+def _tests(named: _Names, digits: int) -> Listing:
+    analysis = named.analysis
     names = {(row.setting, row.method): own for row, own in named}
     rows = []
     for record in records_of(analysis):

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from facebench.base.kinds import FloatArray
-from facebench.base.rows import Row
+from facebench.base.rows import Outcome, Row
 from facebench.base.samples import Setting
 from facebench.report.drawing import Plot, is_narrow, legend, look, panels
 from facebench.report.leaders import best_of, merits_in
@@ -52,6 +52,10 @@ class _Shown:
         rows = {labels[method]: analysis.rows[setting.name, method] for method in methods}
         return cls(analysis, setting, rows, remark)
 
+    def of_known_people(self) -> Iterator[list[Outcome]]:
+        splits = self.setting.splits
+        return (curves.without_strangers(row.outcomes, splits) for row in self.rows.values())
+
     def names(self, name: str, title: str) -> tuple[str, str]:
         return f"{name}-{self.setting.name}", f"{title}: {title_of(self.setting)}{self.remark}"
 
@@ -61,7 +65,7 @@ def _cmc(shown: _Shown) -> Iterator[Plot]:
     reference = shown.setting.splits[0].reference
     if labels is None or (n_ranks := min(50, len(np.unique(labels[reference])))) < 3:
         return
-    found = [curves.cmc(row.outcomes, n_ranks) for row in shown.rows.values()]
+    found = [curves.cmc(outcomes, n_ranks) for outcomes in shown.of_known_people()]
 
     def paint(canvas: Canvas) -> None:
         (axes,) = panels(canvas, [""])
@@ -80,7 +84,7 @@ def _cmc(shown: _Shown) -> Iterator[Plot]:
 
 
 def _roc(shown: _Shown) -> Iterator[Plot]:
-    found = [curves.roc(row.outcomes) for row in shown.rows.values()]
+    found = [curves.roc(outcomes) for outcomes in shown.of_known_people()]
 
     def paint(canvas: Canvas) -> None:
         (axes,) = panels(canvas, [""])

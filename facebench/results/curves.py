@@ -1,12 +1,22 @@
 """CMC and ROC curves, from the ranks and scores that a run keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from facebench.base.kinds import FloatArray
 from facebench.base.rows import Outcome
+from facebench.base.samples import Split
+
+
+def without_strangers(outcomes: Sequence[Outcome], splits: Sequence[Split]) -> list[Outcome]:
+    """Keep the columns of the probes that accuracy counts: a stranger has no rank to reach."""
+    known = (split.known for split in splits)
+    return [
+        replace(outcome, columns={name: own[kept] for name, own in outcome.columns.items()})
+        for outcome, kept in zip(outcomes, known, strict=False)
+    ]
 
 
 def cmc(outcomes: Sequence[Outcome], n_ranks: int) -> FloatArray | None:

@@ -62,6 +62,36 @@ def test_cmc_passes_through_the_tables_figures():
     assert curve[[0, 4, -1]] == pytest.approx([values["accuracy"], values["rank5_accuracy"], 1])
 
 
+def test_curves_leave_out_strangers_as_accuracy_does():
+    run = identity_run({"a": 1.5}, sizes=(3,), n_splits=1)
+    (split,), (outcome,) = run.settings[0].splits, run.rows[0].outcomes
+    split = replace(split, strangers=split.test[:40])
+    blank = {"rank": np.inf, "genuine": np.nan}
+    columns = {name: np.where(split.known, outcome.columns[name], blank[name]) for name in blank}
+    found = plots(
+        replace(
+            run,
+            settings=(replace(run.settings[0], splits=(split,)),),
+            rows=(replace(run.rows[0], outcomes=(replace(outcome, columns=columns),)),),
+        )
+    )
+    cmc, roc = (painted(found[f"{n}-train3"]).axes[0].lines[0].get_ydata() for n in ("cmc", "roc"))
+    accuracy = 100 * outcome.values["accuracy"][40:].mean()
+    assert (cmc[0], cmc[-1], roc[-1]) == pytest.approx((accuracy, 100, 100))
+
+
+def test_legends_follow_the_labels_and_explain_grey_cells():
+    def legends(run, renamed):
+        found = plots_of(Analysis(run), renamed)
+        return [{t.get_text() for own in painted(p).legends for t in own.texts} for p in found]
+
+    run = pose_run({"x": 5, "y": 9}, n_people=2)
+    assert legends(run, {"y": "Ours"}) == [set(), {"Method 0", "Ours"}]
+    target = run.target.copy()
+    target[-1] = (0, 90)
+    assert legends(replace(run, target=target), {})[0] == {"No test sample has this pose"}
+
+
 def test_training_size_and_sweeps_plot_the_tables_figures():
     orders = (40, 5, 20)
     options = Options(protocol="made-up", set={"ldm.order": orders, "svm.C": (1,)})
