@@ -9,11 +9,12 @@ from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
 from facebench.report.labels import p_text
 from facebench.report.leaders import merit_of
-from facebench.report.tables import scale_of, title_of
+from facebench.report.tables import TableOptions, scale_of, title_of
 from facebench.results.analysis import Analysis, Measured
 
 _MOST_NAMED = 4
 _MOST_OPENING = 3
+_ALONE = "There is no other method to compare it with."
 
 
 @dataclass(frozen=True)
@@ -29,21 +30,23 @@ class Finding:
     """Whether it is among the few that the page opens with."""
 
 
-def findings_of(analysis: Analysis, labels: Mapping[str, str], digits: int) -> list[Finding]:
-    """Return one for each setting. `labels` names the methods."""
+def findings_of(analysis: Analysis, labels: Mapping[str, str], view: TableOptions) -> list[Finding]:
+    """Return one for each setting, on the metrics that lead its tables."""
+    chosen = [analysis.metrics[name] for name in view.metrics if name in analysis.metrics]
+    metrics = (chosen or analysis.run.metrics)[: analysis.run.n_leading]
     findings = []
     opening = [s.name for s in analysis.run.settings if not s.damage][:_MOST_OPENING]
     for setting in analysis.run.settings:
         rows = [row for row in analysis.run.rows if row.setting == setting.name]
         verdicts = []
-        for metric in analysis.run.leading_metrics:
+        for metric in metrics:
             scores = {
                 row.method: found
                 for row in rows
                 if (found := analysis.measured(setting.name, row.method, metric.name))
             }
             if scores and metric.better != "neither":
-                verdicts.append(_verdict(analysis, setting, metric, scores, labels, digits))
+                verdicts.append(_verdict(analysis, setting, metric, scores, labels, view.digits))
         if failed := [labels[row.method] for row in rows if row.status != "ok"]:
             verdicts.append(("", f"{_joined(failed, 'and')} failed."))
         design, opens = _design(analysis, setting), setting.name in opening
@@ -68,7 +71,7 @@ def _verdict(
     first, *others = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
     best, score = scores[first], f"on {metric.label}, with {amount(scores[first].value)}."
     if not others:
-        return f"{labels[first]} is the only method that is scored {score}", ""
+        return f"{labels[first]} scores {amount(best.value)} on {metric.label}.", _ALONE
     if leaders := [labels[method] for method in others if standings[method].best]:
         headline = f"{_joined([labels[first], *leaders], 'and')} are equally best {score}"
     else:

@@ -27,21 +27,20 @@ def page_of(chapters: Sequence[Chapter], title: str = "", summary: Markup | None
 
 
 def _values(chapter: Chapter, room: int) -> dict[str, object]:
-    analysis, labels, digits = chapter.analysis, chapter.labels, chapter.view.digits
-    run = analysis.run
+    analysis, labels, run = chapter.analysis, chapter.labels, chapter.analysis.run
     return {
         "title": chapter.title or run.title,
         "run": run,
         "labels": labels,
         "n_units": len(np.unique(run.units)),
         "caveats": caveats_of(run),
-        "findings": findings_of(analysis, labels, digits),
+        "findings": findings_of(analysis, labels, chapter.view),
         "sheets": chapter.sheets,
         "legend": html_legend(run, chapter.sheets),
         "explorer": explorer_of(chapter, room),
         "has_faces": chapter.samples is not None,
         "plots": [(plot.title, _url(plot, WIDTH), _url(plot, NARROW)) for plot in chapter.plots],
-        "listings": listings_of(analysis, labels, digits),
+        "listings": listings_of(analysis, labels, chapter.view.digits),
         "runs": [(own, repeat_steps(own)) for own in chapter.runs.values()],
     }
 

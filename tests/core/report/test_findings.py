@@ -8,7 +8,7 @@ from facebench import Table, TableRow
 from facebench.report.findings import findings_of
 from facebench.report.html import as_html
 from facebench.report.labels import chain_labels, labels_of, p_text
-from facebench.report.tables import fill_tables
+from facebench.report.tables import TableOptions, fill_tables
 from facebench.results.analysis import Analysis
 from made_up_runs import identity_run, pose_run
 
@@ -25,8 +25,8 @@ def run_with(**errors):
     return replace(run, rows=tuple(rows))
 
 
-def said(run):
-    (finding,) = findings_of(Analysis(run), labels_of(run), 2)
+def said(run, **view):
+    (finding,) = findings_of(Analysis(run), labels_of(run), TableOptions(**view))
     return " ".join(filter(None, (text for verdict in finding.verdicts for text in verdict)))
 
 
@@ -48,7 +48,7 @@ def test_the_test_stands_beside_intervals_that_would_mislead():
 @pytest.mark.parametrize(
     ("others", "parts"),
     [
-        ({}, ["a is the only method that is scored on Yaw MAE, with 6.50°."]),
+        ({}, ["a scores 6.50° on Yaw MAE."]),
         ({"b": PEOPLE}, ["a and b are equally best on Yaw MAE, with 6.50°."]),
         ({"b": PEOPLE, "c": PEOPLE + 20 + NOISE}, ["equally best", "a leads c (26.50°) by 20.00°"]),
         ({"b": PEOPLE + 20 + NOISE}, ["tells the two apart (p < 0.001)."]),
@@ -84,6 +84,11 @@ def test_one_person_gives_no_test():
 def test_failures_are_named_and_higher_can_be_better():
     assert said(pose_run()).endswith("Method 3 failed.")
     assert said(identity_run({"a": 1.0, "b": 3.0}, sizes=(3,))).startswith("b is best on Accuracy")
+
+
+def test_the_finding_is_on_the_metric_that_the_reader_chose():
+    text = said(identity_run(sizes=(3,)), metrics=("rank5_accuracy", "accuracy"))
+    assert ("on Rank 5" in text, "on Accuracy" in text) == (True, False)
 
 
 def test_no_two_methods_share_a_label():

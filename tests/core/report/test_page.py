@@ -135,7 +135,9 @@ def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, vi
         papers = [own for own in tables.split("\f") if re.search(r"Method \d", own)]
         assert len(papers) > 1
         assert all(re.search(r"^ *Method .*Published", own, re.MULTILINE) for own in papers)
-        papers = [own for own in listings.split("\f") if re.search(r"Method \d+ +Yaw MAE \(°\)", own)]
+        papers = [
+            own for own in listings.split("\f") if re.search(r"Method \d+ +Yaw MAE \(°\)", own)
+        ]
         assert len(papers) > 1
         assert all("95% low" in own for own in papers)
 

@@ -214,6 +214,8 @@ def test_faces_appear_only_on_request_and_only_from_the_same_data(own_run, tmp_p
     assert "image/webp" not in (report / "report.html").read_text(encoding="utf-8")
     page = write_report(results, out=tmp_path / "page.html", faces=True).read_text(encoding="utf-8")
     assert "image/webp" in page
+    assert "Support share.</strong> The fraction" in page
+    assert "Each split trains on a random 3 of the samples of each class" in page
 
     other = shutil.copytree(data, tmp_path / "other")
     Image.new("L", (64, 64), 7).save(other / "a" / "0.png")
