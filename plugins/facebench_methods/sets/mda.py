@@ -70,7 +70,8 @@ def graph_scatter(
         laplacian[i] += weights.sum(axis=1)[:, None] * x - weights @ y
         laplacian[j] += weights.sum(axis=0)[:, None] * y - weights.T @ x
         total += weights.sum()
-    return np.asarray(np.concatenate(patches).T @ np.concatenate(laplacian) / (total or 1))
+    scatter = sum(patch.T @ rows for patch, rows in zip(patches, laplacian, strict=True))
+    return np.asarray(scatter / (total or 1))
 
 
 class Mda(Representation):

@@ -13,7 +13,7 @@ from facebench.base import Array, BoolArray
 Model = TypeVar("Model", bound=Sized)
 
 # The block size is independent of the number of threads, so the results are too.
-_BLOCK_ROWS = 1400
+_BLOCK_ROWS = 1200
 
 
 def spans(lengths: Iterable[int]) -> list[slice]:
