@@ -40,12 +40,10 @@ _SETS = (
     TableRow("MDA", "lbp+mda+mmd+nearest"),
     TableRow("KSANP", "lbp+ksanp+nearest"),
 )
-_READINGS = (
-    "MMD, MDA and KSANP take a clip as a set of frames, in any order. They are readings of their "
-    "papers: no published score has been reproduced."
-)
+_READINGS = "MMD, MDA and KSANP are readings of their papers: no published score is reproduced."
 _FRAME_MEANS = (
-    "The KL, Martin and LG kernels model a clip's dynamics. Other rows average its frames."
+    "The KL, Martin and LG kernels model a clip's dynamics, and MMD, MDA and KSANP its set of "
+    "frames. Other rows average its frames."
 )
 
 
