@@ -135,6 +135,28 @@ class Detector(Part):
         """
         return sorted(self.detect(photo), key=lambda face: -face.prominence(photo))
 
+    def detect_in_clip(
+        self, frame: Pictures, expected: Sequence[Detection], scan: int | None
+    ) -> list[Detection]:
+        """Detect the faces that a tracker expects, and perhaps others. Override this to save work.
+
+        Parameters
+        ----------
+        frame : (height, width, 3), RGB
+        expected
+            Each followed face, at its predicted place and with its latest confidence and roll.
+        scan
+            None if only those are wanted. Otherwise, how often this shot has been scanned for new
+            faces, so that a slow detector can spread its search over successive scans.
+
+        Returns
+        -------
+        list of Detection
+            In any order. A face may be there twice, and an expected one with a low confidence.
+        """
+        near = self.search(frame, [face.box for face in expected]) if expected else []
+        return [*filter(None, near), *(() if scan is None else self.detect(frame))]
+
     def detect_within(self, frame: Pictures, region: BoolArray) -> list[Detection]:
         """Detect the faces whose centres lie in a region of interest. Override this to save work.
 

@@ -95,6 +95,10 @@ def _check_local_search(fitted: Detector, frame: Pictures, faces: list[Detection
         near = call(fitted, "search", frame, boxes)
         require(fitted, len(near) == len(boxes), "`search` must give a face or None for each box.")
         check_faces(fitted, "search", [face for face in near if face is not None])
+    for expected, scan in ((faces[:1], None), ([], 0)):
+        in_clip = call(fitted, "detect_in_clip", frame, expected, scan)
+        check_faces(fitted, "detect_in_clip", in_clip)
+    require(fitted, bool(in_clip), "`detect_in_clip` must find a frame's faces in the first scan.")
 
 
 def _detect(fitted: Detector, frames: Sequence[Pictures]) -> list[list[Detection]]:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facebench import Box
+from facebench import Box, Tracker, registry
 from facebench.datasets import render_background
 from facebench.testing import check_part
 from facebench_deep import BlazeFace
@@ -62,6 +62,26 @@ def test_small_faces_in_a_large_generated_photo(portraits, sideways):
     faces = BlazeFace().detect(np.asarray(photo))
     for x, y in corners:
         assert sum(face.box.hits(FACE._replace(x=FACE.x + x, y=FACE.y + y)) for face in faces) == 1
+
+
+def test_successive_scans_of_a_clip_find_a_face_that_only_a_tile_shows(portraits):
+    frame = Image.fromarray(render_background(0, (240, 320))).resize((1280, 720))
+    frame.paste(Image.fromarray(portraits[0]).resize((75, 75)), (1100, 600))
+    face = Box(1121, 622, 33, 33)
+    scans = [BlazeFace().detect_in_clip(np.asarray(frame), [], scan) for scan in range(7)]
+    found = [any(each.box.hits(face) for each in scan) for scan in scans]
+    assert found[0]
+    assert 0 < sum(found[1:]) < 6
+
+
+@pytest.mark.parametrize("quarters", [0, 1])
+def test_a_tracked_face_carries_its_eyes_until_a_cut_to_another_person(portraits, quarters):
+    pictures = [np.rot90(portraits[0 if t < 12 else -1], quarters) for t in range(20)]
+    frames = [np.roll(picture, 2 * t, axis=1) for t, picture in enumerate(pictures)]
+    tracked = list(registry().make(Tracker, "kalman").track(frames, BlazeFace()))
+    assert [list(tracked[t]) for t in (3, 11, 15, 19)] == [[1], [1], [2], [2]]
+    eyes = BlazeFace().detect_in_photo(frames[11])[0].keypoints[:2]
+    np.testing.assert_allclose(tracked[11][1].keypoints[:2], eyes, atol=6)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (240, 320)])

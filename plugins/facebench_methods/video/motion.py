@@ -1,10 +1,12 @@
 """Predicting where a face goes: by a Kalman filter, and by matching its latest appearance."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from facebench import FloatArray
-from facebench_methods.video.patches import cut
+from facebench import Box, Detection, FloatArray
+from facebench_methods.video.patches import boxes_of, cut
 
 _TEMPLATE = 20
 _REACH = 10
@@ -15,6 +17,10 @@ _TRANSITION = np.array([[1.0, 1.0], [0.0, 0.8]])
 
 _PUSH = np.array([[0.25, 0.5], [0.5, 1.0]])
 """The covariance that a frame of random acceleration gives to value and speed."""
+
+# Each is for x and y (in sides of the face), the logarithm of the side, yaw and pitch (in degrees).
+_ACCELERATION = np.array([0.04, 0.04, 0.01, 4.0, 3.0])
+_ERROR = np.array([0.02, 0.02, 0.04, 5.0, 5.0])
 
 
 class KalmanFilter:
@@ -47,6 +53,50 @@ class KalmanFilter:
         self.covariance = self.covariance - gain[:, :, None] * self.covariance[:, None, 0]
 
 
+class FaceFilter:
+    """A Kalman filter on a face's position, scale and pose."""
+
+    def __init__(self, face: Detection) -> None:
+        self._filter = KalmanFilter(_measured(face), _scaled(_ERROR, face.box.side))
+
+    @property
+    def window(self) -> FloatArray:
+        """The centre's x and y, and the side."""
+        x, y, log_side = self._filter.values[:3]
+        return np.array([x, y, np.exp(log_side)])
+
+    @property
+    def box(self) -> Box:
+        """The window, as a square."""
+        return Box(*boxes_of(self.window[None])[0].tolist())
+
+    def predict(self) -> None:
+        """Predict one frame ahead."""
+        self._filter.predict(_scaled(_ACCELERATION, self.window[2]))
+
+    def correct(self, face: Detection) -> None:
+        """Update with a detection, which counts by its confidence."""
+        self._filter.correct(_measured(face), _scaled(_ERROR, self.window[2]) / face.confidence)
+
+    def correct_centre(self, x: float, y: float) -> None:
+        """Update with a position alone."""
+        measured = np.array([x, y, np.nan, np.nan, np.nan])
+        self._filter.correct(measured, _scaled(_ERROR, self.window[2]))
+
+    def smoothed(self, face: Detection) -> Detection:
+        """Give a detection the filtered box and pose."""
+        yaw, pitch = np.clip(self._filter.values[3:], -90, 90).tolist()
+        return replace(face, box=self.box, yaw=yaw, pitch=pitch)
+
+
+def _measured(face: Detection) -> FloatArray:
+    return np.array([*face.box.centre, np.log(face.box.side), face.yaw, face.pitch])
+
+
+def _scaled(noise: FloatArray, side: float) -> FloatArray:
+    return noise * (side, side, 1, 1, 1)
+
+
 def template_at(table: FloatArray, window: FloatArray) -> FloatArray:
     """Cut a window out of a summed-area table, with zero mean and unit length."""
     patch = cut(table, window[None], _TEMPLATE, _TEMPLATE)[0]
@@ -59,9 +109,16 @@ def best_match(
 ) -> tuple[FloatArray, float]:
     """Move a window to where the frame is most like a template. Also return their correlation."""
     area = cut(table, window[None], _TEMPLATE, _TEMPLATE + 2 * _REACH)[0]
-    patches = sliding_window_view(area, template.shape).reshape(-1, template.size)
-    patches = patches - patches.mean(axis=1, keepdims=True)
-    correlations = patches @ template.ravel() / (np.linalg.norm(patches, axis=1) + 1e-3)
-    row, column = divmod(int(correlations.argmax()), 2 * _REACH + 1)
+    fits = correlations(area, template)
+    row, column = divmod(int(fits.argmax()), 2 * _REACH + 1)
     shift = np.array([column - _REACH, row - _REACH, 0]) * window[2] / _TEMPLATE
-    return window + shift, float(correlations.max())
+    return window + shift, float(fits.max())
+
+
+def correlations(area: FloatArray, template: FloatArray) -> FloatArray:
+    """Correlate a template of zero mean and unit length with each place in a larger area."""
+    views = sliding_window_view(area, template.shape)
+    patches = views.reshape(-1, template.size)
+    patches = patches - patches.mean(axis=1, keepdims=True)
+    fits = patches @ template.ravel() / (np.linalg.norm(patches, axis=1) + 1e-3)
+    return np.asarray(fits).reshape(views.shape[:2])

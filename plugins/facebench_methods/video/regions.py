@@ -11,7 +11,7 @@ _CELLS = 48
 """How many cells a mask has along the frame's shorter side."""
 
 _BACKGROUND_RATE = 0.05
-_CUT_CORRELATION = 0.3
+CUT_CORRELATION = 0.3
 
 
 def skin_mask(ycbcr: FloatArray) -> BoolArray:
@@ -43,7 +43,7 @@ class Regions:
         ycbcr = np.asarray(small, dtype=np.float32)
         grey = ycbcr[..., 0]
         previous, self._previous = self._previous, grey
-        if previous.shape != grey.shape or _unrelated(previous, grey):
+        if previous.shape != grey.shape or correlation(previous, grey) < CUT_CORRELATION:
             self._background = grey.copy()
             return None
         noticeable = 2 + 0.08 * grey
@@ -55,7 +55,8 @@ class Regions:
         return np.asarray(changed & maximum_filter(skin_mask(ycbcr), size=3))
 
 
-def _unrelated(before: FloatArray, after: FloatArray) -> bool:
+def correlation(before: FloatArray, after: FloatArray) -> float:
+    """Correlate two small grey frames. A blank one fits any other."""
     before, after = before - before.mean(), after - after.mean()
     norms = np.linalg.norm(before) * np.linalg.norm(after)
-    return bool(np.vdot(before, after) < _CUT_CORRELATION * norms)
+    return float(np.vdot(before, after) / norms) if norms else 1.0

@@ -1,4 +1,4 @@
-"""The tracker, with a detector whose answers the test decides."""
+"""Li et al.'s tracker, with a detector whose answers the test decides."""
 
 import numpy as np
 import pytest
@@ -42,7 +42,7 @@ def run(script, walls=None, **parameters):
             detector.faces = [Detection(Box(x, y, 30, 30), c, 20, 0) for x, y, c in faces if c]
             yield frame_with(*(face[:2] for face in faces), wall=wall)
 
-    return list(Kalman(**parameters).track(frames(), detector))
+    return list(Kalman(association="nearest", **parameters).track(frames(), detector))
 
 
 def test_the_filter_matches_the_textbook_form():

@@ -9,7 +9,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from facebench import Box, Detection, Detector, Pictures
-from facebench_deep.blazeface_networks import FULL, SHORT, Face
+from facebench_deep.blazeface_networks import FULL, SHORT, Face, Range
 from facebench_deep.pretrained import PinnedWeights
 from facebench_deep.published import BAZAREVSKY_2019, FULL_RANGE, SHORT_RANGE
 from facebench_deep.squares import Pyramid, Square, as_pairs
@@ -25,6 +25,11 @@ _SMALLEST_IN_TILE = 0.06
 _TILE_OVERLAP = 0.2
 _TILE_RATIO = 2.5
 _WIDER = 1.6
+
+_TILES_A_SCAN = 3
+_ODD_VIEWS = ((_WIDER, _TILE_MARGIN), *((turn, _TURN_MARGIN) for turn in (1j, -1j, -1)))
+_PLAIN = 0.7
+"""Between scans, a face of this confidence is followed by the short range alone."""
 
 
 class BlazeFace(PinnedWeights, Detector):
@@ -76,6 +81,20 @@ class BlazeFace(PinnedWeights, Detector):
             faces = [faces[0], *by_prominence(others)]
         return list(map(_detection, faces))
 
+    def detect_in_clip(
+        self, frame: Pictures, expected: Sequence[Detection], scan: int | None
+    ) -> list[Detection]:
+        if not expected and scan is None:
+            return []
+        picture = Pyramid(frame)
+        followed = (_follow(picture, face, quickly=scan is None) for face in expected)
+        faces = [face for face in followed if face]
+        if scan == 0:
+            faces += self._with_small(picture, self._large(picture))
+        elif scan is not None:
+            faces += self._in_turn(picture, scan, faces)
+        return list(map(_detection, faces))
+
     def search(self, frame: Pictures, boxes: Sequence[Box]) -> list[Detection | None]:
         picture = Pyramid(frame)
         squares = (Square(complex(*box.centre), complex(max(box.side, 1))) for box in boxes)
@@ -116,6 +135,24 @@ class BlazeFace(PinnedWeights, Detector):
             faces = _distinct([*faces, *_confirmed(picture, new, self.threshold + _TILE_MARGIN)])
         return faces
 
+    def _in_turn(self, picture: Pyramid, scan: int, known: Sequence[Face]) -> list[Face]:
+        """Find new faces in the whole picture, and in the few other views whose turn it is."""
+        centre = complex(picture.width, picture.height) / 2
+        whole = Square(centre, complex(max(picture.width, picture.height)))
+        turn, odd_margin = _ODD_VIEWS[scan % len(_ODD_VIEWS)]
+        tiles = list(self._tiles(picture))
+        rounds = math.ceil(len(tiles) / _TILES_A_SCAN) or 1
+        faces = list(known)
+        for margin, views in (
+            (0, [(SHORT, whole), (FULL, whole)]),
+            (_TILE_MARGIN, [(FULL, tile) for tile in tiles[scan % rounds :: rounds]]),
+            (odd_margin, [(SHORT, Square(centre, turn * whole.side))]),
+        ):
+            seen = (f for network, view in views for f in network.faces(picture, view, _CANDIDATE))
+            new = [face for face in seen if not any(face.is_at(old.square) for old in faces)]
+            faces += _confirmed(picture, new, self.threshold + margin)
+        return faces[len(known) :]
+
     def _tiles(self, picture: Pyramid) -> Iterator[Square]:
         """Cover a picture with overlapping squares, of ever smaller sizes."""
         longer = max(picture.width, picture.height)
@@ -142,13 +179,25 @@ def _confirmed(picture: Pyramid, candidates: Iterable[Face], threshold: float) -
     return _distinct(faces)
 
 
+def _follow(picture: Pyramid, expected: Detection, quickly: bool) -> Face | None:
+    side = cmath.rect(max(expected.box.side, 1), math.radians(expected.roll))
+    square = Square(complex(*expected.box.centre), side)
+    if quickly and expected.confidence >= _PLAIN:
+        face = _look(picture, square, *_CLOSE_LOOKS[0])
+        if face and face.score >= _PLAIN:
+            return face
+    return _look_closely(picture, square)
+
+
+def _look(picture: Pyramid, square: Square, network: Range, span: float) -> Face | None:
+    seen = network.faces(picture, Square(square.centre, span * square.side), 0.2)
+    alike = (face for face in seen if 0.5 < abs(face.square.side / square.side) < 2)
+    return next((face for face in alike if face.is_at(square)), None)
+
+
 def _look_closely(picture: Pyramid, square: Square) -> Face | None:
     """Average what both networks see around a square, so that a box doesn't depend on its tile."""
-    looks = []
-    for network, span in _CLOSE_LOOKS:
-        seen = network.faces(picture, Square(square.centre, span * square.side), 0.2)
-        alike = (face for face in seen if 0.5 < abs(face.square.side / square.side) < 2)
-        looks += [face for face in alike if face.is_at(square)][:1]
+    looks = [face for each in _CLOSE_LOOKS if (face := _look(picture, square, *each))]
     if not looks:
         return None
     scores = [face.score for face in looks]
