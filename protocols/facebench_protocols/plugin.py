@@ -2,6 +2,7 @@
 
 from facebench import Part, hookimpl
 from facebench_protocols.ar import Ar
+from facebench_protocols.crossings import Crossings
 from facebench_protocols.demo import Demo
 from facebench_protocols.demo_video import DemoVideo
 from facebench_protocols.folder import Folder
@@ -45,6 +46,7 @@ def facebench_parts() -> list[type[Part]]:
         Pointing04Detection,
         Pointing04Naming,
         Otb,
+        Crossings,
         DemoVideo,
         Folder,
         ManifestFile,

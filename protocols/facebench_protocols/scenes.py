@@ -12,8 +12,8 @@ from facebench_protocols.pointing04 import POINTING04
 
 LAST_TRAINING_PERSON = 10
 
-_LFW_PICTURES = 6
-_LFW_FACE = Box(77, 75, 96, 110)
+LFW_PICTURES = 6
+LFW_FACE = Box(77, 75, 96, 110)
 """From mid-forehead to chin, as Pointing'04's boxes are drawn."""
 
 NO_LFW = "LFW-a is missing, so training has no faces from it, and detection is weaker."
@@ -43,9 +43,9 @@ def lfw_scenes() -> list[Scene]:
         log.warning(f"{NO_LFW} `facebench data` shows where it belongs.")
         return []
     return [
-        Scene(r.path.read_bytes(), (_LFW_FACE,), None, (r.person,), False, LFW_A.name)
+        Scene(r.path.read_bytes(), (LFW_FACE,), None, (r.person,), False, LFW_A.name)
         for r in lfw.records(root)
-        if r.number <= _LFW_PICTURES
+        if r.number <= LFW_PICTURES
     ]
 
 
