@@ -116,14 +116,17 @@ def model_for(
     recogniser: str | None = None,
     pins: list[str] | None = None,
     plugins: list[Path] | None = None,
+    naming: bool = True,
 ) -> "facebench.VideoModel":
     """Return the model that the options name, else the gallery's, else the pretrained one."""
     parts = facebench.registry(plugins or ())
     if path is None:
         if gallery and recogniser is None:
             return gallery.model(finder, pins or (), parts)
-        finder = finder or (gallery and gallery.finder)
-        return facebench.VideoModel.pretrained(finder, recogniser, set=pins or (), registry=parts)
+        finder = finder or (gallery.finder if gallery else None)
+        return facebench.VideoModel.pretrained(
+            finder, recogniser, naming=naming, set=pins or (), registry=parts
+        )
     if finder or recogniser:
         raise InputError(
             f"{path} has its own finder and recogniser. Give either --model, or --finder and "

@@ -152,7 +152,7 @@ def track(
     if gap is not None and not summary:
         raise InputError("--gap applies to stretches of time, and needs --summary.")
     people = models.Gallery.load(gallery) if gallery else None
-    chosen = model_for(people, model, finder, recogniser, set_, plugin)
+    chosen = model_for(people, model, finder, recogniser, set_, plugin, naming=bool(people))
     if people:
         people.check(chosen, str(gallery))
     sightings = facebench.track_faces(

@@ -241,6 +241,14 @@ def test_without_pretrained_parts_the_error_says_how_to_get_them(monkeypatch):
         VideoModel.pretrained(registry=Registry())
 
 
+def test_tracking_alone_needs_no_embedding(monkeypatch):
+    monkeypatch.undo()
+    rows = CliRunner().invoke(
+        app, ["video", "track", str(RELEASED / "visit"), "--finder", "cascade"]
+    )
+    assert rows.stdout.startswith("frame,track,")
+
+
 def test_parts_that_need_no_data_are_trained_on_none(gallery, parts):
     command("video train --finder squares+kalman --recogniser known-colours --out m")
     assert command("predict m anna.png --gallery g --format csv")[0]["label"] == "anna"

@@ -36,6 +36,7 @@ _DOMINANCE = 1.5
 """How much wider than any other a face must be, to be taken for the person's."""
 
 _MOST_PER_CLIP = 32
+_NOTABLE_SHARE = 0.1
 _CLIP_WEIGHT = 3
 """A clip's frames are much alike, so together they count as no more than this many photos."""
 
@@ -244,9 +245,10 @@ def _sampled(
     if len(sample) < 2:
         return sample
     own = sample[_of_main_person(sample, recogniser)]
-    if len(own) < len(sample):
+    # Profiles may be unlike the rest too, but they weigh little.
+    if (others := 1 - own.weights.sum() / sample.weights.sum()) > _NOTABLE_SHARE:
         log.warning(
-            f"{source}: {1 - len(own) / len(sample):.0%} of its faces are left out, since they "
+            f"{source}: {others:.0%} of its faces are left out, since they "
             f"don't look like the person whom it shows most. That one is enrolled as {name}."
         )
     return replace(own, weights=own.weights * min(1, _CLIP_WEIGHT / own.weights.sum()))
@@ -263,8 +265,10 @@ def _of_main_person(faces: FaceTemplates, recogniser: Recogniser) -> BoolArray:
 def _main_faces(
     source: Path | str, model: VideoModel, limit: int | None, counts: Counter[str]
 ) -> Iterator[_Seen]:
+    # A portrait may be all there is of a person, and its weight allows for the doubt.
+    any_will_do = is_picture(source) and isinstance(recogniser_of(model).maker, QualityWeighted)
     for frame, faces in _detections_in(source, model, limit):
-        face = main_face(faces)
+        face = faces[0] if any_will_do and len(faces) == 1 else main_face(faces)
         counts["used" if face else "crowded" if _confident(faces) else "empty"] += 1
         if face:
             yield frame, face

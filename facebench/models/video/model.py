@@ -42,7 +42,7 @@ class VideoModel:
     finder
         The detector and the tracker.
     recogniser
-        None if the training pictures named too few people.
+        None if it only tracks, as when the training pictures named too few people.
     generated
         Whether it was trained on generated faces only.
     """
@@ -57,6 +57,7 @@ class VideoModel:
         finder: str | None = None,
         recogniser: str | None = None,
         *,
+        naming: bool = True,
         set: Assignments = (),
         registry: Registry | None = None,
     ) -> Self:
@@ -69,6 +70,8 @@ class VideoModel:
         recogniser
             Representations that give an embedding, and perhaps an online classifier. With
             facebench-deep, the default is ``dlib``.
+        naming
+            If not, there is no default recogniser, and the model only tracks.
         set
             Values for their parameters, by "part.parameter".
         registry
@@ -81,17 +84,18 @@ class VideoModel:
         registry = registry or installed()
         try:
             finder = finder or f"{registry.default('photo-detector')}+{registry.default('tracker')}"
-            recogniser = recogniser or registry.default("pretrained-recogniser")
+            if naming and not recogniser:
+                recogniser = registry.default("pretrained-recogniser")
         except InputError:
             broken = (
                 f"\n{plugin} failed to load: {why}" for plugin, why in registry.failures.items()
             )
             raise InputError("".join([_NO_PRETRAINED, *broken])) from None
-        model = cls(
-            _untrained_finder(finder, registry), Recogniser.from_chain(recogniser, registry)
-        )
-        if recogniser_of(model).learns:
-            raise _must_be_trained("--recogniser", recogniser)
+        model = cls(_untrained_finder(finder, registry))
+        if recogniser:
+            model = replace(model, recogniser=Recogniser.from_chain(recogniser, registry))
+            if recogniser_of(model).learns:
+                raise _must_be_trained("--recogniser", recogniser)
         assign(list(model.parts()), set)
         for part in model.parts():
             part.check()

@@ -100,7 +100,7 @@ def track_faces(
         raise InputError(f"--rate is {rate:g}. It must be above 0 frames a second.")
     if isinstance(gallery, str | Path):
         gallery = Gallery.load(gallery, model)
-    model = model or (gallery.model() if gallery else VideoModel.pretrained())
+    model = model or (gallery.model() if gallery else VideoModel.pretrained(naming=False))
     finder, identifier = model.finder, _identifier(model, gallery, false_accept)
     times: deque[float] = deque()
     if not isinstance(clip, str | os.PathLike):
