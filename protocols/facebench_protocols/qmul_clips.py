@@ -23,7 +23,7 @@ def turns(listed: Sequence[Record]) -> dict[str, IntArray]:
     people = np.array([record.person for record in listed])
     yaw, pitch = np.array([record.pose for record in listed]).T
     sides = {"left": yaw > 0, "right": yaw < 0}
-    clips = {}
+    clips: dict[str, IntArray] = {}
     for person, level, side in product(np.unique(people), np.unique(pitch), sides):
         if len(rows := np.flatnonzero((people == person) & (pitch == level) & sides[side])):
             clips[f"{person} pitch {level:+.0f} {side}"] = rows[np.argsort(np.abs(yaw[rows]))]

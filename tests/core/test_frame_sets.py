@@ -10,6 +10,7 @@ from facebench.pipeline.chains import read_method
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.grid import build_grid
+from facebench.testing import ContractError, check_part
 from facebench_methods.representations.hog import Hog
 from facebench_methods.representations.lda import Lda
 from facebench_protocols import Arrays
@@ -97,3 +98,22 @@ def test_the_grid_crosses_them_on_clips_only():
     wanted = {"lbp+mmd+nearest", "hog+ksanp+svm", "pca+mmd+nearest", "mda+mmd+nearest"}
     assert wanted <= set(on_clips.chains)
     assert all("Sets come from clips" in on_pictures.left_out[chain] for chain in wanted)
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda frames: frames.T, "differ only in length"),
+        (lambda frames: frames[1:], "aren't empty"),
+        (lambda frames: frames * np.nan, "NaN"),
+    ],
+)
+def test_the_contract_refuses_faulty_sets(change, fault):
+    class Faulty(fb.Representation):
+        takes = gives = ("sets",)
+
+        def transform(self, X):
+            return object_array(list(map(change, X)))
+
+    with pytest.raises(ContractError, match=fault):
+        check_part(Faulty())

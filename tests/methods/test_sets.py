@@ -130,6 +130,11 @@ def test_mda_is_the_distance_of_the_closest_projected_means():
     assert found == pytest.approx(np.array(expected), rel=1e-3)
 
 
+def test_mda_of_one_class_is_finite():
+    sets = arcs([20, 3])
+    assert all(np.isfinite(means).all() for means in Mda().fit_transform(sets, ["a", "a"]))
+
+
 def plain_sanp(one, other, width, approximation, sparsity):
     """Minimise in explicit coordinates of the feature space, with α = α⁺ − α⁻, by L-BFGS-B."""
     both = np.concatenate([one, other]).astype(float)

@@ -28,7 +28,7 @@ def geodesic_distances(distances: FloatArray, neighbours: int) -> FloatArray:
     for reach in np.sort(distances, axis=0)[neighbours:-1]:
         edges = np.where(distances <= reach, distances, np.inf)
         graph = csgraph.csgraph_from_dense(edges, null_value=np.inf)
-        if csgraph.connected_components(graph, directed=False, return_labels=False) == 1:
+        if csgraph.connected_components(graph, directed=False)[0] == 1:
             return np.asarray(csgraph.dijkstra(graph, directed=False))
     return distances
 
@@ -48,7 +48,8 @@ def linear_patches(frames: FloatArray, neighbours: int, nonlinearity: float) -> 
     centred = frames - frames.mean(axis=0)
     straight = np.sqrt(squared_distances(centred, centred), dtype=float)
     geodesic = geodesic_distances(straight, neighbours)
-    patches, waiting = [], [np.arange(len(frames))]
+    patches: list[IntArray] = []
+    waiting: list[IntArray] = [np.arange(len(frames))]
     while waiting:
         members = waiting.pop()
         paths, lines = (matrix[np.ix_(members, members)] for matrix in (geodesic, straight))

@@ -36,12 +36,13 @@ def rival_pairs(means: FloatArray, classes: IntArray, rivals: int) -> IntArray:
     (n_pairs, 2)
         Each pair once.
     """
-    distances = squared_distances(means, means)
-    distances[classes[:, None] == classes] = np.inf
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, :rivals]
-    joined = np.zeros(distances.shape, bool)
-    np.put_along_axis(joined, nearest, True, axis=1)
-    return np.argwhere(np.triu((joined | joined.T) & np.isfinite(distances)))
+    pairs = []
+    for number in np.unique(classes):
+        own, others = np.flatnonzero(classes == number), np.flatnonzero(classes != number)
+        distances = squared_distances(means[own], means[others])
+        nearest = others[np.argsort(distances, axis=1, kind="stable")[:, :rivals]]
+        pairs.append(np.column_stack([own.repeat(nearest.shape[1]), nearest.ravel()]))
+    return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
 
 def graph_scatter(

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence, Sized
 from itertools import pairwise
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
 
 from facebench import DistanceKernel, FloatArray
-from facebench.base import Array, BoolArray
+from facebench.base import Array, BoolArray, Kind
 
 Model = TypeVar("Model", bound=Sized)
 
@@ -24,7 +24,7 @@ def spans(lengths: Iterable[int]) -> list[slice]:
 class SetKernel(DistanceKernel, Generic[Model]):
     """A distance between models of sets. A model's length is how many rows it adds to a product."""
 
-    takes: tuple[str, ...] = ("sets",)  # type: ignore[misc]
+    takes: ClassVar[tuple[Kind, ...]] = ("sets",)
     threaded = True
 
     def model(self, frames: FloatArray) -> Model:
