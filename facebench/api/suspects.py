@@ -130,6 +130,8 @@ class Suspects:
         )
         if audit.accuracy[audit.judges[0]] < _WEAK:
             yield "That is too few to find most wrong labels. Try a stronger --method."
+        if self._listed and not audit.are_people:
+            yield "Where classes blend into each other, a suspect may only be atypical."
         if more := len(audit.samples) - len(self._listed):
             yield (f"Less probable suspects: {more:,}. --top {len(audit.samples)} lists all.")
         if audit.unjudged:

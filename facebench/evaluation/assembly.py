@@ -96,7 +96,7 @@ def assemble(
         notes=(*_notes_on_data(loaded), *_notes_on_views(loaded)),
         facts=experiment.facts,
         decisions=tuple(one.experiment.decisions for one in loaded),
-        picture_folder=experiment.picture_folder and str(experiment.picture_folder.absolute()),
+        picture_folder=str(folder.absolute()) if (folder := experiment.picture_folder) else None,
         citations=tuple(dict.fromkeys(citation for part in parts for citation in part.citations)),
     )
     return degradations.added_to(run)

@@ -70,7 +70,7 @@ def _float(run: Run | None, sheet: FilledTable, lines: Sequence[Line], caption: 
             headings.append(for_latex(column))
             subheadings.append("")
     used = sorted({number for line in lines for number in line.footnotes})
-    legend = run and legend_of(run, [sheet], best="Bold", tied="†", interval="[low, high]")
+    legend = legend_of(run, [sheet], best="Bold", tied="†", interval="[low, high]") if run else ""
     notes = [rf"\textsuperscript{{{n}}}{for_latex(sheet.footnotes[n - 1])}" for n in used]
     notes += map(for_latex, filter(None, [legend, *sheet.notes, *(run.notes if run else ())]))
     return "\n".join(

@@ -70,8 +70,8 @@ def may_share_samples(a: Run, b: Run) -> bool:
     if a.fingerprint == b.fingerprint or (sources[0] == sources[1] and a.reference is not None):
         return True
     # Arrays are named by their indices, which says nothing.
-    named = [own.names[~np.char.isdigit(own.names.astype(str))] for own in (a, b)]
-    return len(np.intersect1d(*named)) > _MANY * min(len(a.names), len(b.names))
+    first, second = [own.names[~np.char.isdigit(own.names.astype(str))] for own in (a, b)]
+    return len(np.intersect1d(first, second)) > _MANY * min(len(a.names), len(b.names))
 
 
 def _protocol_values(options: Options) -> dict[str, tuple[Value, ...]]:

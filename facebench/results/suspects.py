@@ -48,6 +48,7 @@ class LabelAudit:
     accuracy: Mapping[str, float]
     """By method, the best first: the share of the judged samples whose label it predicts."""
     judges: tuple[str, ...]
+    are_people: bool
     n_judged: int
     unjudged: tuple[str, ...]
     """The samples without a face, or without another shot of their class to compare with."""
@@ -73,8 +74,9 @@ def audit_labels(
     ranked = sorted(accuracy, key=accuracy.__getitem__, reverse=True)
     judges = [m for m in ranked[:MOST_JUDGES] if accuracy[m] >= accuracy[ranked[0]] - _NEAR]
 
+    groups = tested if folds.groups is None else folds.groups[tested]
     # Classes that aren't people, such as two expressions, may be alike without any fault.
-    found = [twin_classes(held[judge]) if are_people else {} for judge in judges]
+    found = [twin_classes(held[judge], groups) if are_people else {} for judge in judges]
     twins = {
         p: float(np.mean([own[p] for own in found]))
         for p in found[0]
@@ -106,6 +108,7 @@ def audit_labels(
         ),
         accuracy={method: accuracy[method] for method in ranked},
         judges=tuple(judges),
+        are_people=are_people,
         n_judged=int(judged.sum()),
         unjudged=tuple(map(str, names[np.sort(tested[~judged])])),
     )

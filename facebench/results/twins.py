@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 from scipy.special import bdtrc
 
+from facebench.base.kinds import Array
 from facebench.results.label_noise import HeldOut
 
 _OVERLAP = 2 / 3
@@ -14,15 +15,18 @@ _TO_ONE_CLASS = 1 / 3
 """The share of a class's ordinary errors that may go to one lookalike."""
 
 
-def twin_classes(held: HeldOut) -> dict[tuple[int, int], float]:
+def twin_classes(held: HeldOut, groups: Array) -> dict[tuple[int, int], float]:
     """Find the pairs of classes that seem to be one person, each with its overlap.
 
     The overlap is the share of one class that is taken for the other, plus the same in reverse.
     It is about 1 for one person, however the pictures are divided, and 0 for two. The confusion
-    must also be more than the method's errors on the other classes explain.
+    must also be more than the method's errors on the other classes explain. For that, a class's
+    samples in one of the `groups` count as one, since near copies err together.
     """
     n_classes = held.label.max() + 1
-    label, predicted = held.label[held.judged], held.predicted[held.judged]
+    judged = np.flatnonzero(held.judged)
+    rows = judged[np.unique([groups[judged], held.label[judged]], axis=1, return_index=True)[1]]
+    label, predicted = held.label[rows], held.predicted[rows]
     wrong = label != predicted
     sizes, lost, won = (
         np.bincount(some, minlength=n_classes) for some in (label, label[wrong], predicted[wrong])

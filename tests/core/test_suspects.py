@@ -73,6 +73,13 @@ def test_a_copy_doesnt_vouch_for_a_wrong_label():
     assert rows_of(suspects(vectors, labels, "cosine+nearest", top=9)).keys() >= {0, 1}
 
 
+def test_copies_add_no_evidence_that_two_classes_are_one():
+    vectors, labels = people([2] * 10, spread=3.0)
+    vectors[2] = vectors[0] + 0.1  # one picture has a lookalike in the next class
+    copies = np.repeat(vectors, 4, axis=0), np.repeat(labels, 4)
+    assert suspects(*copies, "cosine+nearest").classes.empty
+
+
 def test_classes_that_arent_people_are_never_one_person():
     vectors, labels = people([40, 40, 40])
     labels[:20], labels[100] = "alike", "p1"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from annotated_types import Ge
@@ -45,7 +45,7 @@ class OwnData(Protocol):
     kind = None
     draws_splits = True
     sizes_training = True
-    data_parameters = ("min_per_class", "task", "target", "pattern")
+    data_parameters: ClassVar[tuple[str, ...]] = ("min_per_class", "task", "target", "pattern")
 
     def __init__(
         self,
