@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+from pathlib import Path
 
 from benchmarks.timing import Ratio
 from facebench.report.formats import write_records
@@ -27,11 +28,16 @@ def main() -> None:
     """Run the sections named, or all. They need Pointing'04, ORL and LFW-a, and an idle machine."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=main.__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
-    sections = parser.parse_args().sections or SECTIONS
+    parser.add_argument(
+        "--against", type=Path, metavar="CHECKOUT", help="kernels: time another checkout's too"
+    )
+    options = parser.parse_args()
+    sections = options.sections or SECTIONS
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"there is no section {min(unknown)}")
     for section in sections:
-        ratios = importlib.import_module(f"benchmarks.{section}").measure()
+        measure = importlib.import_module(f"benchmarks.{section}").measure
+        ratios = measure(options.against) if section == "kernels" else measure()
         print(f"\n## {section.title()}\n", flush=True)
         write_records(("What", "First", "Second", "Ratio", "Note"), map(_row, ratios), "markdown")
 

@@ -32,7 +32,7 @@ from facebench import FloatArray, Kernel, Representation
 from facebench.base import Array
 from facebench.evaluation.loading import load_experiment
 
-_DYNAMIC = {"lg": "LG against scipy", "martin": "Martin", "kl": "KL"}
+_DYNAMIC = ("lg", "martin", "kl")
 _ROWS = (
     *(f"{first}+linear+svm" for first in ("pixels", "pca", "lda", "lbp")),
     *(f"{first}+linear+svm" for first in ("kda-gaussian", "kda-polynomial")),
@@ -59,9 +59,9 @@ def measure() -> list[Ratio]:
         _search(X, pose, experiment.samples.columns["person"][split.train], steps, grid)
     measured = time.perf_counter() - start
 
-    per_pair = [r.other for r in kernels.measure() if r.name.startswith((*_DYNAMIC.values(),))]
+    per_pair = kernels.plain_seconds()
     pairs = known * (known - 1) // 2 + known * (len(rows) - known)
-    scaled = pairs * sum(per_pair) / 1e6 / joblib.cpu_count()
+    scaled = pairs * sum(per_pair) / joblib.cpu_count()
     name = "Pointing'04's 11 rows against GridSearchCV"
     return [
         Ratio(name, ours.seconds, measured + scaled, "s", "its LG, Martin and KL are scaled up"),

@@ -1,144 +1,214 @@
-"""GIST and the three dynamic kernels against their plain forms, on one thread and Pointing'04."""
+"""GIST and the three dynamic kernels against their plain forms, at each vector width.
 
-import functools
-from collections.abc import Callable
+All runs on one thread and on Pointing'04. At a narrower width than the machine's, our loops, NumPy
+and BLAS are all held to that width. The plain forms keep the machine's best BLAS throughout.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from benchmarks import plain_forms
-from benchmarks.timing import Ratio, best_times
-from facebench import FloatArray, Pictures
+from benchmarks.timing import Ratio
+from facebench import FloatArray
 from facebench.evaluation.loading import load_experiment
-from facebench_methods import lie_distances
-from facebench_methods.kernels.kl import KullbackLeibler
-from facebench_methods.kernels.martin import SOFTENING, Martin
-from facebench_methods.loops.lanes import Lanes, compiled, loop, scratch
+from facebench_methods.kernels.martin import USUAL_ORDER
+from facebench_methods.loops import processor
 from facebench_methods.representations.gist import PatchSequences
 from facebench_methods.representations.shared_model import SharedModel
 
-_PAIR = "µs a pair"
-_PLAIN_PAIRS = 1000
-"""So many that both sides take seconds, and a busy spell of the machine is as likely in either."""
+_ROOT = Path(__file__).parents[1]
+_PLAIN = {"LG": "scipy.linalg.logm", "Martin": "scipy.linalg.subspace_angles", "KL": "plain NumPy"}
+_PAIR, _PICTURE = "µs a pair", "µs a picture"
 
-_REPEATS = 5
+_SIDE = 1395
+"""The work on single samples is shared out over Pointing'04's test × training matrix."""
 
-_CHAINS, _ROUNDS = 12, 1_000_000
+_ROWS, _NARROW_ROWS, _COLUMNS = 768, 192, 960
+"""The block of that matrix that is timed. Registers of 128 bits get fewer rows."""
+
+_PAIRS = np.random.default_rng(0).integers((_NARROW_ROWS, _COLUMNS), size=(200, 2)).tolist()
+_PICTURES, _PLAIN_PICTURES = 256, 16
+_ROUNDS = 3
 
 
-@functools.cache
-def measure() -> list[Ratio]:
-    """Time the whole test × training matrix, and the plain forms on a sample of its pairs.
+@dataclass
+class _Job:
+    """A request to a `kernel_worker`, and its shortest time so far in µs for each of `count`."""
 
-    Our times include the work on single samples, such as fitting their models. The others' don't.
-    """
+    process: subprocess.Popen[str]
+    request: tuple[Any, ...]
+    count: float
+    cost: float = np.inf
+    values: FloatArray = field(init=False)
+
+    def run(self) -> None:
+        assert self.process.stdin
+        assert self.process.stdout
+        print(json.dumps(self.request), file=self.process.stdin, flush=True)
+        if not (answer := self.process.stdout.readline()):
+            raise RuntimeError(f"The process that timed {self.request[0]} failed; see above.")
+        seconds, values = json.loads(answer)
+        self.cost, self.values = min(self.cost, 1e6 * seconds / self.count), np.array(values)
+
+
+def measure(against: Path | None = None) -> list[Ratio]:
+    """Time each width that the machine can run, and another checkout's code if one is given."""
+    if against and not (against / "plugins" / "facebench_methods").is_dir():
+        raise SystemExit(f"{against} is no checkout of facebench: it has no plugins folder.")
+    widths, jobs = _widths(), {}
+    with _saved_data() as (data, shape), ExitStack() as stack:
+        jobs["plain"] = _plain_jobs(stack.enter_context(_started("kernel_rivals", data, {})))
+        for width, variables in widths.items():
+            rows = _ROWS if width.startswith("AVX") else _NARROW_ROWS
+            ours = stack.enter_context(_started("kernel_worker", data, variables))
+            rivals = stack.enter_context(_started("kernel_rivals", data, variables))
+            jobs[width] = _kernel_jobs(ours, rows) | _rival_jobs(rivals)
+            if against:
+                other = stack.enter_context(_started("kernel_worker", data, variables, against))
+                jobs[width] |= {f"other {n}": job for n, job in _kernel_jobs(other, rows).items()}
+        _take_turns([job for named in jobs.values() for job in named.values()])
+    return [row for width in widths for row in _rows(width, jobs[width], jobs["plain"], shape)]
+
+
+def plain_seconds() -> list[float]:
+    """Give the time that each kernel's plain form takes for a pair."""
+    with _saved_data() as (data, _), _started("kernel_rivals", data, {}) as process:
+        jobs = [_plain_jobs(process)[name] for name in _PLAIN]
+        _take_turns(jobs)
+    return [job.cost / 1e6 for job in jobs]
+
+
+def _widths() -> dict[str, dict[str, str]]:
+    """Name the widths that can run here, each with the variables that hold a process to it."""
+    own = processor.current()
+    if not own.triple.startswith("x86"):
+        return {"NEON" if own.triple.startswith(("aarch64", "arm64")) else own.name: {}}
+    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
+    widths = {}
+    for size, name, cpu, features, blas, beyond in (
+        (64, "AVX-512", "", "", "", []),
+        (32, "AVX2", "haswell", "+avx,+avx2,+fma", "Haswell", ["512", "V4"]),
+        (16, "SSE2", "generic", "", "Nehalem", found),
+    ):
+        if size == own.register_bytes:
+            widths[name] = {}
+        elif size < own.register_bytes:
+            wider = (extension for extension in found if any(part in extension for part in beyond))
+            widths[name] = {
+                "NUMBA_CPU_NAME": cpu,
+                "NUMBA_CPU_FEATURES": features,
+                "OPENBLAS_CORETYPE": blas,
+                "NPY_DISABLE_CPU_FEATURES": " ".join(wider),
+            }
+    return widths
+
+
+@contextmanager
+def _saved_data() -> Iterator[tuple[Path, tuple[int, ...]]]:
+    """Save what the workers need, and give the shape of a model too."""
     experiment = load_experiment("pointing04")
-    split = experiment.settings[0].splits[0]
-    pictures = experiment.samples.data
-    with threadpool_limits(1):
-        sequences = PatchSequences().transform(pictures)
-        test, training = sequences[split.test], sequences[split.train]
-        shared = SharedModel().fit(training)
-        return [
-            *_lie(shared.transform(test), shared.transform(training)),
-            _martin(test, training),
-            _kl(test, training),
-            _gist(pictures[split.train]),
-        ]
+    split, pictures = experiment.settings[0].splits[0], experiment.samples.data
+    left = PatchSequences().transform(pictures[split.test[:_ROWS]])
+    right = PatchSequences().transform(pictures[split.train])
+    shared = SharedModel().fit(right)
+    arrays = {"pictures": pictures[:_PICTURES]}
+    for side, sequences in (("left", left), ("right", right[:_COLUMNS])):
+        arrays |= {f"{side}_sequences": sequences, f"{side}_models": shared.transform(sequences)}
+    with TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "data.npz"), **arrays)
+        yield path, arrays["left_models"].shape[1:]
 
 
-def _lie(left: FloatArray, right: FloatArray) -> list[Ratio]:
-    lefts, rights = ([plain_forms.group_matrix(rows) for rows in side] for side in (left, right))
-    logm = _race(
-        "LG against scipy.linalg.logm",
-        lambda: lie_distances(left, right),
-        lambda i, j: plain_forms.lie_distance(lefts[i], rights[j]),
+def _started(
+    script: str, data: Path, variables: Mapping[str, str], checkout: Path = _ROOT
+) -> subprocess.Popen[str]:
+    # Without that variable, OpenBLAS takes the best routines that the machine has.
+    inherited = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    path = os.pathsep.join(str(checkout / folder) for folder in ("", "plugins", "protocols"))
+    return subprocess.Popen(
+        [sys.executable, "-P", _ROOT / "benchmarks" / f"{script}.py", data],
+        env=inherited | {**variables, "PYTHONPATH": path},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
     )
-    (batched,) = best_times(lambda: plain_forms.batched_lie_distances(left[0], right))
-    _, order, columns = left.shape
+
+
+def _plain_jobs(process: subprocess.Popen[str]) -> dict[str, _Job]:
+    jobs = {name: _Job(process, ("plain", name, _PAIRS), len(_PAIRS)) for name in _PLAIN}
+    jobs["GIST"] = _Job(process, ("gist", _PLAIN_PICTURES), _PLAIN_PICTURES)
+    jobs["batched"] = _Job(process, ("batched", _COLUMNS), _COLUMNS)
+    return jobs
+
+
+def _kernel_jobs(process: subprocess.Popen[str], rows: int) -> dict[str, _Job]:
+    jobs = {"GIST": _Job(process, ("gist", _PICTURES), _PICTURES)}
+    for name in _PLAIN:
+        served = (rows + _COLUMNS) * _SIDE / 2
+        jobs[f"{name} samples"] = _Job(process, ("prepare", name, rows, _COLUMNS), served)
+        jobs[name] = _Job(process, ("pairwise", name, _PAIRS), rows * _COLUMNS)
+    return jobs
+
+
+def _rival_jobs(process: subprocess.Popen[str]) -> dict[str, _Job]:
+    states = 96 * USUAL_ORDER
+    return {
+        "numba": _Job(process, ("numba", 48, 128), 48 * 128),
+        "multiply-adds": _Job(process, ("multiply_adds", 20_000_000), 1),
+        "overlaps": _Job(process, ("blas", states, 512, states, 2), 2 * 96**2),
+        # A picture of 64 × 64 takes 36 products along its rows, and then 64 along its columns.
+        "filters": _Job(process, ("blas", 64, 64, 100 * 64, 64), 64),
+    }
+
+
+def _take_turns(jobs: list[_Job]) -> None:
+    """A busy spell of the machine so slows all jobs alike, and first calls don't count."""
+    for _ in range(_ROUNDS):
+        for job in jobs:
+            job.run()
+
+
+def _rows(
+    width: str, jobs: Mapping[str, _Job], plain: Mapping[str, _Job], shape: tuple[int, ...]
+) -> Iterator[Ratio]:
+    """Our times include the work on single samples, such as fitting their models. Others' don't."""
+
+    def cost(name: str) -> float:
+        return sum(jobs[part].cost for part in (name, f"{name} samples") if part in jobs)
+
+    def row(name: str, rival: str, other: float, note: str = "") -> Ratio:
+        unit = _PICTURE if name == "GIST" else _PAIR
+        return Ratio(f"{width}: {name} against {rival}", cost(name), other, unit, note)
+
+    for name, rival in _PLAIN.items():
+        error = np.abs(jobs[name].values / plain[name].values - 1).max()
+        note = f"largest relative error {error:.1e} on {len(_PAIRS)} pairs"
+        yield row(name, rival, plain[name].cost, note)
+    error = np.abs(jobs["GIST"].values - plain["GIST"].values).max()
+    yield row(
+        "GIST", "an FFT per filter", plain["GIST"].cost, f"largest absolute error {error:.1e}"
+    )
+
+    order, columns = shape
     # A back substitution for column c of R has c + 1 rows, and one for a column of U has all.
     work = 2 * sum(rows * (rows + 1) // 2 for rows in np.minimum(np.arange(columns) + 1, order))
-    rate = _multiply_add_rate()
-    return [
-        logm,
-        Ratio(
-            "LG against batched NumPy",
-            logm.ours,
-            1e6 * batched / len(right),
-            _PAIR,
-            "the same two nodes by numpy.linalg.solve, without error control",
-        ),
-        Ratio(
-            "LG against the multiply-add limit",
-            logm.ours,
-            1e6 * work / rate,
-            _PAIR,
-            f"{work:,} multiply-adds a pair, at a measured {rate / 1e9:.0f} billion a second",
-        ),
-    ]
-
-
-def _martin(left: FloatArray, right: FloatArray) -> Ratio:
-    kernel = Martin()
-    _, horizon, order, _ = kernel.prepare(left[:1]).mixing.shape
-    lefts, rights = (
-        [plain_forms.observability(plain_forms.own_model(y, order), horizon) for y in side]
-        for side in (left, right)
-    )
-    return _race(
-        "Martin against scipy.linalg.subspace_angles",
-        lambda: kernel.pairwise(kernel.prepare(left), kernel.prepare(right)),
-        lambda i, j: plain_forms.martin_divergence(lefts[i], rights[j], SOFTENING),
-    )
-
-
-def _kl(left: FloatArray, right: FloatArray) -> Ratio:
-    kernel = KullbackLeibler().fit(right)
-    lefts, rights = (
-        [plain_forms.own_model(y, kernel.order_) for y in side] for side in (left, right)
-    )
-    return _race(
-        "KL against plain NumPy",
-        lambda: kernel.pairwise(kernel.prepare(left), kernel.prepare(right)),
-        lambda i, j: plain_forms.kl_divergence(lefts[i], rights[j], kernel.variance_),
-    )
-
-
-def _race(name: str, fast: Callable[[], FloatArray], plain: Callable[[int, int], float]) -> Ratio:
-    matrix = fast()
-    pairs = np.random.default_rng(0).integers(matrix.shape, size=(_PLAIN_PAIRS, 2)).tolist()
-    error = max(abs(float(matrix[i, j]) / plain(i, j) - 1) for i, j in pairs)
-    ours, other = best_times(fast, lambda: [plain(i, j) for i, j in pairs], repeats=_REPEATS)
-    note = f"largest relative error {error:.1e} on {len(pairs):,} pairs"
-    return Ratio(name, 1e6 * ours / matrix.size, 1e6 * other / len(pairs), _PAIR, note)
-
-
-def _gist(pictures: Pictures) -> Ratio:
-    fast, few = PatchSequences(scan="raster").transform, pictures[::50]
-    error = np.abs(fast(few) - [plain_forms.gist(picture) for picture in few]).max()
-    ours, other = best_times(
-        lambda: fast(pictures), lambda: [plain_forms.gist(p) for p in few], repeats=_REPEATS
-    )
-    return Ratio(
-        "GIST against an FFT per filter",
-        1e6 * ours / len(pictures),
-        1e6 * other / len(few),
-        "µs a picture",
-        f"largest absolute error {error:.1e}",
-    )
-
-
-@compiled
-def _multiply_adds(numbers: Lanes) -> None:
-    sums, factor = [numbers[place] for place in range(_CHAINS)], numbers[_CHAINS]
-    for _ in loop(0, _ROUNDS, carry=sums):
-        sums[:] = [total + factor * total for total in sums]
-    for place, total in enumerate(sums):
-        numbers[place] = total
-
-
-def _multiply_add_rate() -> float:
-    """Give the rate of float32 multiply-adds that never leave the registers."""
-    numbers = scratch(np.float32, _CHAINS + 1)
-    (seconds,) = best_times(lambda: _multiply_adds(numbers), repeats=20)
-    return _CHAINS * _ROUNDS * numbers.shape[-1] / seconds
+    rate = jobs["multiply-adds"].values[0] / cost("multiply-adds")
+    note = f"{work:,} multiply-adds a pair, at a measured {rate / 1e3:.0f} billion a second"
+    yield row("LG", "the multiply-add limit", work / rate, note)
+    unchecked = "the same two nodes, without error control"
+    yield row("LG", "batched NumPy", plain["batched"].cost, unchecked)
+    yield row("LG", "plain numba", cost("numba"), unchecked)
+    yield row("Martin", "BLAS", cost("overlaps"), "CᵢᵀCⱼ alone, as one large product")
+    yield row("GIST", "BLAS", cost("filters"), "the filters alone, as matrix products")
+    for name in (*_PLAIN, "GIST"):
+        if f"other {name}" in jobs:
+            yield row(name, "the other checkout", cost(f"other {name}"))
