@@ -32,7 +32,7 @@ _PAIR, _PICTURE = "µs a pair", "µs a picture"
 _SIDE = 1395
 """The work on single samples is shared out over Pointing'04's test × training matrix."""
 
-_ROWS, _NARROW_ROWS, _COLUMNS = 768, 192, 960
+_ROWS, _NARROW_ROWS, _COLUMNS = 768, 96, 960
 """The block of that matrix that is timed. Registers of 128 bits get fewer rows."""
 
 _PAIRS = np.random.default_rng(0).integers((_NARROW_ROWS, _COLUMNS), size=(200, 2)).tolist()

@@ -98,7 +98,7 @@ def test_equal_samples_are_at_distance_zero():
 
 
 def test_a_distance_depends_on_neither_threads_nor_neighbours():
-    easy, middling, hard = (elements(7, n, spread=s) for n, s in ((770, 0.1), (25, 0.4), (5, 4)))
+    easy, middling, hard = (elements(7, n, spread=s) for n, s in ((970, 0.1), (25, 0.4), (5, 4)))
     rows = np.random.default_rng(0).permutation(np.concatenate([easy, middling, hard]))
     whole = lie_distances(rows, rows)
     with joblib.parallel_config(n_jobs=3):

@@ -7,7 +7,7 @@ from facebench import ParameterError
 from facebench_methods.kernels.kl import KullbackLeibler
 from facebench_methods.kernels.martin import SOFTENING, Martin
 
-SIZES = [(16, 14), (16, 8), (25, 13), (8, 6), (9, 3), (4, 2), (3, 1)]
+SIZES = [(16, 14), (16, 12), (16, 8), (25, 13), (8, 6), (9, 3), (4, 2), (3, 1)]
 
 
 def sequences(count, n_steps, n_features=30):
@@ -48,10 +48,22 @@ def test_kl_matches_the_plain_form(n_steps, order):
     np.testing.assert_allclose(ours, expected, rtol=1e-4)
 
 
+def test_kl_of_sequences_that_use_few_states_matches_the_plain_form():
+    # Their noise has rank 5, where a sequence that uses all 12 states has 3.
+    steps = np.random.default_rng(0).normal(size=(4, 16, 5))
+    X = (steps @ sequences(4, 5)).astype(np.float32)
+    kernel = KullbackLeibler().fit(X)
+    models = [plain_forms.own_model(y, 5) for y in X]
+    expected = [plain_forms.kl_divergence(models[0], b, kernel.variance_) for b in models[1:]]
+    np.testing.assert_allclose(distances(kernel, X[:1], X[1:])[0], expected, rtol=1e-4)
+
+
 @pytest.mark.parametrize("kernel", [Martin, KullbackLeibler])
 class TestBoth:
     def test_a_distance_depends_on_neither_threads_nor_neighbours(self, kernel):
-        X = sequences(300, 8)
+        X = sequences(1000, 8)
+        # These need axes of their own and noise of a higher rank, which their batch then gets too.
+        X[0], X[1] = 0, X[1, :4].repeat(2, axis=0)
         fitted = kernel().fit(X)
         prepared = fitted.prepare(X)
         whole = fitted.pairwise(prepared, prepared)
@@ -66,6 +78,11 @@ class TestBoth:
         matrix = distances(kernel().fit(X), X, X)
         assert matrix.diagonal().max() < 1e-4
         assert matrix[~np.eye(4, dtype=bool)].min() > 0.1
+
+    def test_empty_stacks(self, kernel):
+        X = sequences(3, 8)
+        assert distances(kernel().fit(X), X[:0], X).shape == (0, 3)
+        assert distances(kernel().fit(X), X, X[:0]).shape == (3, 0)
 
     def test_refuses_an_order_that_the_sequences_cannot_have(self, kernel):
         X = sequences(2, 4)

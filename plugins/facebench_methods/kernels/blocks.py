@@ -11,7 +11,7 @@ from facebench.base import BoolArray
 
 # The block size is independent of the number of threads, so the results are too. It holds a whole
 # number of the loops' tiles and groups of lanes, on any processor.
-_ROWS, _COLUMNS = 384, 480
+_ROWS, _COLUMNS = 384, 960
 
 
 def fill_matrix(

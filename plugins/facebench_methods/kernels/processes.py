@@ -31,7 +31,7 @@ class Processes:
     """(count, order, 1): x₁ / √n."""
 
     course: FloatArray
-    """(count, order, order): W, with W Wᵀ = (x₁x₁ᵀ + … + xₙ₋₁xₙ₋₁ᵀ) / n."""
+    """(count, order, order): the lower triangular W, with W Wᵀ = (x₁x₁ᵀ + … + xₙ₋₁xₙ₋₁ᵀ) / n."""
 
 
 def as_processes(models: OwnModels, variance: float) -> Processes:

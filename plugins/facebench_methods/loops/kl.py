@@ -60,7 +60,7 @@ class _BothWays(Finish):
         transition, _, noise_and_start, *_ = self._split(other)
         mapped, moved, columns = rows[:order], rows[order : 2 * order], rows[2 * order :]
         product(f, noise_and_start, columns[: rank + 1].T, taken_from=start)
-        product(f.T, course, mapped)
+        product(f.T, course, mapped, lower=True)
         product(transition, mapped, moved)
         product(f, moved, columns.part(rank + 1, order).T, taken_from=expected)
         for column in loop(0, order):

@@ -5,18 +5,18 @@ from numpy.typing import DTypeLike
 
 from facebench import FloatArray
 from facebench.base import BoolArray, IntArray
+from facebench_methods.loops import processor
 from facebench_methods.loops.lanes import (
     Integer,
     Lanes,
     Numbers,
-    Vector,
     compiled,
     lane_count,
     loop,
     scratch,
 )
 from facebench_methods.loops.quadrature import Rule
-from facebench_methods.loops.tiles import cells, fits, spans
+from facebench_methods.loops.tiles import cells, spans
 
 _CACHED_GROUPS = 4
 """So many groups of right models stay in the L2 cache while the left ones pass by."""
@@ -24,7 +24,10 @@ _CACHED_GROUPS = 4
 
 def _tile() -> tuple[int, int]:
     """Return the rows and columns that are solved at a time. The rows divide the columns."""
-    return next(tile for tile in ((5, 5), (2, 6), (2, 4)) if fits(*tile))
+    target = processor.current()
+    if target.registers == 32:  # NEON has no operands in memory, so it needs more for a blend
+        return (5, 5) if target.register_bytes == 64 else (4, 4)
+    return (2, 6) if target.fuses else (2, 4)
 
 
 def in_bands(models: FloatArray, dtype: DTypeLike) -> FloatArray:
@@ -81,7 +84,11 @@ def rule_norms(
         means=shape[1] - shape[0],
         two_nodes=count == 2,
     )
-    return np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : wanted.shape[1]]
+    squares[:2] += squares[2:]
+    norms = np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : wanted.shape[1]]
+    if count == 2:  # the loop has left out the first node's weight and check
+        norms *= np.abs(nodes[0, [1, 2, 1, 2], None, None], dtype=dtype)
+    return norms
 
 
 def _jobs(wanted: BoolArray, lanes: int) -> IntArray:
@@ -108,10 +115,15 @@ def _sum_nodes(
     means: int,
     two_nodes: bool,
 ) -> None:
-    """Back-substitute a few columns at a time, so that all that is written stays in the cache."""
+    """Back-substitute a few columns at a time, so that all that is written stays in the cache.
+
+    `squares` gets the sums of squares of the estimate and of the check in U, and then in R.
+    """
     _, bands, _, height = left.shape
     count, size, width = solved.shape
     top = spare // height
+    # With other tiles, unrolling makes LLVM load ahead, and so spill.
+    unroll = 2 if (height, width) == (2, 6) else 1
 
     def solve(n: Integer, band: Integer, start: Integer, columns: int, inset: int | None) -> None:
         """Solve one tile. `inset` is its first row less `start`: negative above R's diagonal."""
@@ -122,24 +134,23 @@ def _sum_nodes(
             for r, c in cells(height, columns)
         ]
 
-        def eliminate(first: Integer, steps: list[int], triangular: bool = False) -> None:
+        def eliminate(first: Integer, steps: range, triangular: bool = False) -> None:
             owns, others, knowns = own[first:], other[first:], known[first:]
-            for step in steps:
+            for step in reversed(steps):
                 blends = [others[step, r] + owns[step, r] for r in range(height)]
                 for c in range(step if triangular else 0, columns):
                     factor = knowns[step, c]
                     for r, blend in enumerate(blends):
                         z[r * columns + c] += blend * factor
 
-        below = bands
+        first, below = band * height, size
         if inset is not None:
-            eliminate(start, list(range(columns - 1, inset + height - 1, -1)), triangular=True)
-            below = divmod(start, height)[0]
+            eliminate(start, range(inset + height, columns), triangular=True)
+            below = start
         if inset is None or inset < 0:
-            for lower in loop(below - 1, band, -1, carry=z):
-                eliminate(lower * height, list(reversed(range(height))))
+            for lower in loop(below - unroll, first + (height - 1), -unroll, carry=z):
+                eliminate(lower, range(unroll))
 
-        first = band * height
         owns, others, unknown = own[first:], other[first:], known[first:]
         for r in reversed(range(height)):
             inverse = inverses[n, first + r]
@@ -153,7 +164,7 @@ def _sum_nodes(
                 for c in live:
                     z[above * columns + c] += blend * z[r * columns + c]
 
-    def measure(totals: list[Vector], stop: Integer, columns: int) -> None:
+    def measure(slot: int, stop: Integer, columns: int) -> None:
         """Add the squares column by column, an order that doesn't depend on the tile."""
         sums = [solved.zero] * (2 * columns)
         ratio = nodes[1, 1] / nodes[0, 1]
@@ -169,14 +180,9 @@ def _sum_nodes(
                         both[:] = both[0] + z * nodes[n, 1], both[1] + z * nodes[n, 2]
                 for which, entry in enumerate(both):
                     sums[2 * c + which] += entry * entry
-        for place, square in enumerate(sums):
-            totals[place % 2] += square
-
-    def report(totals: list[Vector], first: int) -> None:
-        for which, total in enumerate(totals):
-            factor = nodes[0, 1 + which]
-            place = (left.shape[0] * (first + which) + i) * right.shape[0] + g
-            squares[place] = total * (factor * factor) if two_nodes else total
+        for which in range(2):
+            place = (left.shape[0] * (slot + which) + i) * right.shape[0] + g
+            squares[place] = sum(sums[which::2], squares[place])
 
     for job in loop(0, jobs.shape[0]):
         g, i = jobs[job, 0], jobs[job, 1]
@@ -193,21 +199,18 @@ def _sum_nodes(
                 for r in range(height):
                     inverses[n, first + r] = -1.0 / (others[r, r] + owns[r, r])
 
-        totals = [solved.zero] * 2
-        for tile in loop(0, size // width, carry=totals):
+        for tile in loop(0, size // width):
             start, first = tile * width, tile * (width // height)
             for n in loop(0, count):
                 for inset in reversed(range(0, width, height)):
                     solve(n, first + inset // height, start, width, inset)
                 for band in loop(first - 1, top - 1, -1):
                     solve(n, band, start, width, -height)
-            measure(totals, start + width, width)
-        report(totals, 2)
+            measure(2, start + width, width)
 
         tiles = -(-means // width)
-        for start, columns in spans(means, -(-means // tiles), totals) if means else ():
+        for start, columns in spans(means, -(-means // tiles)) if means else ():
             for n in loop(0, count):
                 for band in loop(bands - 1, top - 1, -1):
                     solve(n, band, size + start, columns, None)
-            measure(totals, size, columns)
-        report(totals, 0)
+            measure(0, size, columns)

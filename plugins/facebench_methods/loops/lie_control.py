@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy.linalg import LinAlgWarning
 from scipy.spatial.distance import cdist
 
@@ -12,7 +11,7 @@ from facebench import FloatArray
 from facebench.base import BoolArray
 from facebench_methods.kernels.blocks import fill_matrix
 from facebench_methods.kernels.group_elements import Elements
-from facebench_methods.loops.lanes import in_lanes
+from facebench_methods.loops.lanes import in_lanes, lane_count
 from facebench_methods.loops.lie import in_bands, rule_norms
 from facebench_methods.loops.quadrature import Rule, gauss, logistic
 
@@ -41,15 +40,18 @@ def controlled_distances(left: Elements, right: Elements) -> FloatArray:
     # Overflow gives NaN or infinity, and these fail each of the tests below.
     with np.errstate(all="ignore"):
         lefts = in_bands(left.rows, np.float32)
-        groups = in_lanes(lefts if left is right else in_bands(right.rows, np.float32))
-    lanes = groups.shape[-1]
+        rights = lefts if left is right else in_bands(right.rows, np.float32)
+    groups, lanes, shape = in_lanes(rights), lane_count(), left.rows.shape[1:]
 
     def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
         some = groups[columns.start // lanes : -(-columns.stop // lanes)]
         sides = left[rows], right[columns]
         with np.errstate(all="ignore"):
-            norms = rule_norms(lefts[rows], some, left.rows.shape[1:], gauss(2), wanted)
-            distances, settled = _in_single_precision(*sides, norms, wanted)
+            norms = rule_norms(lefts[rows], some, shape, gauss(2), wanted)
+            distances, (settled, again) = norms[0], _judge_two_nodes(*sides, norms, wanted)
+            if again.any():
+                closer = _scattered_norms(lefts[rows], rights[columns], shape, gauss(3), again)
+                distances[again] = closer[0]
             pending = wanted & ~settled
             if not pending.any():
                 return distances
@@ -60,10 +62,10 @@ def controlled_distances(left: Elements, right: Elements) -> FloatArray:
     return fill_matrix(measure, (len(left), len(right)), left is right, dtype)
 
 
-def _in_single_precision(
+def _judge_two_nodes(
     left: Elements, right: Elements, norms: FloatArray, wanted: BoolArray
-) -> tuple[FloatArray, BoolArray]:
-    """Take the `norms` of two nodes, or else try three, and mark the pairs that are settled.
+) -> tuple[BoolArray, BoolArray]:
+    """Mark the pairs that float32 serves, and those among them that need a third node.
 
     Let S be the mean of the integrand at the two nodes and G its slope between them, and let T and
     V be their square parts. Then S is within ‖V‖ ‖T‖ ‖G‖ / (180 − 30 ‖V‖) of the logarithm.
@@ -74,23 +76,23 @@ def _in_single_precision(
     magnification += np.maximum.outer(left.condition, right.condition) * distances
     rounding = np.finfo(np.float32).epsneg * (1 + t) * magnification
     usable = wanted & (rounding < _ROUNDING * distances) & (v < _THREE_NODE_LIMIT)
-    again = usable & ~(v * t * g < _TRUNCATION * distances * (180 - 30 * v))
-    if again.any():
-        distances[again] = _scattered_norms(left.rows, right.rows, gauss(3), again, np.float32)[0]
-    return distances, usable
+    return usable, usable & ~(v * t * g < _TRUNCATION * distances * (180 - 30 * v))
 
 
 def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) -> FloatArray:
     """Use finer and finer rules, until each pair has met one whose check is small."""
     # Scaling all by a power of two changes no digit of the result, and keeps overflow away.
     exponent = np.frexp(np.median(right.rows[pending.any(axis=0)].diagonal(axis1=1, axis2=2)))[1]
-    lefts, rights = (np.ldexp(side.rows, -exponent, dtype=float) for side in (left, right))
+    lefts, rights = (
+        in_bands(np.ldexp(side.rows, -exponent, dtype=float), float) for side in (left, right)
+    )
+    shape = left.rows.shape[1:]
     spreads = cdist(left.log_diagonals, right.log_diagonals, "chebyshev")
     distances, pending = np.zeros(pending.shape), pending.copy()
     for rule, suited in _rules(spreads):
         trying = pending & suited
         if trying.any():
-            estimates, checks, _, _ = _scattered_norms(lefts, rights, rule, trying, float)
+            estimates, checks, _, _ = _scattered_norms(lefts, rights, shape, rule, trying)
             if not np.isfinite(estimates + checks).all():
                 raise ValueError(
                     "Two models differ by a factor of more than 1e150, which float64 can't handle."
@@ -119,14 +121,13 @@ def _rules(spreads: FloatArray) -> Iterator[tuple[Rule, BoolArray]]:
 
 
 def _scattered_norms(
-    left: FloatArray, right: FloatArray, rule: Rule, wanted: BoolArray, dtype: DTypeLike
+    left: FloatArray, right: FloatArray, shape: tuple[int, ...], rule: Rule, wanted: BoolArray
 ) -> FloatArray:
-    """Return `rule_norms` for the wanted pairs of two stacks of [R U] alone, as (4, n_wanted)."""
+    """Return `rule_norms` for the wanted pairs alone, as (4, n_wanted)."""
     # A pair costs as much as all the lanes beside it, so the busiest columns go together.
     counts, rows = wanted.sum(axis=0), wanted.any(axis=1)
     order = np.argsort(-counts)
     columns, wanted = order[: np.count_nonzero(counts)], wanted[rows]
-    lefts, groups = in_bands(left[rows], dtype), in_lanes(in_bands(right[columns], dtype))
-    norms = rule_norms(lefts, groups, left.shape[1:], rule, wanted[:, columns])
+    norms = rule_norms(left[rows], in_lanes(right[columns]), shape, rule, wanted[:, columns])
     new_rows, old_columns = wanted.nonzero()
     return norms[:, new_rows, np.argsort(order)[old_columns]]

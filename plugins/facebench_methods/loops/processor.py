@@ -44,8 +44,10 @@ class Processor:
         return 16 if self.triple.startswith("x86") and self.register_bytes < 64 else 32
 
     def assembly(self, module: ir.Module | str) -> str:
-        """Translate a module for reading. This works for other architectures too."""
-        return str(self._machine().emit_assembly(self._parse(module)))
+        """Translate a module for reading, with loops and spills marked, on any machine."""
+        machine = self._machine()
+        machine.set_asm_verbosity(True)
+        return str(machine.emit_assembly(self._parse(module)))
 
     def load(self, module: ir.Module) -> Callable[..., None]:
         """Compile a module's function "run", which takes addresses and sizes. It frees the GIL."""

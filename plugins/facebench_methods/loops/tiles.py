@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from facebench_methods.loops import processor
 from facebench_methods.loops.lanes import Integer, Lanes, Numbers, Vector, loop
 
-REFLECTED_AT_ONCE = 4
+REFLECTED_AT_ONCE = 7
 """`reflect` overruns a matrix by less than this many columns, so scratch needs them spare."""
 
 
 def fits(rows: int, columns: int) -> bool:
     """Whether the registers hold a tile's sums, its shorter side, and one factor of the longer."""
     target = processor.current()
-    # Without a fused multiply-add, a product needs a register too.
-    return rows * columns + min(rows, columns) + 1 + (not target.fuses) <= target.registers
+    # Without a fused multiply-add, products need registers too.
+    return rows * columns + min(rows, columns) + 1 + 2 * (not target.fuses) <= target.registers
 
 
 def multiply_add(sums: list[Vector], down: Numbers, across: Numbers) -> None:
@@ -45,14 +45,19 @@ def spans(
         yield whole, size - whole
 
 
-def product(a: Numbers, b: Numbers, out: Lanes, *, taken_from: Numbers | None = None) -> None:
-    """Set out = a b, or else out = taken_from − a b. All but `out` may be without lanes."""
+def product(
+    a: Numbers, b: Numbers, out: Lanes, *, taken_from: Numbers | None = None, lower: bool = False
+) -> None:
+    """Set out = a b, or else out = taken_from − a b. All but `out` may be without lanes.
+
+    `lower` promises that b is lower triangular.
+    """
     height, width = _best_tile(*out.shape)
     for top, rows in spans(out.shape[0], height):
         for left, columns in spans(out.shape[1], width):
             down, across = a.part(top, rows).T, b.T.part(left, columns).T
             sums = [out.zero] * (rows * columns)
-            for inner in loop(0, b.shape[0], carry=sums):
+            for inner in loop(left if lower else 0, b.shape[0], carry=sums):
                 multiply_add(sums, down[inner], across[inner])
             target = out[top:, left:]
             minuend = taken_from and taken_from[top:, left:]

@@ -13,7 +13,7 @@ Means: TypeAlias = Literal["predicted", "states"]
 VARIANCE_FLOOR = 1e-2
 """The least eigenvalue of a pooled covariance, as a share of the mean square of its states."""
 
-_BLOCK = 512
+_BLOCK = 64
 
 
 def principal_directions(centred: FloatArray, count: int) -> FloatArray:
@@ -120,9 +120,10 @@ class SharedModel(Representation):
                 f"Set it to {n_features // blocks} or less."
             )
         self.mean_ = X.mean(axis=(0, 1), dtype=float).astype(np.float32)
-        centred = (X - self.mean_).reshape(-1, n_features)
-        self.directions_ = principal_directions(centred, blocks * self.order).astype(np.float32)
-        states, residuals = self._project(X)
+        centred = X - self.mean_
+        directions = principal_directions(centred.reshape(-1, n_features), blocks * self.order)
+        self.directions_ = directions.astype(np.float32)
+        states, residuals = self._project(centred)
         self.transition_ = transition_matrix(states)
         innovations = states[:, 1:] - states[:, :-1] @ self.transition_.T
         self.state_noise_ = pooled_covariance(innovations, states)
@@ -134,13 +135,13 @@ class SharedModel(Representation):
         starts = range(0, len(X), _BLOCK)
         return np.concatenate([self._models(X[start : start + _BLOCK]) for start in starts])
 
-    def _project(self, sequences: Array) -> tuple[FloatArray, FloatArray]:
+    def _project(self, centred: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the states, and what they miss along the next directions if that is wanted."""
-        coordinates = ((sequences - self.mean_) @ self.directions_).astype(float)
+        coordinates = (centred @ self.directions_).astype(float)
         return coordinates[..., : self.order], coordinates[..., self.order :]
 
     def _models(self, sequences: Array) -> FloatArray:
-        states, residuals = self._project(sequences)
+        states, residuals = self._project(sequences - self.mean_)
         predicted = states[:, :-1] @ self.transition_.T
         means = predicted if self.means == "predicted" else states[:, :-1]
         order, size = self.order, self.directions_.shape[1]
