@@ -1,7 +1,8 @@
 """What a run found, in sentences: who is best, by how much, and whether the test agrees."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from facebench.report.labels import p_text
 from facebench.report.leaders import merit_of
 from facebench.report.tables import TableOptions, scale_of, title_of
 from facebench.results.analysis import Analysis, Measured
+from facebench.results.statistics import LEVEL
+from facebench.results.subgroups import breakdowns_of
 
 _MOST_NAMED = 4
 _MOST_OPENING = 3
@@ -47,6 +50,9 @@ def findings_of(analysis: Analysis, labels: Mapping[str, str], view: TableOption
             }
             if scores and metric.better != "neither":
                 verdicts.append(_verdict(analysis, setting, metric, scores, labels, view.digits))
+                best = max(scores, key=lambda method: round(merit_of(scores[method], metric), 12))
+                if gaps := " ".join(_gaps(analysis, setting, metric, best, labels, view.digits)):
+                    verdicts.append(("", gaps))
         if failed := [labels[row.method] for row in rows if row.status != "ok"]:
             verdicts.append(("", f"{_joined(failed, 'and')} failed."))
         design, opens = _design(analysis, setting), setting.name in opening
@@ -62,10 +68,7 @@ def _verdict(
     labels: Mapping[str, str],
     digits: int,
 ) -> tuple[str, str]:
-    def amount(value: float, percent: str = "%") -> str:
-        unit = {"rate": percent, "degrees": "°", "number": ""}[metric.unit]
-        return f"{value * scale_of(metric):z.{digits}f}{unit}"
-
+    amount = partial(_amount, metric, digits)
     standings = analysis.standings(setting.name, scores, metric.name)
     # The standings round as this does, so the first is the one that they test against.
     first, *others = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
@@ -99,6 +102,30 @@ def _verdict(
         whom = f"the other {len(rest)} methods" if rest[1:] else labels[rest[0]]
         sentences.append(f"{start} {labels[first]} from {whom}.")
     return headline, " ".join(sentences)
+
+
+def _gaps(
+    analysis: Analysis,
+    setting: Setting,
+    metric: Metric,
+    method: str,
+    labels: Mapping[str, str],
+    digits: int,
+) -> Iterator[str]:
+    """Say how far a method's subgroups lie apart, for each column of ``--by``."""
+    for whole in breakdowns_of(analysis):
+        if whole.setting is setting and (gap := whole.gap(method, metric.name)):
+            verdict = "finds that they differ" if gap.p < LEVEL else "can't tell them apart"
+            yield (
+                f"The subgroups by {whole.grouping.column} lie up to "
+                f"{_amount(metric, digits, gap.value, ' points')} apart for {labels[method]}, and "
+                f"the gap's test {verdict} ({p_text(gap.p)})."
+            )
+
+
+def _amount(metric: Metric, digits: int, value: float, percent: str = "%") -> str:
+    unit = {"rate": percent, "degrees": "°", "number": ""}[metric.unit]
+    return f"{value * scale_of(metric):z.{digits}f}{unit}"
 
 
 def _overlap(a: Measured, b: Measured) -> bool:

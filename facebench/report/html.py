@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from facebench.report.table_layout import printed_parts, shown_p
+from facebench.report.table_layout import bodies_of, printed_parts, shown_p
 from facebench.report.tables import FilledTable, caveats_of, legend_of
 from facebench.results.run import Run
 
@@ -43,5 +43,5 @@ def render(package: str, template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(printed_parts=printed_parts, shown_p=shown_p)
+    environment.globals.update(bodies_of=bodies_of, printed_parts=printed_parts, shown_p=shown_p)
     return environment.get_template(template).render(values)

@@ -28,6 +28,8 @@ def page_of(chapters: Sequence[Chapter], title: str = "", summary: Markup | None
 
 def _values(chapter: Chapter, room: int) -> dict[str, object]:
     analysis, labels, run = chapter.analysis, chapter.labels, chapter.analysis.run
+    overall = [sheet for sheet in chapter.sheets if not sheet.column]
+    by_subgroup = [sheet for sheet in chapter.sheets if sheet.column]
     return {
         "title": chapter.title or run.title,
         "run": run,
@@ -35,8 +37,10 @@ def _values(chapter: Chapter, room: int) -> dict[str, object]:
         "n_units": len(np.unique(run.units)),
         "caveats": caveats_of(run),
         "findings": findings_of(analysis, labels, chapter.view),
-        "sheets": chapter.sheets,
-        "legend": html_legend(run, chapter.sheets),
+        "sheets": overall,
+        "legend": html_legend(run, overall),
+        "subgroup_sheets": by_subgroup,
+        "subgroup_legend": html_legend(run, by_subgroup),
         "explorer": explorer_of(chapter, room),
         "has_faces": chapter.samples is not None,
         "plots": [(plot.title, _url(plot, WIDTH), _url(plot, NARROW)) for plot in chapter.plots],

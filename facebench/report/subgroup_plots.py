@@ -9,7 +9,7 @@ from matplotlib.figure import Figure as Canvas
 
 from facebench.base.samples import Setting
 from facebench.errors import InputError
-from facebench.report.drawing import Plot, legend, look, panels, wrapped
+from facebench.report.drawing import Plot, is_narrow, legend, look, panels, wrapped
 from facebench.report.leaders import best_of, merits_in
 from facebench.report.tables import heading_of, scale_of, title_of
 from facebench.results.analysis import Analysis
@@ -89,8 +89,10 @@ def _confusion(analysis: Analysis, setting: Setting, method: str, label: str) ->
         image = axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 100))
         size, turn = (8, 0 if len(names) < 5 else 90) if numbered else (6, 90)
         short = [wrapped(name, 24) for name in names]
-        axes.set_xticks(np.arange(len(names)) + 0.5, short, fontsize=size, rotation=turn)
-        axes.set_yticks(np.arange(len(true)) + 0.5, short[: len(true)], fontsize=size)
+        # On a phone, fewer labels are better than smaller ones.
+        size, step = (8, -(-len(names) // 16)) if is_narrow(canvas) else (size, 1)
+        axes.set_xticks(np.arange(0.5, len(names), step), short[::step], size=size, rotation=turn)
+        axes.set_yticks(np.arange(0.5, len(true), step), short[: len(true) : step], size=size)
         axes.set(xlabel="Predicted", ylabel="True", ylim=(len(true), 0))
         axes.grid(visible=False)
         for (y, x), share in np.ndenumerate(shares) if numbered else ():
@@ -116,7 +118,7 @@ def _people(
         (axes,) = panels(canvas, [""])
         canvas.set_figheight(1 + 0.13 * len(shown))
         axes.set(xlabel=heading_of(metric), ylim=(len(shown) - 0.5, -0.5))
-        axes.set_yticks(range(len(shown)), [wrapped(names[i], 40) for i in shown], fontsize=7)
+        axes.set_yticks(range(len(shown)), [wrapped(names[i], 40) for i in shown], fontsize=8)
         entries = {}
         for index, (method, own) in enumerate(zip(methods, scores[shown].T, strict=True)):
             style = {"linestyle": "none", "zorder": 9 - index, **look(index)}

@@ -1,7 +1,7 @@
 """What the HTML of a table needs beyond its content."""
 
 from facebench.report.labels import p_text
-from facebench.report.tables import Cell, FilledTable
+from facebench.report.tables import Cell, FilledTable, Line
 
 _PRINTED_WIDTH = 92
 """The characters that fit across A4 or Letter beside the first column, at the page's print size."""
@@ -14,7 +14,7 @@ def printed_parts(sheet: FilledTable) -> list[list[int]]:
     used = 0
     for column, heading in enumerate(sheet.columns):
         cells = [line.cells[column] for line in sheet.lines]
-        words = [min(len(word), 16) for word in heading.split()]
+        words = [len(word) for word in heading.split()]
         width = max([*words, *map(_width, cells)], default=0) + _PADDING
         if sheet.has_published(column):
             width += max(len("Published"), *(len(cell.published) for cell in cells)) + _PADDING
@@ -30,6 +30,12 @@ def _width(cell: Cell) -> int:
     """An interval is in smaller type, and a change from the baseline may wrap."""
     intervals = (len(", ".join(ends)) for ends in (cell.interval, cell.change_interval) if ends)
     return max(len(f"{cell.value} ± {cell.spread}"), len("p < 0.001"), *intervals)
+
+
+def bodies_of(sheet: FilledTable) -> list[list[Line]]:
+    """Part the lines to sort from those that stay last: a gap, which has no subgroup's size."""
+    last = [line for line in sheet.lines if sheet.column and not line.remark]
+    return [list(sheet.lines[: len(sheet.lines) - len(last)]), *[last] * bool(last)]
 
 
 def shown_p(sheet: FilledTable, column: int, cell: Cell) -> str:

@@ -54,7 +54,10 @@ function explore(root) {
   const faces = JSON.parse(part("faces").textContent);
   const ofPairs = data.kind === "pairs";
   const decoded = [];
-  let methods, limit, scored, precision;
+  let methods; // the one or two that are chosen, each with the tests that pass the filters
+  let scored; // the first method's tests that have a score, the lowest first
+  let limit = CARDS;
+  let precision = 4;
 
   function array(place) {
     const [type, text] = data.arrays[place];
@@ -102,10 +105,13 @@ function explore(root) {
 
   const scoreOf = (test) => `(${short(test.score, precision)})`;
 
-  function answerOf(test, accepted = Boolean(test.same) === (test.error === 0)) {
+  // A pair was accepted if it is genuine and right, or an impostor and wrong.
+  function answerOf(test, accepted = test.same !== test.error) {
     if (ofPairs) return `${accepted ? "accepts" : "rejects"} ${scoreOf(test)}`;
     if (data.kind !== "values") return describe(test.answer);
-    return `${test.method.metrics[0].label} ${short(test.values[0] * test.method.metrics[0].scale)}`;
+    if (inputs.tolerance.parentElement.hidden) return test.error ? "fails" : "succeeds";
+    const [{ label, scale }] = test.method.metrics;
+    return `${label} ${short(test.values[0] * scale)}`;
   }
 
   // Each of `answers` is [who, what, whether that is wrong].
@@ -152,7 +158,8 @@ function explore(root) {
   }
 
   function showErrors() {
-    const wrong = matched().filter((tests) => tests.some(isWrong));
+    const kind = inputs.kind?.value;
+    const wrong = matched().filter((t) => t.some(isWrong) && (!kind || t[0].same === Number(kind)));
     const only = (at) => wrong.filter((t) => t[1] && isWrong(t[at]) && !isWrong(t[1 - at]));
     const sides = methods[1]
       ? [
@@ -189,6 +196,7 @@ function explore(root) {
   // The threshold
 
   const isGenuine = (test) => (ofPairs ? test.same === 1 : test.error === 0);
+  const along = (score) => (score - inputs.slider.min) / (inputs.slider.max - inputs.slider.min);
 
   function startThreshold() {
     const [method] = methods;
@@ -221,8 +229,6 @@ function explore(root) {
     }
   }
 
-  const along = (score) => (score - inputs.slider.min) / (inputs.slider.max - inputs.slider.min);
-
   function showThreshold() {
     const threshold = inputs.threshold.valueAsNumber;
     if (isNaN(threshold)) return;
@@ -247,10 +253,10 @@ function explore(root) {
     part("rates").replaceChildren(table(["Error", "Rate (%)", "Count"], rows));
     root.querySelector("path.cut").setAttribute("d", `M${along(threshold)} 0V1`);
 
-    function beside(test) {
-      const text = ofPairs ? answerOf(test, accepted(test)) : `${answerOf(test)} ${scoreOf(test)}`;
-      return card(test, [[label, text, ofPairs ? isGenuine(test) !== accepted(test) : !isGenuine(test)]]);
-    }
+    const beside = (test) =>
+      ofPairs
+        ? card(test, [[label, answerOf(test, accepted(test)), isGenuine(test) !== accepted(test)]])
+        : card(test, [[label, `${answerOf(test)} ${scoreOf(test)}`, !isGenuine(test)]]);
     const cut = scored.length - scored.filter(accepted).length;
     const below = scored.slice(Math.max(0, cut - CARDS_BESIDE), cut).reverse();
     part("rejected").replaceChildren(...below.map(beside));

@@ -165,7 +165,11 @@ def test_the_threshold_of_verification(show, verification):
     wrong = pairs[(pairs.scores > pairs.threshold) != pairs.same]
     expected = [*error_rates(pairs, pairs.threshold), len(wrong), len(pairs)]
     assert rows(page, "scores") == {"hog+cosine": expected}
-    assert cards(page, "errors")[0] == wrong.name[(wrong.scores - wrong.threshold).abs().idxmax()]
+    for kind, own in (("False accepts", wrong[~wrong.same]), ("False rejects", wrong[wrong.same])):
+        page.select_option("[name=kind]", label=kind)
+        worst = own.name[(own.scores - own.threshold).abs().idxmax()]
+        first = page.locator("[data-part=errors] figure").first.inner_text()
+        assert all(part in first for part in (*worst.split(), kind.split()[1]))
 
     start, site = page.input_value("[name=threshold]"), verification.columns["site"]
     page.locator("[name=slider]").click(position={"x": 150, "y": 5})

@@ -6,12 +6,14 @@ import shlex
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from facebench import Published, Table, TableRow
 from facebench.report.plots import plots_of
 from facebench.report.tables import TableOptions, fill_tables
 from facebench.results.analysis import Analysis
+from facebench.results.grouping import with_columns
 from facebench.results.run import Options
 from made_up_runs import HOSTILE, identity_run, pose_run
 from programs import program
@@ -57,6 +59,21 @@ def test_a_table_sorts_up_down_and_back(show):
         table.get_by_role("button", name="3 pictures").press("Enter")
         names = table.locator("tbody th").all_text_contents()
         assert [name.rstrip("1") for name in names] == order.split()
+
+
+def test_subgroups_sort_above_their_gap_and_agree_with_the_explorer(show):
+    run = identity_run({"a": 1.0}, sizes=(3,), n_people=30)
+    run = replace(run, columns={"site": np.resize(["x", "y", "z"], len(run.names))})
+    page = show(with_columns(run, "site"))
+    table = page.locator("#subgroups table").first
+    table.get_by_role("button", name="a").click()
+    *lines, gap, p = (line.split() for line in table.locator("tbody tr").all_inner_texts())
+    scores = {line[0]: next(word for word in line if "." in word) for line in lines}
+    assert list(scores.values()) == sorted(scores.values())
+    assert (gap[0], p[0]) == ("Largest", "p")
+    assert f"by site lie up to {gap[2]} points apart for a" in page.inner_text("#finding")
+    page.select_option("[name=subgroup]", label="site=y")
+    assert scores["y"] in page.inner_text("[data-part=scores]")
 
 
 def test_a_listing_sorts_decimals_by_value_and_scrolls_to_its_top(show):
