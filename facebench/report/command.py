@@ -3,14 +3,13 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from facebench.base.kinds import Value
 from facebench.evaluation.recorded import relocated, with_pictures
 from facebench.pipeline.parameters import join_values, spell
 from facebench.results.inputs import copy_names
 from facebench.results.run import Options, Run
-
-_PICTURES = "PICTURES"
 
 
 @dataclass(frozen=True)
@@ -25,20 +24,24 @@ def repeat_steps(run: Run) -> list[RepeatStep]:
     """Say how to repeat a run here and, if it keeps copies of its files, on another machine."""
     if why := why_no_command(run):
         return [RepeatStep(why)]
-    steps = [RepeatStep("To repeat it:", command_of(relocated(run, unedited=True)))]
-    if run.copies:
-        names = copy_names(run.options, run.picture_folder is not None)
-        options, where = run.options.with_paths(lambda path: names.get(path, path)), ""
-        if run.options.data is not None:
-            where = f", with the pictures' folder for {_PICTURES}"
-            if run.options.data in names:
-                options = with_pictures(options, _PICTURES)
-            else:
-                options, where = replace(options, data="DATA"), ", with the data's path for DATA"
-        code = " Plugin files are code: read them first." * bool(options.plugins)
-        text = f"On another machine, in the run's folder{where}.{code}"
-        steps.append(RepeatStep(text, command_of(options)))
-    return steps
+    here = RepeatStep("To repeat it:", command_of(relocated(run, unedited=True)))
+    if not run.copies:
+        return [here]
+    place = run.picture_folder or run.options.data
+    return [here, _anywhere(run)] if place is None or Path(place).exists() else [_anywhere(run)]
+
+
+def _anywhere(run: Run) -> RepeatStep:
+    """Return the command for the run's own folder, with a placeholder for the data."""
+    names = copy_names(run.options, run.picture_folder is not None)
+    options, where = run.options.with_paths(lambda path: names.get(path, path)), ""
+    if run.picture_folder is not None:
+        options, where = with_pictures(options, "PICTURES"), ", with their folder for PICTURES"
+    elif options.data is not None:
+        options, where = replace(options, data="DATA"), ", with their path for DATA"
+    code = " Plugin files are code: read them first." * bool(options.plugins)
+    text = f"On any machine that has the pictures, run this in the run's folder{where}.{code}"
+    return RepeatStep(text, command_of(options))
 
 
 def why_no_command(run: Run) -> str:

@@ -144,6 +144,8 @@ def test_a_colleague_needs_only_the_run_and_the_pictures(
     assert "holds faces" in (tmp_path / "page.html").read_text("utf-8")
 
     here, elsewhere = commands_on(tmp_path / "page.html")
+    (without_pictures,) = repeat_steps(fb.load_run(run))
+    assert shlex.split(without_pictures.command)[1:] == elsewhere
     assert_repeats(cli, here, results)
     pictures.rename(tmp_path / "faces")
     monkeypatch.chdir(run)
