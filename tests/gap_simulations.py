@@ -1,6 +1,6 @@
 """Simulated subgroups with a known truth, which check the test of the largest gap.
 
-Run ``python tests/gap_simulations.py [TRIALS]`` for the table in docs/statistics.md. A world draws
+Run ``python tests/gap_simulations.py [TRIALS [WORLD...]]`` for the table in docs/statistics.md. A world draws
 a run of one method. Its subgroups are equal, unless `worse` makes the last one harder.
 """
 
@@ -18,6 +18,7 @@ from facebench.base.rows import Outcome
 from facebench.results.analysis import Analysis
 from facebench.results.subgroups import breakdowns_of
 from facebench.tasks.classification import ACCURACY, BALANCED_ACCURACY, MACRO_F1
+from facebench.tasks.open_set import OPEN_SET_METRICS
 from facebench.tasks.regression import MAE, RMSE
 from facebench.tasks.verification import VERIFICATION_METRICS
 from made_up_runs import run_of
@@ -128,8 +129,8 @@ def least_squares(n_splits, rng, worse):
     return simulated_run(people, groups, angles, splits, [MAE], list(fits))
 
 
-def verified(layout, n_listed, rng, worse):
-    """Score all pairs, or a list of `n_listed` of each kind, at one threshold."""
+def verified(layout, n_listed, rng, worse, n_splits=1):
+    """Score all pairs, or a list of `n_listed` of each kind, at one threshold a split."""
     people, groups = layout(rng)
     count = people.max() + 1
     centres = rng.normal(size=(count, 16)) + rng.uniform(0, 0.6, (count, 1))
@@ -143,10 +144,33 @@ def verified(layout, n_listed, rng, worse):
         pairs = pairs.take(np.concatenate([rng.choice(k, n_listed, replace=False) for k in kinds]))
     scores = (vectors @ vectors.T)[pairs.left, pairs.right]
     scored = ScoredPairs(**vars(pairs), scores=scores, weights=np.ones(len(pairs)))
-    split = replace(one_split(people, rng)[0], test_pairs=pairs if n_listed else None)
-    outcome = Outcome(columns={}, values={}, pairs=scored, diagnostics={"threshold": 0.45})
+    splits, outcomes = [], []
+    for _ in range(n_splits):
+        tested, threshold = np.ones(len(people), bool), 0.45
+        if n_splits > 1:
+            tested, threshold = (rng.permutation(count) < count / 2)[people], rng.normal(0.45, 0.02)
+        own = scored.take(tested[pairs.left] & tested[pairs.right])
+        splits.append(
+            Split(people[:0], np.flatnonzero(tested), test_pairs=own if n_listed else None)
+        )
+        outcomes.append(
+            Outcome(columns={}, values={}, pairs=own, diagnostics={"threshold": threshold})
+        )
     samples = _samples(people, groups, people.astype("U3"))
-    return run_of(samples, [split], VERIFICATION_METRICS[:4], [outcome], by=("group",))
+    return run_of(samples, splits, VERIFICATION_METRICS[:4], outcomes, by=("group",))
+
+
+def searched(rng, worse):
+    """Search a gallery for 150 and 60 people of 3 pictures, half of whom are strangers."""
+    people, groups = nested([150, 60], 3, rng)
+    names, known = people.astype("U3"), people % 2 == 0
+    scores = rng.normal(size=len(people)) + known * (
+        2.5 - hardness(people, groups, 0.6, worse, rng)
+    )
+    split = Split(people[:0], np.arange(len(people)), strangers=np.flatnonzero(~known))
+    outcome = Outcome(columns={"predicted": names, "top_scores": scores[:, None]}, values={})
+    samples = _samples(people, groups, names)
+    return run_of(samples, [split], OPEN_SET_METRICS[:1], [outcome], by=("group",))
 
 
 def _samples(people, groups, truth):
@@ -214,6 +238,8 @@ WORLDS = {
     "All pairs, 20 people across 3 poses": partial(verified, across(20, [4, 3, 2]), 0),
     "All pairs, 40 people across 2 poses": partial(verified, across(40, [3, 2]), 0),
     "2,000 listed pairs, 70, 30 and 20 people": partial(verified, apart([70, 30, 20], 5), 1000),
+    "All pairs, 40 and 20 people, 3 splits": partial(verified, apart([40, 20], 4), 0, n_splits=3),
+    "Open-set search, 150 and 60 people of 3": searched,
 }
 
 
@@ -231,7 +257,7 @@ def called_real(name, trials, worse=0.0):
 if __name__ == "__main__":
     trials = int(sys.argv[1]) if sys.argv[1:] else 1000
     print("| Experiment | Metrics | Called real | Power |\n|---|--:|--:|--:|")
-    for name in WORLDS:
+    for name in sys.argv[2:] or WORLDS:
         equal, unequal = called_real(name, trials), called_real(name, trials // 10, WORSE)
         worst, first = max(equal, key=equal.get), "False rejects" if "pairs" in name else None
         which = f" ({worst})" if len(equal) > 1 else ""

@@ -105,7 +105,7 @@ class Job:
                 "values can't share a table. Run them one at a time."
             )
         columns = columns_of(first.experiment.samples, first.task.outputs)
-        by = checked_columns(columns, options.by)
+        by = checked_columns(columns, () if for_fitting else options.by)
         self.lineup = line_up(first, options, selection, self.registry)
         self._degradations.check(first.experiment.samples.kind)
         self.loaded = [

@@ -15,7 +15,7 @@ from facebench.results.run import Run
 from facebench.results.statistics import Paired
 from facebench.results.subgroups import MIXED, NO_GAP, Breakdown, Subgroup, breakdowns_of
 
-_GAP = "Largest gap"
+_GAP, _P = "Largest gap", "p of the gap"
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,7 @@ def legend_of(
 ) -> str:
     """Explain the marks that `sheets` use, given a format's symbols for them."""
     cells = [cell for sheet in sheets for cell in sheet.cells()]
+    lines = [line for sheet in sheets for line in sheet.lines]
     subgroups = [line for sheet in sheets if sheet.column for line in sheet.lines]
     meanings = {
         f"{best}: best in its column.": any(c.best for c in cells),
@@ -126,7 +127,7 @@ def legend_of(
         f"{interval}: 95% interval.": any(c.interval for c in cells),
         f"Intervals and tests resample {run.unit_name}.": any(c.value for c in cells),
         "There is no interval where only one was tested, or all have the same value.": any(
-            c.value and not c.interval for s in sheets if not s.column for c in s.cells()
+            c.value and not c.interval for line in lines if line.label != _P for c in line.cells
         ),
         "Largest gap: the highest subgroup minus the lowest, of those that can be judged. Its p "
         "and interval are corrected for all pairs of subgroups, and p < 0.05 means that they "
@@ -135,9 +136,10 @@ def legend_of(
         "and accuracy are at the one threshold that all subgroups share.": (
             bool(subgroups) and run.of_pairs
         ),
-        "(missing) and (mixed) stay out of the gap.": any(
-            line.label in (MISSING, MIXED) for line in subgroups
-        ),
+        **{
+            f"{name} stays out of the gap.": any(line.label == name for line in subgroups)
+            for name in (MISSING, MIXED)
+        },
     }
     return " ".join(meaning for meaning, used in meanings.items() if used)
 
@@ -284,6 +286,8 @@ def _subgroup_tables(
         for subgroup in whole.subgroups:
             cells = tuple(cell(subgroup, method, metric) for method in methods)
             scored = [method for method, own in zip(methods, cells, strict=True) if own.value]
+            if not scored and subgroup.value == MIXED:
+                continue
             size = subgroup.size_text(scored[0], name) if scored else "no score"
             small = any(subgroup.too_small(method, name) for method in scored)
             lines.append(Line(subgroup.value, "", size + ": too small to judge" * small, (), cells))
@@ -296,7 +300,7 @@ def _subgroup_tables(
             gap_cells = (_cell(g, None, None, metric, view.digits) if g else Cell() for g in sizes)
             tests = (Cell(p_text(g.p)[2:].removeprefix("= ")) if g else Cell() for g in gaps)
             lines.append(Line(_GAP, "", "", (), tuple(gap_cells)))
-            lines.append(Line("p of the gap", "", "", (), tuple(tests)))
+            lines.append(Line(_P, "", "", (), tuple(tests)))
         notes = [] if any(gaps) else [whole.why_absent(methods[0], name) if unknown else NO_GAP]
         if any(own.change for line in lines for own in line.cells):
             notes.append(f"Signed values: the difference from {baseline}, with its 95% interval.")

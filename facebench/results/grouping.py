@@ -46,8 +46,8 @@ def columns_of(data: Run | Samples, target_names: Sequence[str] = ()) -> dict[st
     A run knows its own `target_names`.
     """
     columns = {name: np.asarray(column) for name, column in data.columns.items()}
-    if data.unit_name == "people" and data.units is not None and data.units.dtype.kind == "U":
-        columns.setdefault("person", data.units)
+    if data.unit_name == "people" and (units := np.asarray(data.units)).dtype.kind == "U":
+        columns.setdefault("person", units)
     if data.target.dtype.kind == "U":
         columns.setdefault("label", data.target)
     else:

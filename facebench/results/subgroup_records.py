@@ -43,9 +43,9 @@ def _records(breakdown: Breakdown) -> Iterator[Record]:
             )
         record = replace(record, metric=f"{metric}_gap", subgroup=column)
         if gap := breakdown.gap(method, metric):
-            notes = f"{' minus '.join(gap.widest)}."
+            notes = f"Highest: {gap.widest[0]}. Lowest: {gap.widest[1]}."
             if gap.p < LEVEL and gap.clearest != gap.widest:
-                notes += f" The clearest difference is {' minus '.join(gap.clearest)}."
+                notes += f" The clearest difference: {' against '.join(gap.clearest)}."
             record = replace(record, value=gap.value, low=gap.low, high=gap.high)
             yield replace(record, p_adjusted=gap.p, tied=gap.p >= LEVEL, notes=notes)
         else:

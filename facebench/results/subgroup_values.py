@@ -29,7 +29,8 @@ from facebench.tasks.error_rates import ERROR_RATES
 FEWEST_PAIRS = 10
 """Of each kind in a split, for a metric that needs both genuine and impostor pairs."""
 
-_MOST_UNASKED_COLUMNS = 6
+_MOST_UNASKED_COLUMNS, _MOST_UNASKED_PAIRS = 6, 1_000_000
+"""What a split spends on columns that nobody has asked for yet. Each column scores every pair."""
 
 
 def is_mean(metric: Metric) -> bool:
@@ -77,8 +78,9 @@ class SubgroupRecorder:
         self, split: Split, prediction: Prediction, thinned: bool = False
     ) -> dict[str, SubgroupValues]:
         """Return `Outcome.subgroups`. `thinned` says that the run won't keep all the pairs."""
-        if thinned:
-            metrics, groupings = [*ERROR_RATES, *self._metrics], self._asked + self._unasked
+        if thinned and prediction.pairs:
+            unasked = self._unasked[: _MOST_UNASKED_PAIRS // len(prediction.pairs)]
+            metrics, groupings = [*ERROR_RATES, *self._metrics], self._asked + unasked
         else:
             metrics, groupings = [m for m in self._metrics if not built_in(m)], self._asked
         return {

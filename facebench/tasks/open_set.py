@@ -31,7 +31,8 @@ def _tpir(rate: float, samples: Samples, split: Split, prediction: Prediction) -
     count = len(split.test)
     if "top_scores" not in prediction.columns or not _has_enough_strangers(split, rate):
         return np.full(count, np.nan)
-    known = split.known
+    if not (known := split.known).any():  # as in a subgroup of strangers
+        return np.full(count, np.nan)
     right = prediction.predicted == samples.target[split.test]
     may_count = np.where(known, right, prediction.predicted != "")
     scores = np.where(may_count, prediction.columns["top_scores"][:, 0], -np.inf)

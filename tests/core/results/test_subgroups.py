@@ -103,7 +103,7 @@ def test_a_small_subgroup_says_so_and_stays_out_of_the_gap(classified):
     assert (scores.low < scores.value)[["a", "b"]].all()
     gap = classified.frame.query("metric == 'accuracy_gap' and subgroup == 'site'").iloc[0]
     assert gap.value == pytest.approx(scores.value["a"] - scores.value["b"])
-    assert (gap.notes, gap.tied) == ("site=a minus site=b.", False)
+    assert (gap.notes, gap.tied) == ("Highest: site=a. Lowest: site=b.", False)
     assert 0 < gap.low < gap.value < gap.high
     assert "too small to judge" in classified.render("markdown")
 
