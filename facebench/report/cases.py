@@ -34,7 +34,7 @@ class Cases:
     def errors(self) -> FloatArray:
         """The mean of the `values`, with 1 − the value where higher is better."""
         own = [1 - v if metric.better == "higher" else v for metric, v in self.values.items()]
-        return np.nan_to_num(np.mean(own, axis=0))
+        return np.asarray(np.nan_to_num(np.mean(own, axis=0)))
 
     @property
     def sides(self) -> list[Array]:

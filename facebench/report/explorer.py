@@ -49,8 +49,7 @@ class Explorer:
 def explorer_of(chapter: Chapter, room: int) -> Explorer | None:
     """Pack a run's tests into about `room` bytes. None if no method has a value for each test."""
     run = chapter.analysis.run
-    n_tests = sum(len(split.test) for s in run.settings for split in s.splits)
-    n_tests *= len(run.rows) / len(run.settings)
+    n_tests = sum(len(chapter.analysis.designs[row.setting].tested) for row in run.rows)
     share = min(1.0, room / 2 / max(1, _FEWEST_BYTES_A_TEST * n_tests))
     for _ in range(_MOST_SHRINKINGS):
         packed_share, tests = share, _tests(chapter, share)
@@ -113,8 +112,7 @@ def _notes(chapter: Chapter, tests: _BySetting, share: float) -> Iterator[str]:
     elif kind != "pairs" and share < 1:
         yield (
             f"To keep the page small, this part holds a random {100 * share:.2g}% of the test "
-            "samples, so its rates are estimates. The tables use all samples, and the run's "
-            "predictions list them all."
+            "samples, so its rates are estimates. The tables use all samples."
         )
     if chapter.samples is not None and any(s.damage for s in chapter.analysis.run.settings):
         yield "Pictures are shown undamaged, also in the settings that damage them."

@@ -33,7 +33,7 @@ class WorstErrors:
 def worst_errors(run: Run, title: str, cases: Cases, urls: Mapping[int, str]) -> WorstErrors:
     """List the tests that are most wrong. `urls` holds the pictures, by sample."""
     errors, columns = cases.errors, cases.columns
-    severity = errors
+    severity: Array = errors
     if cases.kind == "pairs":
         severity = np.abs(np.nan_to_num(columns["score"]) - columns["threshold"])
     elif cases.kind == "labels":

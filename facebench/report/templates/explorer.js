@@ -3,6 +3,7 @@
 const CARDS = 18;
 const CARDS_BESIDE = 6;
 const BINS = 60;
+const PAIR_RATES = ["False accepts (%)", "False rejects (%)"];
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -125,7 +126,8 @@ function explore(root) {
     const pictures = samplesOf(test)
       .filter((sample) => faces[sample])
       .map((sample) => Object.assign(new Image(), { src: faces[sample], alt: data.names[sample] }));
-    const caption = element("figcaption", "", ...lines, ...notes.map((n) => element("small", "", n)));
+    const caption = element("figcaption", "", ...lines);
+    caption.append(...notes.map((note) => element("small", "", note)));
     return element("figure", ofPairs ? "pair" : "", ...pictures, caption);
   }
 
@@ -142,7 +144,7 @@ function explore(root) {
       const counts = [counted.filter(isWrong), counted].map((own) => sum(own, (t) => t.weight));
       return [label, ...scores, counts.map(whole).join(" of ")];
     });
-    const rates = ofPairs ? ["False accepts (%)", "False rejects (%)"] : metrics.map((m) => m.label);
+    const rates = ofPairs ? PAIR_RATES : metrics.map(({ label }) => label);
     part("scores").replaceChildren(table(["Method", ...rates, "Errors"], rows));
   }
 
@@ -185,11 +187,11 @@ function explore(root) {
       return card(tests[0], answers, more.length ? `Wrong ${more.length + 1} times` : "");
     });
     part("errors").replaceChildren(...cards);
-    const things = `${whole(repeats.length)} ${ofPairs ? "pair" : "sample"}${repeats[1] ? "s" : ""}`;
+    const noun = (ofPairs ? "pair" : "sample") + (repeats[1] ? "s" : "");
     const again = errors.length > repeats.length ? `, with ${whole(errors.length)} errors` : "";
     const key = `Wrong answers are red${ofPairs ? ", and scores are in brackets" : ""}.`;
-    const count = `Showing ${whole(cards.length)} of ${things}${again}. ${key}`;
-    part("count").textContent = errors.length ? count : "No errors.";
+    const count = `Showing ${whole(cards.length)} of ${whole(repeats.length)} ${noun}${again}.`;
+    part("count").textContent = errors.length ? `${count} ${key}` : "No errors.";
     inputs.more.hidden = repeats.length <= limit;
   }
 
