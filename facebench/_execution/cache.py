@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cloudpickle
+import numpy as np
 import platformdirs
+from numpy.typing import NDArray
 
 from facebench._execution.imports import Imported, imported_for, unchanged
 from facebench._execution.sources import edited_since_read
+from facebench._execution.transfer import Payload
 from facebench._files import replacing
 from facebench._progress import log
 from facebench.errors import InputError
@@ -21,7 +23,8 @@ from facebench.errors import InputError
 T = TypeVar("T")
 
 DEFAULT_LIMIT = 10**10
-_MEMBER, _IMPORTED = "value", "imported"
+_IMPORTED = "imported"
+_PIECE = 1 << 20
 _TRIM_TO = 0.8
 
 
@@ -59,8 +62,10 @@ class Cache:
             with zipfile.ZipFile(path) as archive:
                 if not unchanged(pickle.loads(archive.read(_IMPORTED))):
                     raise KeyError(key)
-                # Reading it whole verifies the checksum before anything is unpickled.
-                value = pickle.loads(archive.read(_MEMBER))
+                # Reading a member to its end verifies its checksum, before it is unpickled.
+                stream, *buffers = archive.infolist()[1:]
+                arrays = tuple(_read_array(archive, member) for member in buffers)
+                value = Payload(archive.read(stream), arrays).load()
         except Exception as error:
             raise KeyError(key) from error
         with suppress(OSError):
@@ -81,8 +86,9 @@ class Cache:
             with replacing(self.folder / f"{key}.stage") as scratch:
                 with zipfile.ZipFile(scratch, "w") as archive:
                     archive.writestr(_IMPORTED, pickle.dumps(files))
-                    with archive.open(_MEMBER, "w", force_zip64=True) as member:
-                        cloudpickle.dump(value, _BytesWriter(member), protocol=5)
+                    payload = Payload.of(value)
+                    for number, block in enumerate((payload.stream, *payload.buffers)):
+                        archive.writestr(str(number), memoryview(block))
                 written = scratch.stat().st_size
         except OSError as error:
             if not self._warned:
@@ -137,11 +143,10 @@ def _bytes_in(limit: str) -> int:
         raise InputError(message) from None
 
 
-@dataclass(frozen=True)
-class _BytesWriter:
-    """Writes pickle's buffers as plain bytes, since zipfile rejects a Fortran-ordered one."""
-
-    file: Any
-
-    def write(self, data: Any) -> None:
-        self.file.write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[np.uint8]:
+    """Read in pieces, so that a large array is in memory only once."""
+    array = np.empty(member.file_size, np.uint8)
+    with archive.open(member) as file:
+        for start in range(0, len(array), _PIECE):
+            array[start : start + _PIECE] = np.frombuffer(file.read(_PIECE), np.uint8)
+    return array
