@@ -14,6 +14,7 @@ SECTIONS = (
     "workers",
     "cluster",
     "growth",
+    "classes",
     "photos",
     "cascade",
     "pairs",
