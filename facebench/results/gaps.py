@@ -106,7 +106,7 @@ def _standard_errors(
     def of_difference(both: FloatArray) -> FloatArray:
         total = both.sum(axis=0) - 2 * correlation * np.sqrt(both.prod(axis=0))
         total = np.maximum(total, least) + from_splits
-        return np.sqrt(total * (total > 1e-12 * both.sum(axis=0)))
+        return np.where(total > 1e-12 * both.sum(axis=0), np.sqrt(total), 0.0)
 
     # Whether variance falls with people or with samples is unknown, so take the middle. A metric
     # of a whole split has no floor under its variance, so it gets the more cautious of the two.
@@ -153,8 +153,7 @@ def _covariance_by_people(scores: Sequence[SubgroupScore]) -> tuple[FloatArray, 
         moves.append(deviation / (1 - share) * np.sqrt((count - 1) / count))
         present.append(1.0 * (share > 0))
     units = [own.units for own in scores]
-    covariance = _products(moves, units)
-    return covariance, _products(present, units)
+    return _products(moves, units), _products(present, units)
 
 
 def _covariance_by_splits(scores: Sequence[SubgroupScore]) -> FloatArray:
@@ -171,8 +170,8 @@ def _covariance_by_splits(scores: Sequence[SubgroupScore]) -> FloatArray:
         moves.append(scale * tested[:, None] * (cells - cells[tested].mean(axis=0)))
     totals = np.array([own.sum(axis=1) for own in moves])
     splits = np.arange(design.n_splits)[:, None]
-    cells = [(own.units * design.n_splits + splits).ravel() for own in scores]
-    return np.asarray(totals @ totals.T - _products([own.ravel() for own in moves], cells))
+    places = [(own.units * design.n_splits + splits).ravel() for own in scores]
+    return np.asarray(totals @ totals.T - _products([own.ravel() for own in moves], places))
 
 
 def _products(values: Sequence[FloatArray], places: Sequence[IntArray]) -> FloatArray:

@@ -66,4 +66,4 @@ def _whole(column: Array) -> Array:
 
 def _as_flags(values: Array) -> Array:
     """Turn 1, 0 and NaN into True, False and None."""
-    return np.array([False, True, None])[np.nan_to_num(values, nan=2).astype(int)]
+    return np.where(np.isnan(values), np.array(None), values == 1)

@@ -45,7 +45,13 @@ def built_in(metric: Metric) -> AnyMeasure | None:
     from facebench.tasks.regression import RMSE
     from facebench.tasks.verification import VERIFICATION_METRICS
 
-    known = (MACRO_F1, RMSE, *OPEN_SET_METRICS, *VERIFICATION_METRICS, *ERROR_RATES)
+    known: list[AnyMeasure] = [
+        MACRO_F1,
+        RMSE,
+        *OPEN_SET_METRICS,
+        *VERIFICATION_METRICS,
+        *ERROR_RATES,
+    ]
     key = metric.name, metric.label, metric.average
     return next((own for own in known if (own.name, own.label, own.average) == key), None)
 

@@ -157,13 +157,14 @@ class Subgroup(Scores):
         """Count what a score rests on."""
         found = self._estimate(self._whole.setting.name, method, metric)
         units = self._by_unit.unit[found.weights > 0] if found else np.empty(0, int)
-        return Size(np.count_nonzero(np.bincount(units)), len(units))
+        return Size(int(np.count_nonzero(np.bincount(units))), len(units))
 
     def size_text(self, method: str, metric: str) -> str:
         """Write that count, as in "12 people". Samples are named only if they are too few."""
         size, unit = self.size(method, metric), self._whole.run.unit_name
-        one = {"people": "person", "stretches of frames": "stretch of frames"}.get(unit)
-        text = f"{size.units:,} {one or unit.removesuffix('s') if size.units == 1 else unit}"
+        word, space, rest = unit.partition(" ")
+        one = {"people": "person", "stretches": "stretch"}.get(word, word.removesuffix("s"))
+        text = f"{size.units:,} {one if size.units == 1 else word}{space}{rest}"
         few = size.units < size.samples < FEWEST_SAMPLES
         return f"{text}, {size.samples} samples" if few else text
 

@@ -14,6 +14,7 @@ from sklearn import metrics
 import facebench as fb
 from facebench.api.checking import _differences
 from facebench.api.pinning import read_report, report_of
+from facebench.datasets import open_set_setting
 from facebench.report import prediction_file
 from facebench.results.grouping import columns_of, group_by
 from facebench_protocols import Arrays
@@ -275,3 +276,29 @@ def test_the_reports_by_race_agree_with_pandas(real_data, tmp_path):
         key = f"accuracy [race={value}]"
         pinned = report.figures["train-0.5"][method][key]
         assert pinned == pytest.approx(accuracy, abs=report.tolerances[key])
+
+
+class OpenSet(Arrays):
+    def load(self, request):
+        experiment = super().load(request)
+        setting = open_set_setting(experiment.settings[0], experiment.samples, seed=0)
+        return replace(experiment, settings=(setting,))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_strangers_count_for_no_accuracy_and_each_subgroup_has_its_own_tpir():
+    vectors, people, columns = population(120, 5)
+    protocol = OpenSet(vectors, people, columns=columns)
+    results = fb.compare(protocol, "linear+nearest", splits=1, jobs=1, by="site")
+    rows = results.predictions.query("site == 'a'")
+    strangers = rows[rows.correct.isna()]
+    threshold = strangers.score.nlargest(len(strangers) // 10 + 1).min()
+    known = rows.dropna(subset="correct")
+    for metric, hits in (
+        ("accuracy", known.correct),
+        ("tpir_1e-1", known.correct & (known.score > threshold)),
+    ):
+        assert scores_of(results, metric, "site", "linear+nearest").value["a"] == pytest.approx(
+            hits.mean()
+        )
+    assert results.confusion_matrix().to_numpy().sum() == results.predictions.correct.count()
