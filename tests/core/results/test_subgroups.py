@@ -264,7 +264,7 @@ def test_thinned_pairs_never_stand_for_a_subgroup():
 
 
 @pytest.mark.slow
-def test_the_reports_by_race_agree_with_pandas(real_data, tmp_path):
+def test_the_reports_by_race_agree_with_pandas(real_data):
     method = "pixels+linear+ridge"
     data = {"data": real_data("utkface-adults"), "pattern": "{age}_{sex}_{race}_{}"}
     rows = fb.compare("folder", method, **data, target="sex", jobs=1).predictions
