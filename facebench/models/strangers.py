@@ -39,9 +39,11 @@ _SIZE_BANDWIDTH = 0.5
 _PRIOR_SKEW = 0.8
 _PRIOR_PEOPLE = 15
 
-# These were chosen with dlib's embedding, on halves of UTKFace and of LFW, and on ORL and QMUL.
+# These were chosen with dlib's embedding, on ORL, QMUL, parts of UTKFace and LFW, and Pointing'04's
+# people 1 to 10.
 _LEAST_GALLERY = 150
 _PRIOR_ENROLLED = 2
+_TAIL_MARGIN = 0.25
 _FEWEST_FOR_QUANTILES, _UPPER_QUANTILE = 20, 0.8
 
 _PRIOR_DRAWS, _PRIOR_QUANTILES = 200_000, 5000
@@ -207,9 +209,9 @@ def track_threshold(moments: FloatArray, false_accept: float, n_people: int, n_p
     """
     if false_accept == 1:
         return -np.inf
-    quantile = special.ndtri(-np.expm1(np.log1p(-false_accept) / n_people))
+    quantile = _normal_quantile(false_accept, n_people)
     mean, by_pair, by_pose = moments.T
-    return float(np.max(mean - quantile * np.sqrt(by_pair + by_pose / n_poses)))
+    return float(np.max(mean + quantile * np.sqrt(by_pair + by_pose / n_poses)))
 
 
 def gallery_threshold(moments: FloatArray, false_accept: float, impostors: FloatArray) -> float:
@@ -233,7 +235,13 @@ def gallery_threshold(moments: FloatArray, false_accept: float, impostors: Float
     # One person under two names must not raise it, hence the cut and the central quantiles.
     if (ordinary := impostors[impostors < threshold]).size:
         excess = np.median(ordinary) - moments[:, 0].max()
-        threshold += max(0, excess) * n_people / (n_people + _PRIOR_ENROLLED)
+        raised = threshold + excess * n_people / (n_people + _PRIOR_ENROLLED)
+        # People who are alike may have a short tail, so go no further than their highest score
+        # suggests: it lies at about the quantile 1 − 1 / (n_pairs + 1).
+        highest = -special.ndtri(1 / (impostors.size / 2 + 1))
+        beyond = _normal_quantile(false_accept, n_people) - highest + _TAIL_MARGIN
+        ceiling = impostors.max() + beyond * np.sqrt(moments[:, 1:].sum(axis=1).max())
+        threshold = max(threshold, min(raised, ceiling))
     if n_probes >= _FEWEST_FOR_QUANTILES:
         median, upper = np.quantile(impostors.max(axis=1), [0.5, _UPPER_QUANTILE])
         deviation = (upper - median) / special.ndtri(_UPPER_QUANTILE)
@@ -278,6 +286,11 @@ def stranger_splits(rows: IntArray, samples: Samples, seed: int) -> list[Split]:
     folds = min(_FOLDS_IF_LARGE if len(rows) > _LARGE else _FOLDS, len(names))
     masks = (np.isin(people, held) for held in np.array_split(names, folds))
     return [Split(rows[~held], rows[held & scored]) for held in masks]
+
+
+def _normal_quantile(false_accept: float, n_people: int) -> float:
+    """Return what the best of so many standard normal scores exceeds at this rate."""
+    return float(-special.ndtri(-np.expm1(np.log1p(-false_accept) / n_people)))
 
 
 def _equal_weights(people: TextArray) -> FloatArray:

@@ -120,6 +120,8 @@ class Pointing04Naming(Protocol):
         recogniser = Recogniser.from_chain(chain, parts)
         listed = records(POINTING04.locate(request.data))
         training, note = training_scenes(listed, series=(1,))
+        if not _needs_training(recogniser):
+            note += " That is for a detector that learns: the recogniser is pretrained."
         shots: dict[tuple[str, int], tuple[Scene, ...]] = {}
         for record in listed:
             key = pointing_name(record), record.series
@@ -144,7 +146,7 @@ class Pointing04Naming(Protocol):
 
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
         recogniser = scenes[0].recogniser
-        if recogniser.learns or not len(recogniser.known_moments):
+        if _needs_training(recogniser):
             recogniser = recogniser.trained(scenes[0].training, finder.detector)
         enrolled = [recogniser.templates(v.name, _clear_faces(finder, v.enrolment)) for v in scenes]
         if sum(len(templates) > 0 for templates in enrolled) < 2:
@@ -181,6 +183,10 @@ class Pointing04Naming(Protocol):
             Table("People 11 to 15, who are not trained on", rows, tuple(names[6:9])),
             Table("Frames with a face, of people 11 to 15", rows, tuple(names[9:])),
         )
+
+
+def _needs_training(recogniser: Recogniser) -> bool:
+    return recogniser.learns or not len(recogniser.known_moments)
 
 
 def _clear_faces(finder: Finder, scenes: Sequence[Scene]) -> Iterator[tuple[Pictures, Detection]]:
