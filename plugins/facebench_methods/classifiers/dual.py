@@ -44,6 +44,8 @@ def solve_path(
 ) -> list[Machines]:
     """Fit a machine to each row of `targets`, for each of the ascending `costs`.
 
+    Each solve starts from the solution before it.
+
     Parameters
     ----------
     gram : (n, n)
@@ -106,7 +108,7 @@ class _Duals:
         """Go on to the optimum for a cost, and return whether any machine reached the limit."""
         first = min(max_iter, self._round)
         left = max_iter - first
-        slow = np.flatnonzero(self._advance(cost, first) > first)
+        slow = np.flatnonzero(self._advance(cost, first) > first).tolist()
         iterations = [self._machine(row)._finish(cost, left) for row in slow]
         return max(iterations, default=0) > left
 
@@ -132,8 +134,10 @@ class _Duals:
 
     def _machine(self, row: int) -> "_Duals":
         own = slice(row, row + 1)
-        arrays = (self.signs, self.widths, self.weights, self.biases, self.state)
-        return _Duals(self.gram, self.halves, *(array[own] for array in arrays))
+        signs, widths, weights = self.signs[own], self.widths[own], self.weights[own]
+        return _Duals(
+            self.gram, self.halves, signs, widths, weights, self.biases[own], self.state[own]
+        )
 
     def _finish(self, cost: float, max_iter: int) -> int:
         """Solve a single machine with shrinking, and count its iterations as `optimise` does."""

@@ -85,7 +85,7 @@ def optimise(
                 key = int32((bits ^ (bits >> 31 & 0x7FFFFFFF)) & ~index_bits | k)
                 best = key if key > best else best
             biases[machine] += shift
-            i = best & index_bits
+            i = int(best & index_bits)
             top = residuals[i] + rise[i]
 
             # Find its partner, with which the objective falls most.
@@ -99,7 +99,7 @@ def optimise(
                 best = key if key > best else best
                 bits = float32(gap).view(int32)
                 widest = bits if bits > widest else widest
-            j = best & index_bits
+            j = int(best & index_bits)
 
             # The index has taken some digits, so only near zero is `top` surely the top.
             optimal = int32(widest).view(float32) < _TOLERANCE
