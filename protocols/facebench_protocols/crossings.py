@@ -101,7 +101,8 @@ class Crossings(Protocol):
         listed, testing = pointing04.records(POINTING04.fetch()), self.people == "test"
         sources = {"pointing04": _turning_heads(listed, testing), "lfw": _still_heads(testing)}
         training, note = training_scenes(listed)
-        clips, names, settings = [], [], []
+        clips: list[ComposedClip] = []
+        names, settings = [], []
         for number, (source, heads) in enumerate(sources.items()):
             first = len(training) + len(clips)
             for (kind, event), take in product(enumerate(EVENTS), range(self.clips)):

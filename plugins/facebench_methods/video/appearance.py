@@ -31,7 +31,7 @@ def sample(frame: Pictures, box: Box, rows: int, columns: int) -> FloatArray:
     ys = places(box.y, box.height, rows).astype(int).clip(0, frame.shape[0] - 1)
     xs = places(box.x, box.width, columns).astype(int).clip(0, frame.shape[1] - 1)
     points = frame[ys[:, None], xs].astype(np.float32)
-    strips = sum(points[start::_SAMPLES] for start in range(_SAMPLES))
+    strips = points.reshape(rows, _SAMPLES, -1, 3).sum(axis=1)
     return np.asarray(sum(strips[:, start::_SAMPLES] for start in range(_SAMPLES)) / _SAMPLES**2)
 
 

@@ -111,16 +111,17 @@ class _Shots:
         self.jolt = change > _JOLT + _JOLT_TIMES_USUAL * self._usual_change
         if not self.cut:
             self._usual_change += _ADAPTATION * (change - self._usual_change)
-        self._shape, self._previous = frame.shape, small
+        self._shape = frame.shape
+        if np.ptp(small):  # or blank frames would hide a cut
+            self._previous = small
 
 
 def _distinct(faces: Sequence[Detection]) -> list[Detection]:
     """Keep the surest detection of each face."""
     faces = [face for face in faces if face.confidence >= _LEAST_CONFIDENCE]
     boxes = np.reshape([face.box for face in faces], (-1, 4))
-    return [
-        faces[group[0]] for group in group_boxes(boxes, np.array([f.confidence for f in faces]))
-    ]
+    confidences = np.array([face.confidence for face in faces])
+    return [faces[group[0]] for group in group_boxes(boxes, confidences)]
 
 
 def _reach(track: Tracklet) -> float:
@@ -136,7 +137,7 @@ def _continue(tracks: Sequence[Tracklet], frame: Pictures, looks: Sequence[Look]
             # Gains and not costs, so that two poor pairs don't displace a good one.
             gains[row, column] = (1 - surprise) * (1 - distance)
     pairs = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
-    taken = {column: row for row, column in pairs if gains[row, column]}
+    taken = {int(column): int(row) for row, column in pairs if gains[row, column]}
     for column, row in taken.items():
         tracks[row].take(frame, looks[column])
     visible = [track.box for track in tracks if not track.missed]
@@ -176,7 +177,7 @@ def _numbered(tracks: list[Tracklet], numbers: Iterator[int]) -> list[Tracklet]:
     lost = [track for track in tracks if track.missed and len(track.tones)]
     near = np.array([[_may_resume(old, track) for old in lost] for track in new], dtype=bool)
     distances = np.full(near.shape, np.inf)
-    for row, column in np.argwhere(near):
+    for row, column in np.argwhere(near).tolist():
         if len(new[row].tones):
             distances[row, column] = lost[column].tones.distance_to(new[row].tones)
     resumed = []
@@ -186,7 +187,7 @@ def _numbered(tracks: list[Tracklet], numbers: Iterator[int]) -> list[Tracklet]:
         if not near[row].any():
             track.number = next(numbers)
             continue
-        column = distances[row].argmin()
+        column = int(distances[row].argmin())
         least = distances[row, column]
         rivals = np.append(np.delete(distances[row], column), np.delete(distances[:, column], row))
         unrivalled = (rivals > _RIVAL_TONES * least).all()

@@ -147,5 +147,6 @@ def _vote(
 @cached_njit(nogil=True)
 def _block(table: FloatArray, corner: np.uint64, across: np.uint64, down: np.uint64) -> float:
     """Sum the pixels of a block, from a flat summed-area table."""
-    diagonal: float = table[corner + down + across] + table[corner]
-    return diagonal - table[corner + across] - table[corner + down]
+    diagonal = table[corner + down + across] + table[corner]
+    total: float = diagonal - table[corner + across] - table[corner + down]
+    return total

@@ -104,6 +104,18 @@ def test_a_cut_to_someone_else_before_the_same_wall_starts_a_new_track():
     assert people_by_track(script) == [["anna"], ["bert"]]
 
 
+@pytest.mark.parametrize("blanks", [0, 3])
+def test_a_cut_ends_all_tracks_also_across_blank_frames(blanks):
+    class OnlyLit(Detector):
+        def detect_in_clip(self, frame, expected, scan):
+            return [Detection(Box(100, 40, SIDE, SIDE), 0.99)] if frame.any() else []
+
+    before, after = WALL.copy(), 255 - WALL
+    before[25:95, 85:155] = after[25:95, 85:155] = texture(1, (70, 70))
+    frames = [before] * 9 + [0 * WALL] * blanks + [after] * 9
+    assert list(list(Kalman().track(frames, OnlyLit()))[-1]) == [2]
+
+
 @pytest.mark.parametrize(("away", "number"), [(10, 1), (30, 2)])
 def test_a_face_that_returns_in_time_resumes_its_track(away, number):
     script = [[("anna", 100, 0.99)]] * 10 + [[]] * away + [[("anna", 120, 0.99)]] * 12
