@@ -8,15 +8,16 @@ import joblib
 import numpy as np
 
 import facebench
-from benchmarks.processes import python
+from benchmarks.processes import Cost, python
 from benchmarks.timing import Ratio
+from facebench.base import BoolArray
 from facebench_protocols import Arrays
 
 _PEOPLE, _TRAINING_EACH, _TESTS = 352, 15, 7606
 _BATCHES = 8
 
 
-def measure() -> list[Ratio]:
+def measure(against: Path | None = None) -> list[Ratio]:
     """Run every row of the tables, with nested tuning. A tenth has a tenth of the people."""
     people = np.arange(_PEOPLE * _TRAINING_EACH + _TESTS) % _PEOPLE
     training = np.arange(len(people)) < _PEOPLE * _TRAINING_EACH
@@ -27,17 +28,25 @@ def measure() -> list[Ratio]:
             for seed, rows in enumerate(np.array_split(np.arange(len(people)), _BATCHES))
         )
     )
-    costs = []
-    for kept in (people < _PEOPLE // 10, people >= 0):
+
+    def cost(kept: BoolArray, checkout: Path | None = None) -> Cost:
         with TemporaryDirectory() as folder:
             file = Path(folder, "heads.npz")
             np.savez(file, pictures=pictures[kept], people=people[kept], training=training[kept])
-            costs.append(python("-m", __name__, file, cache=Path(folder)))
-    small, large = costs
+            return python("-m", __name__, file, cache=Path(folder), checkout=checkout)
+
+    large = cost(people >= 0)
     note = f"generated; {training.sum():,} training and {_TESTS:,} test pictures; all rows"
+    pairs = {"A tenth against FRGC 2's size": (cost(people < _PEOPLE // 10), large)}
+    if against:
+        pairs["FRGC 2's size against the other checkout"] = large, cost(people >= 0, against)
     return [
-        Ratio("A tenth against FRGC 2's size: time", small.seconds, large.seconds, "s", note),
-        Ratio("A tenth against FRGC 2's size: memory", small.gibibytes, large.gibibytes, "GiB", ""),
+        ratio
+        for name, (first, second) in pairs.items()
+        for ratio in (
+            Ratio(f"{name}: time", first.seconds, second.seconds, "s", note),
+            Ratio(f"{name}: memory", first.gibibytes, second.gibibytes, "GiB"),
+        )
     ]
 
 

@@ -17,11 +17,12 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.processes import import_path
 from benchmarks.timing import Ratio
+from benchmarks.widths import runnable_widths
 from facebench import FloatArray
 from facebench.evaluation.loading import load_experiment
 from facebench_methods.kernels.martin import USUAL_ORDER
-from facebench_methods.loops import processor
 from facebench_methods.representations.gist import PatchSequences
 from facebench_methods.representations.shared_model import SharedModel
 
@@ -62,9 +63,7 @@ class _Job:
 
 def measure(against: Path | None = None) -> list[Ratio]:
     """Time each width that the machine can run, and another checkout's code if one is given."""
-    if against and not (against / "plugins" / "facebench_methods").is_dir():
-        raise SystemExit(f"{against} is no checkout of facebench: it has no plugins folder.")
-    widths, jobs = _widths(), {}
+    widths, jobs = runnable_widths(), {}
     with _saved_data() as (data, shape), ExitStack() as stack:
         jobs["plain"] = _plain_jobs(stack.enter_context(_started("kernel_rivals", data, {})))
         for width, variables in widths.items():
@@ -85,31 +84,6 @@ def plain_seconds() -> list[float]:
         jobs = [_plain_jobs(process)[name] for name in _PLAIN]
         _take_turns(jobs)
     return [job.cost / 1e6 for job in jobs]
-
-
-def _widths() -> dict[str, dict[str, str]]:
-    """Name the widths that can run here, each with the variables that hold a process to it."""
-    own = processor.current()
-    if not own.triple.startswith("x86"):
-        return {"NEON" if own.triple.startswith(("aarch64", "arm64")) else own.name: {}}
-    found = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
-    widths = {}
-    for size, name, cpu, features, blas, beyond in (
-        (64, "AVX-512", "", "", "", []),
-        (32, "AVX2", "haswell", "+avx,+avx2,+fma", "Haswell", ["512", "V4"]),
-        (16, "SSE2", "generic", "", "Nehalem", found),
-    ):
-        if size == own.register_bytes:
-            widths[name] = {}
-        elif size < own.register_bytes:
-            wider = (extension for extension in found if any(part in extension for part in beyond))
-            widths[name] = {
-                "NUMBA_CPU_NAME": cpu,
-                "NUMBA_CPU_FEATURES": features,
-                "OPENBLAS_CORETYPE": blas,
-                "NPY_DISABLE_CPU_FEATURES": " ".join(wider),
-            }
-    return widths
 
 
 @contextmanager
@@ -133,10 +107,9 @@ def _started(
 ) -> subprocess.Popen[str]:
     # Without that variable, OpenBLAS takes the best routines that the machine has.
     inherited = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
-    path = os.pathsep.join(str(checkout / folder) for folder in ("", "plugins", "protocols"))
     return subprocess.Popen(
         [sys.executable, "-P", _ROOT / "benchmarks" / f"{script}.py", data],
-        env=inherited | {**variables, "PYTHONPATH": path},
+        env=inherited | {**variables, "PYTHONPATH": import_path(checkout)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,24 +25,36 @@ class Cost:
     """The peak of the resident memory, summed over the command and its workers."""
 
 
-def facebench(*arguments: object, cache: Path, statuses: Sequence[int] = (0,)) -> Cost:
+def import_path(checkout: Path) -> str:
+    """Return the ``PYTHONPATH`` that runs a checkout's code."""
+    return os.pathsep.join(str(checkout / folder) for folder in ("", "plugins", "protocols"))
+
+
+def facebench(
+    *arguments: object, cache: Path, statuses: Sequence[int] = (0,), checkout: Path | None = None
+) -> Cost:
     """Run the command line."""
-    return python("-m", "facebench", *arguments, cache=cache, statuses=statuses)
+    return python("-m", "facebench", *arguments, cache=cache, statuses=statuses, checkout=checkout)
 
 
-def python(*arguments: object, cache: Path, statuses: Sequence[int] = (0,)) -> Cost:
+def python(
+    *arguments: object, cache: Path, statuses: Sequence[int] = (0,), checkout: Path | None = None
+) -> Cost:
     """Run Python with its own caches, numba's too, and discard what it prints."""
-    caches = {"FACEBENCH_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
+    variables = {"FACEBENCH_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
+    if checkout:
+        variables |= {"PYTHONPATH": import_path(checkout), "PYTHONSAFEPATH": "1"}
     start, peak = time.perf_counter(), 0
     command = [sys.executable, *map(str, arguments)]
-    process = subprocess.Popen(command, env=os.environ | caches, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
     family = psutil.Process(process.pid)
-    while process.poll() is None:
+    waiter = threading.Thread(target=process.wait)  # a wait with a timeout polls, and so ends late
+    waiter.start()
+    while waiter.is_alive():
         with suppress(psutil.Error):  # a process may end while it is looked at
             members = (family, *family.children(recursive=True))
             peak = max(peak, sum(member.memory_info().rss for member in members))
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_LOOK_EVERY)
+        waiter.join(_LOOK_EVERY)
     if process.returncode not in statuses:
         raise subprocess.CalledProcessError(process.returncode, command)
     return Cost(time.perf_counter() - start, peak / 2**30)
