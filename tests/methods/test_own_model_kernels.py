@@ -79,6 +79,11 @@ class TestBoth:
         assert matrix.diagonal().max() < 1e-4
         assert matrix[~np.eye(4, dtype=bool)].min() > 0.1
 
+    def test_refuses_to_compare_sequences_of_different_features(self, kernel):
+        X = sequences(2, 8)
+        with pytest.raises(ValueError, match="can't be compared"):
+            distances(kernel().fit(X), X, X[:, :, :20])
+
     def test_empty_stacks(self, kernel):
         X = sequences(3, 8)
         assert distances(kernel().fit(X), X[:0], X).shape == (0, 3)

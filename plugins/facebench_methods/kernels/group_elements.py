@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import strtri
 
 from facebench import FloatArray
+from facebench.base import IntArray
 
 # Within this factor of 1, a diagonal neither overflows nor loses digits to underflow in float32.
 _SINGLE_RANGE = 1e20
@@ -34,7 +35,7 @@ class Elements:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice) -> "Elements":
+    def __getitem__(self, which: slice | IntArray) -> "Elements":
         return Elements(*(array[which] for array in vars(self).values()))
 
 

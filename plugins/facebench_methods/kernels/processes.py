@@ -48,5 +48,5 @@ def as_processes(models: OwnModels, variance: float) -> Processes:
         (axes * deviations[:, None])[:, :, ::-1],
         np.linalg.cholesky(covariance + np.eye(order)),
         states[:, :1].mT / np.sqrt(n_steps),
-        np.linalg.qr(states[:, :-1], mode="r").mT / np.sqrt(n_steps),
+        np.matrix_transpose(np.linalg.qr(states[:, :-1], mode="r")) / np.sqrt(n_steps),
     )

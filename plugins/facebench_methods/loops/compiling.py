@@ -13,7 +13,11 @@ def cached_njit(**options: Any) -> Callable[[Function], Function]:
     Where numba can write to none of its cache folders, as in a read-only container, the function
     is compiled anew in each process.
     """
-    return lambda function: cast(Function, _Deferred(function, options))
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, _Deferred(function, options))
+
+    return decorate
 
 
 class _Deferred:

@@ -69,7 +69,8 @@ class _BothWays(Finish):
                 target[row] = source[row]
         determinant = reflect(columns, rank, rank + 1 + 2 * order, 1.0)
         trace = sum_of_squares(columns[rank:].reshape((1 + 2 * order) * order))
-        return trace + determinant - constant[0, 0]
+        own_terms: Vector = constant[0, 0]
+        return trace + determinant - own_terms
 
     def _split(self, gathered: Numbers) -> list[Numbers]:
         sizes = (self.order, self.order, self.rank + 1, self.rank + 1, self.order, self.order, 1)

@@ -45,18 +45,20 @@ def controlled_distances(left: Elements, right: Elements) -> FloatArray:
 
     def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
         some = groups[columns.start // lanes : -(-columns.stop // lanes)]
-        sides = left[rows], right[columns]
+        one, other = left[rows], right[columns]
         with np.errstate(all="ignore"):
             norms = rule_norms(lefts[rows], some, shape, gauss(2), wanted)
-            distances, (settled, again) = norms[0], _judge_two_nodes(*sides, norms, wanted)
+            settled, again = _judge_two_nodes(one, other, norms, wanted)
+            distances: FloatArray = norms[0]
             if again.any():
                 closer = _scattered_norms(lefts[rows], rights[columns], shape, gauss(3), again)
                 distances[again] = closer[0]
-            pending = wanted & ~settled
-            if not pending.any():
-                return distances
-            exact = _in_double_precision(*sides, pending)
-        return np.where(pending, exact, distances)
+            if (pending := wanted & ~settled).any():
+                down, across = (np.flatnonzero(pending.any(axis=axis)) for axis in (1, 0))
+                rest = pending[np.ix_(down, across)]
+                distances = distances.astype(np.float64)
+                distances[pending] = _in_double_precision(one[down], other[across], rest)[rest]
+        return distances
 
     dtype = np.result_type(left.rows, right.rows)
     return fill_matrix(measure, (len(left), len(right)), left is right, dtype)
@@ -82,7 +84,7 @@ def _judge_two_nodes(
 def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) -> FloatArray:
     """Use finer and finer rules, until each pair has met one whose check is small."""
     # Scaling all by a power of two changes no digit of the result, and keeps overflow away.
-    exponent = np.frexp(np.median(right.rows[pending.any(axis=0)].diagonal(axis1=1, axis2=2)))[1]
+    exponent = np.frexp(np.median(right.rows.diagonal(axis1=1, axis2=2)))[1]
     lefts, rights = (
         in_bands(np.ldexp(side.rows, -exponent, dtype=float), float) for side in (left, right)
     )

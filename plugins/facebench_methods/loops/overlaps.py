@@ -76,9 +76,13 @@ def from_overlaps(
     observations : C of the left and of the right samples, (count, n_features + order, order)
     parts : what `finish` needs of each side, (count, ...) in float32
     """
+    if observations[0].shape[1:] != observations[1].shape[1:]:
+        raise ValueError("Models of different orders or numbers of features can't be compared.")
     order = observations[0].shape[2]
+    # The axes for unused states are empty as a rule.
     if not any(side[:, -order:].any() for side in observations):
         observations = observations[0][:, :-order], observations[1][:, :-order]
+    # A level leaves 7/8 of the work, but pads the order to an even number.
     levels = min(range(3), key=lambda level: 3.5**level * (-(-order // 2**level)) ** 2)
     height = next(rows for rows in (8, 4, 3) if fits(rows, _GROUPS))
     width = _GROUPS * lane_count()
@@ -102,7 +106,7 @@ def from_overlaps(
         for panel, results in enumerate(block):
             at = columns.start // width + panel
             right_factors = _factors(rights[at : at + 1], *for_right, out=right_factors)
-            busy = wanted[:, panel * width : (panel + 1) * width].any(axis=1).nonzero()[0]
+            busy = np.flatnonzero(wanted[:, panel * width : (panel + 1) * width].any(axis=1))
             count = busy.max(initial=-1) + 1
             _compare(
                 left_factors[: -(-count // height)],
@@ -146,9 +150,11 @@ def _terms(levels: int) -> list[tuple[IntArray, FloatArray]]:
 
     A row of the first array holds a count, and then that many blocks.
     """
-    terms = []
+    terms: list[tuple[IntArray, FloatArray]] = []
     for role in range(3):
-        weights = functools.reduce(np.kron, [_STRASSEN[:, role]] * levels, np.ones((1, 1, 1)))
+        weights: FloatArray = np.ones((1, 1, 1))
+        for _ in range(levels):
+            weights = np.kron(weights, _STRASSEN[:, role])
         weights = weights.reshape(len(weights), -1).astype(np.float32)
         blocks = np.argsort(weights == 0, axis=1, stable=True)[:, : 2**levels]
         counted = np.column_stack([np.count_nonzero(weights, axis=1), blocks])
@@ -232,10 +238,9 @@ def _multiply(
                             left[tile, p + 1, row, start + step :].prefetch()
                             ahead[turn * (_UNROLL // 2) + step // 2 :].prefetch()
                     for term in loop(0, terms[p, 0]):
-                        top, start = divmod(terms[p, 1 + term], side)
-                        target = overlaps[
-                            tile * height :, :, top * states + row, start * states + column
-                        ]
+                        above, beside = divmod(terms[p, 1 + term], side)
+                        y, x = above * states + row, beside * states + column
+                        target = overlaps[tile * height :, :, y, x]
                         weight = weights[p, term]
-                        for place, total in zip(cells(height, _GROUPS), sums, strict=True):
-                            target[place] += weight * total
+                        for cell, total in zip(cells(height, _GROUPS), sums, strict=True):
+                            target[cell] += weight * total
