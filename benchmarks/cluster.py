@@ -13,7 +13,7 @@ _COMMAND = ("compare", "--protocol=pointing04")
 
 
 def measure() -> list[Ratio]:
-    """Run Pointing'04's tables from an empty cache, once numba has compiled and dask has started."""
+    """Run Pointing'04's tables without the cache, once numba has compiled and dask is up."""
     with TemporaryDirectory() as folder:
         cache = Path(folder)
         facebench(*_COMMAND, cache=cache)
