@@ -384,3 +384,8 @@ def test_a_cut_that_the_tracker_misses_passes_on_no_name(gallery, model):
             {1: face}, partial(model.recogniser.describe, scene(person))
         ).values()
     assert names == ["anna"] * 9 + ["unknown"] * 4
+
+
+def test_people_who_are_alike_but_never_close_get_a_threshold_near_their_highest_score():
+    impostors = np.random.default_rng(0).uniform(1, 2.8, (15, 14))
+    assert 2.8 < gallery_threshold(np.array([[0, 1, 0]]), 0.05, impostors) < 3.6
