@@ -113,7 +113,7 @@ def main() -> None:
     measure(
         "LFW, with 5 pictures or more", news.where(np.isin(news.people, often)), [1, 10, 143], 4
     )
-    # Every fourth picture of UTKFace was among those that the rule was chosen on.
+    # The rule was chosen on every fourth picture of UTKFace.
     paths = sorted(DATA.glob("utkface-adults/**/*.jpg"))
     adults = faces_of([(p.name, p, None) for number, p in enumerate(paths) if number % 4])
     filling = design.where(design.ranks() == 0).plus(adults).where(np.arange(3200))
