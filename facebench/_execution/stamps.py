@@ -24,7 +24,7 @@ def stamp_of(paths: Iterable[str | os.PathLike[str]]) -> Stamp | None:
 
     Beside the time of writing, which tools restore, it takes the time of the status change.
     """
-    roots = tuple(map(os.fspath, paths))
+    roots = tuple(os.fspath(path) for path in paths)
     pending, folders = list(roots), set()
     lines: list[str] = []
     newest = 0

@@ -63,9 +63,9 @@ class Degradations:
             name: tuple(level for own, level in self.parts if own == name) for name, _ in self.parts
         }
 
-    def part(self, damage: Damage) -> Degradation:
-        """Return the part behind a setting."""
-        return self.parts[damage.degradation, damage.level]
+    def part(self, damage: Damage | None) -> Degradation | None:
+        """Return the part behind a setting's damage, if it has any."""
+        return self.parts[damage.degradation, damage.level] if damage else None
 
     def check(self, kind: Kind) -> None:
         """Raise `InputError` unless samples of this kind can be damaged."""

@@ -207,7 +207,7 @@ class Runner:
         tested = np.unique(every if len(every) > 2 * len(np.unique(every)) else rows.query)
         trial = DamagedTrial(self._engine, method, self._views, data, rows, tested, self._seed)
         fitted = trial.fit(head, y)
-        return lambda damage: trial.answer(fitted, damage and self._degradations.part(damage))
+        return lambda damage: trial.answer(fitted, self._degradations.part(damage))
 
     def _outcome(
         self, method: Method, split: Split, choice: TuningResult, result: Result
