@@ -256,7 +256,8 @@ def _sampled(
 
 def _of_main_person(faces: FaceTemplates, recogniser: Recogniser) -> BoolArray:
     """Mark the faces that are like the one that most others are like, since a clip may cut away."""
-    each = recogniser.fit_classifier(replace(faces, people=np.arange(len(faces))))
+    numbers = np.array([f"{row:04}" for row in range(len(faces))])
+    each = recogniser.fit_classifier(replace(faces, people=numbers))
     scores = each.decision_function(faces.features, faces.context)
     alike = scores > unlike_score(recogniser.known_moments, deviations=2)
     return np.asarray(alike[:, (faces.weights @ alike).argmax()])

@@ -214,8 +214,9 @@ class Gallery:
         header, arrays = read_archive(Path(path), KIND, _VERSION, _MIGRATIONS)
         try:
             count = len(arrays["people"])
-            equal = {} if header["weighted"] else {"weights": np.ones(count)}
-            gallery = cls(header["model"], FaceTemplates(**arrays, **equal), header["parts"])
+            if not header["weighted"]:
+                arrays["weights"] = np.ones(count)
+            gallery = cls(header["model"], FaceTemplates(**arrays), header["parts"])
             named = gallery.parts is None or bool(gallery.finder and gallery.made_by)
             whole = named and all(len(array) == count for array in arrays.values())
         except (KeyError, TypeError):
