@@ -138,7 +138,8 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
     options = report.options.with_paths(relative)
     with scratch_folder(path.parent) as scratch:
         own = (figure.name for figure in results.run.figures)
-        kept_plots = ("sweep", "training-size", "subgroups", *own)
+        degraded = (f"degraded-{m.name}".replace("_", "-") for m in results.run.leading_metrics)
+        kept_plots = ("sweep", "training-size", "subgroups", *degraded, *own)
         plots = results.save_plots(scratch, only=kept_plots)
         files = {relative(str(_plots_folder(path) / p.name)): p.read_bytes() for p in plots}
     images = [f"![{Path(name).stem}]({quote(name)})\n" for name in files]
