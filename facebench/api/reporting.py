@@ -18,7 +18,8 @@ from facebench.report.folder import check_folder, write_file, write_folder
 from facebench.report.merging import by_data_set, merge
 from facebench.report.page import SIGNATURE
 from facebench.report.plots import plots_of
-from facebench.report.tables import TableOptions, fill_tables
+from facebench.report.score_tables import fill_tables
+from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import columns_of, with_columns
 from facebench.results.run import Run

@@ -16,7 +16,8 @@ from facebench.errors import InputError, unknown_name
 from facebench.report.formats import output_encoding, render_records, write_utf8
 from facebench.report.latex import as_latex
 from facebench.report.markdown import as_markdown
-from facebench.report.tables import FilledTable, fill_tables
+from facebench.report.score_tables import fill_tables
+from facebench.report.tables import FilledTable
 from facebench.report.terminal import as_text
 from facebench.results.analysis import Analysis, best_row
 from facebench.results.confusion import (

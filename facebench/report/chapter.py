@@ -25,8 +25,6 @@ class Chapter:
     view: TableOptions
     samples: Samples | None = None
     """The data, if the page is to show faces."""
-    title: str = ""
-    """In place of the run's."""
 
     @cached_property
     def labels(self) -> dict[str, str]:

@@ -42,3 +42,8 @@ def p_text(p: float) -> str:
     if 0.0495 <= p < 0.05:
         return "p < 0.05"
     return f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def p_figure(p: float) -> str:
+    """Write a p-value for a cell whose heading says what it is."""
+    return p_text(p)[2:].removeprefix("= ")

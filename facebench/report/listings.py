@@ -9,7 +9,7 @@ import numpy as np
 from facebench.base.kinds import Value
 from facebench.base.rows import Row
 from facebench.pipeline.parameters import spell
-from facebench.report.labels import p_text
+from facebench.report.labels import p_figure
 from facebench.report.tables import heading_of, scale_of, title_of
 from facebench.results import curves
 from facebench.results.analysis import Analysis
@@ -160,7 +160,7 @@ def _tests(named: _Names, digits: int) -> Listing:
                 *names[record.setting, record.method],
                 ListingCell(heading_of(metric)),
                 *scores,
-                ListingCell("") if p is None else ListingCell(p_text(p)[2:].removeprefix("= "), p),
+                ListingCell("") if p is None else ListingCell(p_figure(p), p),
                 ListingCell("best" if record.best else verdicts[record.tied]),
             ]
         )

@@ -31,7 +31,7 @@ def _values(chapter: Chapter, room: int) -> dict[str, object]:
     overall = [sheet for sheet in chapter.sheets if not sheet.column]
     by_subgroup = [sheet for sheet in chapter.sheets if sheet.column]
     return {
-        "title": chapter.title or run.title,
+        "title": run.title,
         "run": run,
         "labels": labels,
         "n_units": len(np.unique(run.units)),

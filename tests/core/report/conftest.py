@@ -4,7 +4,8 @@ import pytest
 
 from facebench.report.chapter import Chapter
 from facebench.report.page import page_of
-from facebench.report.tables import TableOptions, fill_tables
+from facebench.report.score_tables import fill_tables
+from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
 from programs import program
 

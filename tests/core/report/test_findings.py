@@ -8,7 +8,8 @@ from facebench import Table, TableRow
 from facebench.report.findings import findings_of
 from facebench.report.html import as_html
 from facebench.report.labels import chain_labels, labels_of, p_text
-from facebench.report.tables import TableOptions, fill_tables
+from facebench.report.score_tables import fill_tables
+from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
 from made_up_runs import identity_run, pose_run
 

@@ -11,7 +11,8 @@ import pytest
 
 from facebench import Published, Table, TableRow
 from facebench.report.plots import plots_of
-from facebench.report.tables import TableOptions, fill_tables
+from facebench.report.score_tables import fill_tables
+from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import with_columns
 from facebench.results.run import Options
