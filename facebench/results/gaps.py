@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit, stdtr, stdtrit
+import scipy
 
 from facebench.base.kinds import FloatArray, IntArray
 from facebench.base.metrics import Metric
@@ -55,10 +55,10 @@ def largest_gap(scores: Sequence[SubgroupScore], metric: Metric) -> Gap:
     a, b = pairs = np.where(values[a] >= values[b], [a, b], [b, a])
     gaps = values[a] - values[b]
     errors, freedom = _standard_errors(scores, pairs, metric)
-    margins = np.max(errors * stdtrit(freedom, 1 - LEVEL / 2 / len(gaps)), axis=0)
+    margins = np.max(errors * scipy.special.stdtrit(freedom, 1 - LEVEL / 2 / len(gaps)), axis=0)
     drift = np.abs(np.subtract(*np.array([own.bias for own in scores])[pairs]))
     t = np.maximum(gaps - drift, 0) / np.maximum(errors, 1e-100)
-    p = np.max(2 * stdtr(freedom, -t), axis=0)
+    p = np.max(2 * scipy.special.stdtr(freedom, -t), axis=0)
     # Where all people of both subgroups have their subgroup's score, the sign test is left.
     people = np.array([own.people for own in scores])
     signs = np.where(gaps - drift > 1e-12, 2 ** (1 - np.minimum(people[a], people[b])), 1)
@@ -134,7 +134,7 @@ def _stretch(values: FloatArray, metric: Metric) -> FloatArray:
     """
     with np.errstate(all="ignore"):
         if metric.unit == "rate":
-            scaled, slopes = logit(values), 1 / (values * (1 - values))
+            scaled, slopes = scipy.special.logit(values), 1 / (values * (1 - values))
         else:
             scaled, slopes = np.log(values), 1 / values
         factors = slopes * (values[0] - values[1]) / (scaled[0] - scaled[1])
@@ -176,8 +176,6 @@ def _covariance_by_splits(scores: Sequence[SubgroupScore]) -> FloatArray:
 
 def _products(values: Sequence[FloatArray], places: Sequence[IntArray]) -> FloatArray:
     """Return the inner products of sparse vectors, given their values and where those stand."""
-    from scipy.sparse import csr_array
-
     starts = np.cumsum([0, *map(len, values)])
-    vectors = csr_array((np.concatenate(values), np.concatenate(places), starts))
+    vectors = scipy.sparse.csr_array((np.concatenate(values), np.concatenate(places), starts))
     return np.asarray((vectors @ vectors.T).toarray())

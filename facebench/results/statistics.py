@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtr, stdtrit
+import scipy
 
 from facebench.base.metrics import Metric
 from facebench.results.estimates import Design, Estimate
@@ -18,7 +18,7 @@ def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, fl
     """Return the 95% interval, or None if nothing shows how people differ."""
     if (found := variance(design, score)) is None:
         return None
-    value, t = score.value, float(stdtrit(found.freedom, 1 - LEVEL / 2))
+    value, t = score.value, float(scipy.special.stdtrit(found.freedom, 1 - LEVEL / 2))
     if metric.unit == "rate" and 0 <= value <= 1 and (np.isfinite(t) or value in (0, 1)):
         return _rate_interval(value, found, t)
     if not found.value:
@@ -40,11 +40,11 @@ def _rate_interval(rate: float, found: Variance, t: float) -> tuple[float, float
         trials = found.people
     else:
         trials = rate * (1 - rate) / max(found.value, rate * (1 - rate) / found.samples, 1e-18)
-        trials *= float(ndtri(1 - LEVEL / 2) / t) ** 2
+        trials *= float(scipy.special.ndtri(1 - LEVEL / 2) / t) ** 2
     hits, misses = trials * rate, trials * (1 - rate)
     return (
-        float(betaincinv(hits, misses + 1, LEVEL / 2)) if hits else 0.0,
-        float(betaincinv(hits + 1, misses, 1 - LEVEL / 2)) if misses else 1.0,
+        float(scipy.special.betaincinv(hits, misses + 1, LEVEL / 2)) if hits else 0.0,
+        float(scipy.special.betaincinv(hits + 1, misses, 1 - LEVEL / 2)) if misses else 1.0,
     )
 
 
@@ -71,9 +71,9 @@ def paired(
     if (found := variance(design, gap)) is None:
         return Paired(gap.value)
     error = found.value**0.5
-    margin = float(stdtrit(found.freedom, 1 - LEVEL / 2)) * error
+    margin = float(scipy.special.stdtrit(found.freedom, 1 - LEVEL / 2)) * error
     if error:
-        p = 2 * float(stdtr(found.freedom, -abs(gap.value) / error))
+        p = 2 * float(scipy.special.stdtr(found.freedom, -abs(gap.value) / error))
     else:
         # All people differ by the same amount, which leaves the sign test.
         p = 2 ** (1 - found.people) if abs(gap.value) > 1e-12 else 1.0
