@@ -117,7 +117,7 @@ class Results:
         method
             As named in the `method` column of `frame`. By default, the best.
         setting
-            A setting's name. Required if the run has several.
+            A setting's name. Required if the run has several undamaged ones.
 
         Returns
         -------
@@ -144,7 +144,7 @@ class Results:
         metric
             A metric's name. By default the run's first, or for verification "frr".
         setting
-            A setting's name. Required if the run has several.
+            A setting's name. Required if the run has several undamaged ones.
 
         Returns
         -------
@@ -180,7 +180,7 @@ class Results:
         metric
             A metric's name. By default, the run's first.
         setting
-            A setting's name. Required if the run has several.
+            A setting's name. Required if the run has several undamaged ones.
 
         Returns
         -------
@@ -268,7 +268,7 @@ class Results:
 
     def _setting(self, name: str | None) -> str:
         known = list(self._analysis.designs)
-        if name is None and len(known) > 1:
+        if name is None and len(self.run.undamaged_settings) > 1:
             raise InputError(f"Name one of the settings: {', '.join(known)}.")
         if name and name not in known:
             raise unknown_name("setting", name, known)

@@ -128,9 +128,10 @@ def _from_run(run: Run, given: Options, selection: Selection) -> tuple[Options, 
 def _best_rows(run: Run) -> list[Row]:
     """Return a row of each of the best chains. The trivial method ignores the samples."""
     ignored = {registry().default("baseline")}
-    failed = {row.method for row in run.rows if not row.outcomes}
-    undamaged = {setting.name for setting in run.settings if setting.damage is None}
-    rows = [row for row in run.rows if row.method not in failed and row.setting in undamaged]
+    undamaged = {setting.name for setting in run.undamaged_settings}
+    rows = [row for row in run.rows if row.setting in undamaged]
+    failed = {row.method for row in rows if not row.outcomes}
+    rows = [row for row in rows if row.method not in failed]
     best: list[Row] = []
     while len(best) < MOST_JUDGES and (rows := [r for r in rows if r.chain not in ignored]):
         best.append(best_row(replace(run, rows=tuple(rows))))

@@ -73,8 +73,7 @@ def explorer_of(chapter: Chapter, room: int) -> Explorer | None:
     faces = _json([urls.get(index) for index in used.tolist()] if urls else [])
     worst = tuple(
         worst_errors(run, f"{title_of(setting)}: {chapter.labels[method]}", cases, urls)
-        for setting in run.settings
-        if not setting.damage
+        for setting in run.undamaged_settings
         for method, cases in list(tests.get(setting.name, {}).items())[:1]
     )
     return Explorer(next(_all(tests)).kind, data, faces, tuple(notes), worst)

@@ -103,8 +103,9 @@ def edge_of(chosen: Iterable[Value], candidates: Sequence[Value]) -> str:
 
 
 def _parameters(named: _Names) -> Listing:
-    rows = []
-    for row, names in named:
+    # A damaged setting has the fitted methods of its undamaged one.
+    rows, tuned = [], {setting.name for setting in named.analysis.run.undamaged_settings}
+    for row, names in (entry for entry in named if entry[0].setting in tuned):
         for key in dict.fromkeys(key for outcome in row.outcomes for key in outcome.chosen):
             chosen = [outcome.chosen[key] for outcome in row.outcomes if key in outcome.chosen]
             counts = Counter(chosen).most_common()

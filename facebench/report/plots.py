@@ -43,9 +43,7 @@ def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> li
     plots = [plot_of(figure) for figure in run.figures if figure.panels]
     plots += trend_plots(analysis, labels)
     plots += damage_plots(analysis, labels)
-    plots += [
-        plot for s in run.settings if not s.damage for plot in setting_plots(analysis, s, labels)
-    ]
+    plots += [plot for s in run.undamaged_settings for plot in setting_plots(analysis, s, labels)]
     plots += subgroup_plots(analysis, labels)
     named: dict[str, Plot] = {}
     for plot in plots:

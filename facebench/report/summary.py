@@ -93,7 +93,7 @@ def _scores(
     run = analysis.run
     named = [analysis.metrics[metric] for metric in wanted if metric in analysis.metrics]
     metrics = tuple(m for m in named if m.better != "neither")[:1] or run.leading_metrics
-    undamaged = [setting for setting in run.settings if setting.damage is None]
+    undamaged = run.undamaged_settings
     # A protocol may run some methods in only some of its settings.
     full = [s for s in undamaged if all((s.name, method) in analysis.rows for method in compared)]
     settings = tuple(full or undamaged)

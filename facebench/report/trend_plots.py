@@ -50,8 +50,9 @@ def _training_size(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Pl
 
 
 def _sweeps(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
-    rows, chains = analysis.run.rows, chain_labels(analysis.run, labels)
-    names = {setting.name: title_of(setting) for setting in analysis.run.settings}
+    chains = chain_labels(analysis.run, labels)
+    names = {setting.name: title_of(setting) for setting in analysis.run.undamaged_settings}
+    rows = [row for row in analysis.run.rows if row.setting in names]
     for parameter in analysis.run.options.set:
         swept = [row for row in rows if parameter in row.pinned]
         varied = {

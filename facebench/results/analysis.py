@@ -181,15 +181,17 @@ def notes_of(row: Row) -> list[str]:
 
 
 def best_row(run: Run, setting: str | None = None) -> Row:
-    """Find the method that is best on the run's leading metrics, over its settings or in one."""
-    analysis, failed = Analysis(run), {row.method for row in run.rows if row.status != "ok"}
+    """Find the method that is best on the leading metrics, in one setting or over the undamaged."""
+    names = {setting, *(own.name for own in run.undamaged_settings)}
+    rows = [row for row in run.rows if row.setting in names]
+    analysis, failed = Analysis(run), {row.method for row in rows if row.status != "ok"}
     losses: dict[str, list[float]] = {}
-    for row, metric in product(run.rows, run.leading_metrics):
-        counts = setting in (None, row.setting) and row.method not in failed
-        if counts and (found := analysis.measured(row.setting, row.method, metric.name)):
+    for row, metric in product(rows, run.leading_metrics):
+        value = analysis.value_of(row.setting, row.method, metric.name)
+        if setting in (None, row.setting) and row.method not in failed and value is not None:
             sign = -1 if metric.better == "higher" else 1
-            losses.setdefault(row.method, []).append(sign * found.value)
+            losses.setdefault(row.method, []).append(sign * value)
     if not losses:
         raise InputError(f"No method of this run has a score{f' in {setting}' * bool(setting)}.")
     best = min(losses, key=lambda method: (-len(losses[method]), np.mean(losses[method])))
-    return next(row for row in run.rows if row.method == best)
+    return next(row for row in rows if row.method == best)

@@ -142,6 +142,11 @@ class Run:
         return not any("pictures" in decisions for decisions in self.decisions)
 
     @property
+    def undamaged_settings(self) -> tuple[Setting, ...]:
+        """The protocol's own settings, without those that ``--degrade`` made of them."""
+        return tuple(setting for setting in self.settings if setting.damage is None)
+
+    @property
     def leading_metrics(self) -> tuple[Metric, ...]:
         """The metrics that rank the methods."""
         return self.metrics[: self.n_leading]
