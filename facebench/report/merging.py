@@ -1,14 +1,18 @@
 """Joining runs that measured different methods on the same data and splits."""
 
-from collections.abc import Iterable, Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
+from facebench.base.degradation import Degradation
 from facebench.base.rows import Row
+from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
 from facebench.errors import InputError
+from facebench.registry import registry
 from facebench.report.likeness import difference, same_data
 from facebench.results.run import Run
 
@@ -43,23 +47,29 @@ def merge(runs: Mapping[str, Run]) -> Run:
             if known is None or known.status != "ok":
                 rows[row.setting, row.method] = row
 
-    settings = {setting.name: setting for run in parts for setting in run.settings}
+    settings = _settings_of(parts)
+    undamaged = tuple(name for name, setting in settings.items() if not setting.damage)
+    # A table that names no settings would show the damaged ones too.
+    every = undamaged if len(undamaged) < len(settings) else None
     metrics = {metric.name: metric for run in parts for metric in run.metrics}
-    tables = _joined(table for run in parts for table in run.tables)
+    tables = _joined(
+        (replace(table, settings=table.settings or every) for run in parts for table in run.tables),
+        settings,
+    )
     methods = dict.fromkeys(method for _, method in rows)
     from_one_run = any(set(methods) == {row.method for row in run.rows} for run in parts)
     if not from_one_run and not any(
         set(methods) <= {row.method for row in table.rows} for table in tables
     ):
-        tables.insert(
-            0, Table("All methods", tuple(TableRow(m, m) for m in methods), tuple(metrics))
-        )
+        lines = tuple(TableRow(m, m) for m in methods)
+        tables.insert(0, Table("All methods", lines, tuple(metrics), settings=every))
     return replace(
         parts[0],
         # A sweep may be spread over the runs.
         options=replace(
             parts[0].options, set={k: v for r in parts for k, v in r.options.set.items()}
         ),
+        columns=dict(ChainMap(*(dict(run.columns) for run in parts))),
         settings=tuple(settings.values()),
         metrics=tuple(metrics.values()),
         rows=tuple(rows.values()),
@@ -102,9 +112,43 @@ def _renamed(run: Run, names: Mapping[str, str]) -> Run:
     )
 
 
-def _joined(tables: Iterable[Table]) -> list[Table]:
-    """Make one table of those that differ only in their rows."""
-    rows: dict[Table, dict[TableRow, None]] = {}
+def _settings_of(runs: Sequence[Run]) -> dict[str, Setting]:
+    """Put after each undamaged setting its degradations, each from mild to severe."""
+    settings = {setting.name: setting for run in runs for setting in run.settings}
+    names = list(settings)
+    degradations = list(dict.fromkeys(s.damage.degradation for s in settings.values() if s.damage))
+
+    def place(name: str) -> tuple[int, int, float]:
+        if (damage := settings[name].damage) is None:
+            return names.index(name), -1, 0
+        level = -damage.level if _levels_fall(damage.degradation, runs) else damage.level
+        return names.index(damage.setting), degradations.index(damage.degradation), level
+
+    return {name: settings[name] for name in sorted(names, key=place)}
+
+
+def _levels_fall(degradation: str, runs: Sequence[Run]) -> bool:
+    """Return whether a lower level is worse. A plugin file isn't asked, since that would run it."""
+    series = [run.options.degrade.get(degradation, ()) for run in runs]
+    if all(len(levels) < 2 for levels in series) and degradation in registry().names(Degradation):
+        series.append(registry().get(Degradation, degradation).levels)
+    return any(levels[0] > levels[-1] for levels in series if levels)
+
+
+def _joined(tables: Iterable[Table], settings: Mapping[str, Setting]) -> list[Table]:
+    """Make one table of those that differ only in their rows, or in their levels of damage."""
+    alike: dict[Table, list[Table]] = {}
     for table in tables:
-        rows.setdefault(replace(table, rows=()), {}).update(dict.fromkeys(table.rows))
-    return [replace(table, rows=tuple(own)) for table, own in rows.items()]
+        kept = table.settings and tuple(
+            name for name in table.settings if name not in settings or not settings[name].damage
+        )
+        alike.setdefault(replace(table, rows=(), settings=kept), []).append(table)
+    return [
+        replace(
+            shared,
+            rows=tuple(dict.fromkeys(row for table in own for row in table.rows)),
+            settings=shared.settings
+            and tuple(dict.fromkeys(name for table in own for name in table.settings or ())),
+        )
+        for shared, own in alike.items()
+    ]
