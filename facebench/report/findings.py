@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from facebench.report.tables import TableOptions, scale_of, title_of
 from facebench.results.analysis import Analysis, Measured
 from facebench.results.statistics import LEVEL
 from facebench.results.subgroups import breakdowns_of
+from facebench.tasks.error_rates import ERROR_RATES
 
 _MOST_NAMED = 4
 _MOST_OPENING = 3
@@ -38,7 +40,7 @@ def findings_of(analysis: Analysis, labels: Mapping[str, str], view: TableOption
     chosen = [analysis.metrics[name] for name in view.metrics if name in analysis.metrics]
     metrics = (chosen or analysis.run.metrics)[: analysis.run.n_leading]
     findings = []
-    opening = [s.name for s in analysis.run.settings if not s.damage][:_MOST_OPENING]
+    opening = [s.name for s in analysis.run.undamaged_settings][:_MOST_OPENING]
     for setting in analysis.run.settings:
         rows = [row for row in analysis.run.rows if row.setting == setting.name]
         verdicts = []
@@ -112,14 +114,19 @@ def _gaps(
     labels: Mapping[str, str],
     digits: int,
 ) -> Iterator[str]:
-    """Say how far a method's subgroups lie apart, for each column of ``--by``."""
-    for whole in breakdowns_of(analysis):
-        if whole.setting is setting and (gap := whole.gap(method, metric.name)):
+    """Say how far a method's subgroups lie apart, for each column of ``--by``.
+
+    For pairs that is in both error rates, whose gaps may cancel in any other metric.
+    """
+    metrics: Sequence[Metric] = ERROR_RATES if analysis.run.of_pairs else [metric]
+    for whole, own in product(breakdowns_of(analysis), metrics):
+        if whole.setting is setting and (gap := whole.gap(method, own.name)):
             verdict = "finds that they differ" if gap.p < LEVEL else "can't tell them apart"
+            what = f" in {own.label.lower()}" * (own is not metric)
             yield (
                 f"The subgroups by {whole.grouping.column} lie up to "
-                f"{_amount(metric, digits, gap.value, ' points')} apart for {labels[method]}, and "
-                f"the gap's test {verdict} ({p_text(gap.p)})."
+                f"{_amount(own, digits, gap.value, ' points')} apart{what} for {labels[method]}, "
+                f"and the gap's test {verdict} ({p_text(gap.p)})."
             )
 
 

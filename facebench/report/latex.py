@@ -121,7 +121,8 @@ def _row(sheet: FilledTable, line: Line) -> list[list[str]]:
 def _value(cell: Cell) -> str:
     if not cell.value:
         return "failed" if cell.failed else "--"
-    text = rf"\textbf{{{cell.value}}}" if cell.best else cell.value + r"$^\dagger$" * cell.tied
+    value = for_latex(cell.value)  # a p may read "< 0.001"
+    text = rf"\textbf{{{value}}}" if cell.best else value + r"$^\dagger$" * cell.tied
     return rf"{text} $\pm$ {cell.spread}" if cell.spread else text
 
 

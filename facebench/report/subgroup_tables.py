@@ -40,8 +40,11 @@ def subgroup_tables(
             change = subgroup.paired(setting, method, baseline, metric.name)
         return cell_of(replace(measured, spread=None), None, change, metric, view.digits)
 
+    # Like its own table, a level of damage shows the leading metrics alone.
+    leading = [metric.name for metric in analysis.run.leading_metrics]
+    wanted = view.metrics or (leading if whole.setting.damage else analysis.metrics)
     for name, metric in whole.metrics.items():
-        if view.metrics and name in analysis.metrics and name not in view.metrics:
+        if name in analysis.metrics and name not in wanted:
             continue
         lines = []
         for subgroup in whole.subgroups:
@@ -67,5 +70,7 @@ def subgroup_tables(
         notes = [] if any(gaps) else [whole.why_absent(methods[0], name) if unknown else NO_GAP]
         notes += baseline_notes(baseline, lines)
         title = f"{heading_of(metric)} by {column}: {subtitle_of(whole.setting)}{remark}"
-        headings = tuple(labels[method] for method in methods)
+        headings = tuple(
+            labels[method] + " (baseline)" * (method == baseline) for method in methods
+        )
         yield FilledTable(title, headings, tuple(lines), (), tuple(notes), column, column)

@@ -117,7 +117,11 @@ class _Page:
             title.append(f"{'ours ':>{len(value[0])}}".ljust(left) + f" {'publ.':>{right}}")
         width = max(len(text) for row in rows for text, _ in row)
         room = max(width, 10 if depth == 3 else 16)
-        title[:1] = self.wrap(title[0], room) or [""]
+        # A chain may head a column. It breaks between its parts, and never within one.
+        spaced = re.sub(r"(?<=\w)\+", " +", title[0])
+        room = max(room, min(max(map(len, spaced.split()), default=0), NARROWEST_LABELS))
+        if len(title[0]) > room:
+            title[:1] = [re.sub(r"(?<=\w) \+(?=\w)", "+", line) for line in self.wrap(spaced, room)]
         width = max(width, *map(cell_len, title))
         return _Column(
             [_pad(text, width) for text in title],
