@@ -27,7 +27,7 @@ from facebench.results.confusion import (
     person_scores,
     predicts_labels,
 )
-from facebench.results.grouping import check_pairs_kept, with_columns
+from facebench.results.grouping import check_pairs_kept, columns_of, with_columns
 from facebench.results.prediction_table import prediction_blocks
 from facebench.results.records import COLUMNS, Record, records_of
 from facebench.results.run import Run
@@ -154,6 +154,8 @@ class Results:
         import pandas as pd
 
         setting, column = self._setting(setting), person_column(self.run)
+        if column not in columns_of(self.run):
+            raise InputError("This run knows neither people nor classes. Use by() with a column.")
         check_pairs_kept(self.run, column)
         known = list(self._analysis.metrics)
         known = ["frr", *known] if self.run.of_pairs else known
