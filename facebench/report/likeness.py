@@ -69,9 +69,16 @@ def may_share_samples(a: Run, b: Run) -> bool:
     sources = [(own.options.protocol, own.options.data) for own in (a, b)]
     if a.fingerprint == b.fingerprint or (sources[0] == sources[1] and a.reference is not None):
         return True
-    # Arrays are named by their indices, which says nothing.
-    first, second = [own.names[~np.char.isdigit(own.names.astype(str))] for own in (a, b)]
-    return len(np.intersect1d(first, second)) > _MANY * min(len(a.names), len(b.names))
+    return len(_file_names(a) & _file_names(b)) > _MANY * min(len(a.names), len(b.names))
+
+
+def _file_names(run: Run) -> set[tuple[str, ...]]:
+    """Return the samples' names with one folder at most, since a manifest's paths may be longer.
+
+    Arrays are named by their indices, which says nothing.
+    """
+    names = (name for name in run.names.astype(str).tolist() if not name.isdigit())
+    return {tuple(name.replace("\\", "/").split("/")[-2:]) for name in names}
 
 
 def _protocol_values(options: Options) -> dict[str, tuple[Value, ...]]:
