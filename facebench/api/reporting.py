@@ -15,7 +15,7 @@ from facebench.report.chapter import Chapter
 from facebench.report.contents import Contents
 from facebench.report.faces import samples_for_faces
 from facebench.report.folder import check_folder, write_file, write_folder
-from facebench.report.merging import by_data_set, merge
+from facebench.report.merging import by_data_set, check_same_subgroups, merge
 from facebench.report.page import SIGNATURE
 from facebench.report.plots import plots_of
 from facebench.report.score_tables import fill_tables
@@ -120,6 +120,7 @@ def _analyses(data_sets: Sequence[Mapping[str, Run]], by: Sequence[str]) -> list
         asked = [column for column in by if column.casefold() not in elsewhere]
         recorded = [column for one in own.values() for column in one.options.by]
         analyses.append(Analysis(with_columns(run, asked if by else recorded)))
+        check_same_subgroups(own, analyses[-1].run.options.by)
     return analyses
 
 

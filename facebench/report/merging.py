@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from facebench.base.tables import Table, TableRow
 from facebench.errors import InputError
 from facebench.registry import registry
 from facebench.report.likeness import difference, same_data
+from facebench.results.grouping import columns_of, group_by
 from facebench.results.run import Run
 
 
@@ -79,6 +80,22 @@ def merge(runs: Mapping[str, Run]) -> Run:
         notes=tuple(dict.fromkeys(note for run in parts for note in run.notes)),
         citations=tuple(dict.fromkeys(work for run in parts for work in run.citations)),
     )
+
+
+def check_same_subgroups(runs: Mapping[str, Run], by: Iterable[str]) -> None:
+    """Raise `InputError` if runs that merge disagree on a column, which no fingerprint shows."""
+    for column in by:
+        groupings = {
+            name: group_by(columns, column)
+            for name, run in runs.items()
+            if column in (columns := columns_of(run))
+        }
+        for (name, own), (other_name, other) in pairwise(groupings.items()):
+            if own.values != other.values or not np.array_equal(own.codes, other.codes):
+                raise InputError(
+                    f"{name} and {other_name} have different values in the column '{column}'. "
+                    "Report them separately, or repeat the older one with the present data."
+                )
 
 
 def _clash(row: Row, known: Row | None, metrics: Iterable[str]) -> bool:

@@ -11,6 +11,7 @@ import facebench as fb
 from facebench.base.samples import Damage
 from facebench.report.findings import findings_of
 from facebench.report.labels import labels_of
+from facebench.report.likeness import may_share_samples
 from facebench.report.listings import listings_of
 from facebench.report.merging import merge
 from facebench.report.plots import plots_of
@@ -18,7 +19,7 @@ from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis, best_row
 from facebench_protocols import Arrays
-from made_up_runs import identity_run
+from made_up_runs import identity_run, pose_run
 from toys import Toy
 
 PIXELS, HOG = "pixels+linear+nearest", "hog+linear+nearest"
@@ -83,6 +84,24 @@ def test_merged_runs_have_the_columns_of_all():
     second = identity_run({"b": 1}, columns={"site": np.arange(120), "hat": np.arange(120) % 3})
     columns = merge({"one": first, "two": second}).columns
     assert {name: own.max() for name, own in columns.items()} == {"site": 1, "hat": 2}
+
+
+def test_a_report_refuses_subgroups_on_which_its_runs_disagree(tmp_path):
+    runs = (identity_run({f"m{k}": 1}, columns={"site": np.arange(120) % k}) for k in (2, 3))
+    with pytest.raises(fb.InputError, match=r"run 1 and run 2 have different values in .*'site'"):
+        fb.write_report(*map(fb.Results, runs), by="SITE", out=tmp_path / "page.html")
+
+
+def test_a_manifest_of_a_folders_pictures_is_no_independent_data_set():
+    folder, other = identity_run(sizes=(3,)), identity_run(sizes=(3,), fingerprint="0" * 16)
+    assert may_share_samples(folder, replace(other, names=np.char.add("C:\\data\\", other.names)))
+    assert not may_share_samples(folder, replace(other, names=np.char.add("x", other.names)))
+
+
+def test_scores_by_person_need_people_or_classes():
+    run = replace(pose_run(), unit_name="pictures")
+    with pytest.raises(fb.InputError, match="neither people nor classes"):
+        fb.Results(run).by_person()
 
 
 def test_a_sweep_is_plotted_undamaged_and_a_pinned_page_shows_the_levels(tmp_path):
