@@ -19,8 +19,9 @@ from facebench_methods.centring import centre_gram
 from facebench_methods.classifiers.soft_labels import peak_poses, pose_grid, soft_labels
 from facebench_methods.targets import ALL_TASKS, type_of
 
-# Over the centred Gram matrix's trace. From this penalty on, a Cholesky factor in float32 moves the
-# outputs by under a thousandth of their range, even where the matrix has a low rank.
+# Over the centred Gram matrix's trace. From this penalty on, a Cholesky factor in float32 errs by
+# at most about ten times what the rounding of that matrix costs anyway. The worst case is rank 1
+# with random labels: 4% of the targets' range at this penalty, and less in proportion above it.
 _SINGLE_PENALTY = 5e-7
 
 # Only so many samples' kernel values are held in float64 at a time.
