@@ -20,6 +20,7 @@ from facebench._execution.sources import CORE, NoSourceError, library_versions, 
 from facebench._execution.stamps import stamp_of
 from facebench._progress import log
 from facebench.api.listing import Listing
+from facebench.errors import InputError
 
 if TYPE_CHECKING:
     from facebench.api.results import Results
@@ -57,8 +58,9 @@ def compare_once(arguments: Mapping[str, Any]) -> "Results":
 
 def installed_parts(plugins: Sequence[Path]) -> Listing:
     """List the parts, from the cache if no package has changed and no plugin file is named."""
-    cache, key = Cache.default(), None if plugins else _key_of("list")
-    with suppress(KeyError):
+    cache, key = Cache.off(), None if plugins else _key_of("list")
+    with suppress(KeyError, InputError):  # a bad setting of the cache needn't stop a listing
+        cache = Cache.default()
         stored: Listing = cache.get(key)
         return stored
 
@@ -84,7 +86,7 @@ def _key_of(*values: object) -> Key | None:
         place = Path.cwd(), Path.home(), {k: v for k, v in os.environ.items() if _is_setting(k)}
     except (NoSourceError, OSError, RuntimeError):
         return None
-    installed = [(folder, folder.stat().st_mtime_ns) for folder in folders if folder.exists()]
+    installed = [(folder, folder.stat().st_mtime_ns) for folder in filter(os.path.exists, folders)]
     return key_of(values, list(map(str, points)), code, place, installed)
 
 

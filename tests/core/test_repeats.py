@@ -86,3 +86,8 @@ def test_a_stamp_follows_links_once_and_sees_new_and_missing_files(tmp_path):
         change()
         assert stamp_of(paths) not in stamps
         stamps.append(stamp_of(paths))
+
+
+def test_a_listing_needs_no_sound_cache_setting(cli, monkeypatch):
+    monkeypatch.setenv("FACEBENCH_CACHE_LIMIT", "lots")
+    assert "Degradations" in cli("list").out
