@@ -73,7 +73,10 @@ def add(
     debug: DebugOption = False,
 ) -> None:
     """Add a person to a gallery, or more photos or clips of one."""
-    if bool(people) == (name is not None) or not (people or sources):
+    from facebench.models.video.sources import is_media
+
+    # With the name left out, a shell's list of photos would give the first of them as the name.
+    if bool(people) == (name is not None) or not (people or sources) or is_media(Path(name or "")):
         raise InputError(
             "Give the gallery, then a name and photos or clips of that person, as in `facebench "
             "gallery add people.gallery anna anna.jpg`. Or give the gallery and --people DIR."

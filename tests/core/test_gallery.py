@@ -148,13 +148,54 @@ def test_each_picture_gets_a_row_whatever_is_wrong_with_it(gallery, model):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [("ana", "Did you mean 'anna'"), (["anna", "zoe"], "'zoe' isn't enrolled")],
+    [("ANA", "Did you mean 'anna'"), (["anna", "zoe"], "'zoe' isn't enrolled")],
 )
 def test_removing_someone_who_isn_t_enrolled_changes_nothing(gallery, names, message):
     before = Path("g").read_bytes()
     with pytest.raises(InputError, match=message):
         facebench.unenroll(names, "g")
     assert Path("g").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoé Li", "zoé  li", "zoé\u00a0li", "\uff5aoé li", "zoé\u200d li"]
+)
+def test_another_spelling_of_a_name_makes_no_second_person(model, name):
+    enroll("zoé li", photo("1.png", 1), model, "g")
+    assert enroll(" zoe\u0301 li", photo("2.png", 1, look=1), model, "g").people == ["zoé li"]
+    before = Path("g").read_bytes()
+    with pytest.raises(InputError, match="write 'zoé li'"):
+        enroll(name, "1.png", model, "g")
+    with pytest.raises(InputError, match="write 'zoé li'"):
+        facebench.enroll_people(Path(photo(f"all/{name}/1.png", 1)).parts[0], "g", model)
+    assert Path("g").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["\u0639\u0644\u06cc\u200c\u0631\u0636\u0627", "山田\u3000太郎"])
+def test_names_may_hold_the_joiners_and_spaces_of_their_script(model, name):
+    enroll(name, photo("1.png", 1), model, "g")
+    assert command("predict g 1.png --format csv")[0]["label"] == name
+    assert facebench.unenroll(name, "g").people == []
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("a\x1b[2J", "unprintable"),
+        ("a\u202eb", "unprintable"),
+        ("\u200c", "blank"),
+        ("UNKNOWN", "strangers"),
+    ],
+)
+def test_a_name_that_is_refused_says_why(model, name, cause):
+    with pytest.raises(InputError, match=cause):
+        enroll(name, photo("1.png", 1), model, "g")
+
+
+def test_a_photo_is_not_taken_for_a_forgotten_name():
+    with pytest.raises(InputError, match="then a name"):
+        command(f"gallery add g {photo('1.png', 1)} {photo('2.png', 1)}")
+    assert not Path("g").exists()
 
 
 def test_a_removed_person_leaves_no_trace(gallery, model):

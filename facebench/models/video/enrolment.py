@@ -1,10 +1,8 @@
 """Adding people to a gallery file, and removing them."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
@@ -22,9 +20,10 @@ from facebench.datasets.decoding import decode_picture
 from facebench.datasets.listing import entries, is_hidden
 from facebench.datasets.videos import CAMERA
 from facebench.errors import InputError
-from facebench.models.strangers import UNKNOWN, unlike_score
+from facebench.models.strangers import unlike_score
 from facebench.models.video.gallery import KIND, Gallery
 from facebench.models.video.model import VideoModel, recogniser_of
+from facebench.models.video.names import check_spelling, checked, closest, normalised
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.sources import is_picture, media_in
 from facebench.models.video.templates import FaceTemplates
@@ -70,13 +69,13 @@ def enroll(
     Gallery
         As it was saved.
     """
-    name = _checked(name)
+    name = checked(name)
     sources = [sources] if isinstance(sources, str | PathLike) else sources
     if not sources:
         raise InputError(f"Give at least one clip or picture of {name}.")
     if gallery is None:
         raise InputError(f"Name the file to enrol {name} in, as gallery='people.gallery'.")
-    model = _model_for(Path(gallery), model)
+    model = _model_for(Path(gallery), model, [name])
     if not len(added := _templates(name, sources, model, frames)):
         raise InputError(f"No face of {name} was found, so the gallery is unchanged. {_ADVICE}")
     return _add(Path(gallery), added, model)
@@ -105,9 +104,9 @@ def enroll_people(
     people = [path for path in entries(Path(folder)) if path.is_dir() and not is_hidden(path)]
     if not people:
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
-    names = [_checked(path.name) for path in people]
+    names = [checked(path.name) for path in people]
     files = [media_in(path) for path in people]
-    model, found = _model_for(Path(gallery), model), []
+    model, found = _model_for(Path(gallery), model, names), []
     with progress_bar("Enrolling", len(people)) as advance:
         for name, own in zip(names, files, strict=True):
             found.append(_templates(name, own, model, frames))
@@ -134,14 +133,14 @@ def unenroll(names: Sequence[str] | str, gallery: Path | str) -> Gallery:
     Gallery
         As it was saved.
     """
-    names = [_normalised(name) for name in ([names] if isinstance(names, str) else names)]
+    names = [normalised(name) for name in ([names] if isinstance(names, str) else names)]
     Gallery.load(gallery)  # a missing folder must not be made for the lock
     check_writable(Path(gallery), KIND)
     with locked(Path(gallery)):
         earlier = Gallery.load(gallery)
         if absent := [name for name in names if name not in earlier.people]:
-            near = get_close_matches(absent[0], earlier.people, 1)
-            advice = f"Did you mean '{near[0]}'?" if near else "See `facebench gallery list`."
+            near = closest(absent[0], earlier.people)
+            advice = f"Did you mean '{near}'?" if near else "See `facebench gallery list`."
             raise InputError(f"'{absent[0]}' isn't enrolled, so {gallery} is unchanged. {advice}")
         kept = earlier.templates[~np.isin(earlier.templates.people, names)]
         result = replace(earlier, templates=kept)
@@ -171,20 +170,10 @@ def _confident(faces: Iterable[Detection]) -> list[Detection]:
     return [face for face in faces if face.confidence >= _MIN_CONFIDENCE]
 
 
-def _normalised(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
-
-
-def _checked(name: str) -> str:
-    name = _normalised(name)
-    if name.casefold() in ("", UNKNOWN) or not name.isprintable():
-        raise InputError(f"{name!r} can't be a person's name. Choose another.")
-    return name
-
-
-def _model_for(path: Path, model: VideoModel | None) -> VideoModel:
-    """Return the model to enrol with. Refuse a wrong gallery before the long work."""
+def _model_for(path: Path, model: VideoModel | None, names: Iterable[str]) -> VideoModel:
+    """Return the model to enrol with. Refuse a wrong gallery or name before the long work."""
     earlier = Gallery.load(path, model) if path.exists() else None
+    check_spelling(names, earlier.people if earlier else ())
     model = model or (earlier.model() if earlier else VideoModel.pretrained())
     recogniser_of(model)
     check_writable(path, KIND)

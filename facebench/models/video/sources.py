@@ -1,5 +1,6 @@
 """The inputs of the video commands: clips, cameras, pictures and folders of pictures."""
 
+import os
 from pathlib import Path
 
 from facebench.datasets.formats import looks_like_picture
@@ -11,6 +12,11 @@ from facebench.errors import InputError
 def is_picture(source: Path | str) -> bool:
     """Tell a picture file from a clip."""
     return Path(source).is_file() and looks_like_picture(Path(source))
+
+
+def is_media(path: Path) -> bool:
+    """Whether a path is that of a picture or a video file."""
+    return os.path.isfile(path) and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -25,8 +31,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 def media_in(folder: Path) -> list[Path]:
     """List a folder's pictures and videos in natural order, or raise `InputError` for none."""
-    visible = (path for path in entries(folder) if path.is_file() and not is_hidden(path))
-    files = [path for path in visible if is_picture(path) or path.suffix.lower() in VIDEO_SUFFIXES]
+    files = [path for path in entries(folder) if not is_hidden(path) and is_media(path)]
     if not files:
         raise InputError(f"{folder} holds no pictures or videos. Give the folder that they lie in.")
     return files
