@@ -213,8 +213,38 @@ def test_an_emptied_gallery_names_nobody_and_can_be_refilled(gallery, model):
 
 
 def test_a_photo_that_is_enrolled_again_counts_once(gallery, model):
-    again = enroll("anna", ["anna.png", photo("more.png", 1, look=1)], model, "g")
+    again = enroll("anna", ["anna.png", *[photo("more.png", 1, look=1)] * 2], model, "g")
     assert again.templates.people.tolist() == ["anna", "ben", "anna"]
+
+
+@pytest.mark.parametrize("side", [48, 20])
+def test_a_bystander_is_not_enrolled_for_being_clearer(model, monkeypatch, side):
+    faces = [Detection(Box(8, 8, 48, 48), 0.6), Detection(Box(72, 8, side, side), 0.95)]
+    monkeypatch.setattr(type(model.finder.detector), "detect", lambda self, frame: faces)
+    with pytest.raises(InputError, match="No face of anna"):
+        enroll("anna", photo("pair.png", 1, 2), model, "g")
+
+
+def test_a_clip_of_two_people_does_not_enrol_whoever_is_alone_for_a_moment(model, caplog):
+    with pytest.raises(InputError, match="No face of anna"):
+        enroll("anna", clip("pair.mp4", [scene(2)] + [scene(2, 1)] * 19), model, "g")
+    assert "20 of 20" in caplog.text
+
+
+def test_photos_that_are_not_read_are_named(model, caplog):
+    photo("all/anna/1.png", 1), photo("all/anna/2019/2.png", 1), photo("all/ben.png", 2)
+    assert facebench.enroll_people("all", "g", model).people == ["anna"]
+    assert "2019" in caplog.text
+    assert "ben.png" in caplog.text
+
+
+def test_a_gallery_is_changed_through_a_link(gallery):
+    try:
+        Path("link").symlink_to("g")
+    except OSError:
+        pytest.skip("This user can't make links.")
+    facebench.unenroll("ben", "link")
+    assert Gallery.load("g").people == ["anna"]
 
 
 def test_additions_and_removals_at_once_lose_nothing(gallery, model):

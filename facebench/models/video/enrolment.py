@@ -25,7 +25,7 @@ from facebench.models.video.gallery import KIND, Gallery
 from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.names import check_spelling, checked, closest, normalised
 from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.sources import is_picture, media_in
+from facebench.models.video.sources import folders_in, is_media, is_picture, media_in
 from facebench.models.video.templates import FaceTemplates
 
 _Seen: TypeAlias = tuple[Pictures, Detection]
@@ -77,7 +77,9 @@ def enroll(
         raise InputError(f"Name the file to enrol {name} in, as gallery='people.gallery'.")
     model = _model_for(Path(gallery), model, [name])
     if not len(added := _templates(name, sources, model, frames)):
-        raise InputError(f"No face of {name} was found, so the gallery is unchanged. {_ADVICE}")
+        raise InputError(
+            f"No face of {name} could be enrolled, so the gallery is unchanged. {_ADVICE}"
+        )
     return _add(Path(gallery), added, model)
 
 
@@ -101,11 +103,13 @@ def enroll_people(
     Gallery
         As it was saved.
     """
-    people = [path for path in entries(Path(folder)) if path.is_dir() and not is_hidden(path)]
+    people = folders_in(Path(folder))
     if not people:
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
     names = [checked(path.name) for path in people]
-    files = [media_in(path) for path in people]
+    files = [_files_in(path) for path in people]
+    if loose := [path for path in entries(Path(folder)) if not is_hidden(path) and is_media(path)]:
+        log.warning(f"Left out, for lying in no person's folder: {_some(loose)}.")
     model, found = _model_for(Path(gallery), model, names), []
     with progress_bar("Enrolling", len(people)) as advance:
         for name, own in zip(names, files, strict=True):
@@ -161,7 +165,11 @@ def main_face(faces: Iterable[Detection]) -> Detection | None:
     Detection or None
         The only confident face, or one that is 1.5 times as wide as any other.
     """
-    by_size = sorted(_confident(faces), key=lambda face: -face.box.side)
+    return _dominant(_confident(faces))
+
+
+def _dominant(faces: Iterable[Detection]) -> Detection | None:
+    by_size = sorted(faces, key=lambda face: -face.box.side)
     first, second, *_ = *by_size, None, None
     return None if first and second and first.box.side < _DOMINANCE * second.box.side else first
 
@@ -186,18 +194,29 @@ def _add(path: Path, added: FaceTemplates, model: VideoModel) -> Gallery:
         result = Gallery(model.digest, added, model.records)
         if path.exists():
             earlier = Gallery.load(path, model)
-            if isinstance(recogniser_of(model).maker, QualityWeighted):
-                added = added[~np.isin(_keys(added), _keys(earlier.templates))]
-            templates = FaceTemplates.concatenate([earlier.templates, added])
-            result = replace(earlier, templates=templates)
+            weighted = isinstance(recogniser_of(model).maker, QualityWeighted)
+            join = _without_repeats if weighted else FaceTemplates.concatenate
+            result = replace(earlier, templates=join([earlier.templates, added]))
         result.save(path)
     return result
 
 
-def _keys(templates: FaceTemplates) -> list[str]:
-    """Identify each template, so that a photo that is enrolled again doesn't count twice."""
-    pairs = zip(templates.people, templates.features, strict=True)
-    return [f"{name} {hash(features.tobytes())}" for name, features in pairs]
+def _without_repeats(parts: Sequence[FaceTemplates]) -> FaceTemplates:
+    """Join templates, leaving out those that an earlier part has, so that a photo counts once."""
+    seen: set[tuple[str, bytes]] = set()
+    kept = []
+    for part in parts:
+        keys = [(name, row.tobytes()) for name, row in zip(part.people, part.features, strict=True)]
+        kept.append(part[np.array([key not in seen for key in keys], bool)])
+        seen.update(keys)
+    return FaceTemplates.concatenate(kept)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = media_in(folder)
+    if below := folders_in(folder):
+        log.warning(f"Left out, for being a folder within a folder: {_some(below)}.")
+    return files
 
 
 def _templates(
@@ -206,13 +225,12 @@ def _templates(
     recogniser = recogniser_of(model)
     files: list[Path | str] = []
     for source in sources:
-        files += media_in(Path(source)) if Path(source).is_dir() else [source]
+        files += _files_in(Path(source)) if Path(source).is_dir() else [source]
     counts: dict[Path | str, Counter[str]] = {file: Counter() for file in files}
     seen = [(file, _main_faces(file, model, limit, counts[file])) for file in files]
     if isinstance(recogniser.maker, QualityWeighted):
-        found = FaceTemplates.concatenate(
-            [_sampled(name, file, faces, recogniser) for file, faces in seen]
-        )
+        samples = [_sampled(name, file, faces, recogniser, counts[file]) for file, faces in seen]
+        found = _without_repeats(samples)
     else:
         found = recogniser.templates(name, chain.from_iterable(faces for _, faces in seen))
     _warn_of_unused(counts)
@@ -220,7 +238,11 @@ def _templates(
 
 
 def _sampled(
-    name: str, source: Path | str, faces: Iterable[_Seen], recogniser: Recogniser
+    name: str,
+    source: Path | str,
+    faces: Iterable[_Seen],
+    recogniser: Recogniser,
+    counts: Counter[str],
 ) -> FaceTemplates:
     """Make templates of faces that are evenly spread over a clip, in constant memory."""
     kept: list[FaceTemplates] = []
@@ -230,6 +252,10 @@ def _sampled(
             kept, step = kept[::2], 2 * step
         if index % step == 0:
             kept.append(recogniser.templates(name, [seen]))
+    # In a clip of two people, the few frames that show one of them may show either.
+    if counts["used"] < _NOTABLE_SHARE * (counts["used"] + counts["crowded"]):
+        counts["crowded"] += counts.pop("used", 0)
+        kept = []
     sample = FaceTemplates.concatenate(kept)
     if len(sample) < 2:
         return sample
@@ -255,29 +281,35 @@ def _of_main_person(faces: FaceTemplates, recogniser: Recogniser) -> BoolArray:
 def _main_faces(
     source: Path | str, model: VideoModel, limit: int | None, counts: Counter[str]
 ) -> Iterator[_Seen]:
+    weighted = isinstance(recogniser_of(model).maker, QualityWeighted)
     # A portrait may be all there is of a person, and its weight allows for the doubt.
-    any_will_do = is_picture(source) and isinstance(recogniser_of(model).maker, QualityWeighted)
+    any_will_do = weighted and is_picture(source)
     for frame, faces in _detections_in(source, model, limit):
-        face = faces[0] if any_will_do and len(faces) == 1 else main_face(faces)
-        counts["used" if face else "crowded" if _confident(faces) else "empty"] += 1
+        # One photo can decide a name, so a bystander must not win by being the clearer face.
+        rivals = faces if weighted else _confident(faces)
+        face = _dominant(rivals)
+        outcome = "crowded" if rivals and not face else "empty"
+        if face and not _confident([face]) and not (any_will_do and len(faces) == 1):
+            face = None
+        counts["used" if face else outcome] += 1
         if face:
             yield frame, face
 
 
 def _warn_of_unused(counts: Mapping[Path | str, Counter[str]]) -> None:
     """Warn once for each cause, since a folder may hold thousands of frames."""
-
-    def some(files: list[Path | str]) -> str:
-        return f"{files[0]}" + (f" and {len(files) - 1:,} more" if files[1:] else "")
-
     if empty := [file for file, own in counts.items() if own["empty"] == own.total()]:
-        log.warning(f"Left out, for showing no clear face: {some(empty)}.")
+        log.warning(f"Left out, for showing no clear face: {_some(empty)}.")
     if crowded := [file for file, own in counts.items() if own["crowded"]]:
         total = sum(counts.values(), Counter[str]())
         log.warning(
             f"Left out, for showing several faces of similar size: {total['crowded']:,} of "
-            f"{total.total():,} pictures or frames, in {some(crowded)}. Crop them to one face."
+            f"{total.total():,} pictures or frames, in {_some(crowded)}. Crop them to one face."
         )
+
+
+def _some(files: Sequence[Path | str]) -> str:
+    return f"{files[0]}" + (f" and {len(files) - 1:,} more" if files[1:] else "")
 
 
 def _detections_in(

@@ -194,7 +194,9 @@ class Gallery:
         """
         check_replaceable(Path(path), KIND, lambda file: is_archive(file, KIND))
         header = {"model": self.model_digest, "parts": self.parts, "weighted": True}
-        write_archive(Path(path), KIND, _VERSION, header, vars(self.templates))
+        # Replacing a link would leave a removed person in the file that it points to.
+        file = Path(path).resolve() if Path(path).is_symlink() else Path(path)
+        write_archive(file, KIND, _VERSION, header, vars(self.templates))
 
     @classmethod
     def load(cls, path: Path | str, model: VideoModel | None = None) -> Self:

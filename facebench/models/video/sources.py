@@ -16,7 +16,8 @@ def is_picture(source: Path | str) -> bool:
 
 def is_media(path: Path) -> bool:
     """Whether a path is that of a picture or a video file."""
-    return os.path.isfile(path) and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
+    exists = os.path.isfile(path)  # noqa: PTH113, since Path.is_file raises for too long a name
+    return exists and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -27,6 +28,11 @@ def pictures_in(folder: Path) -> list[Path]:
     if not files:
         raise InputError(f"{folder} holds no pictures. Give the folder that they lie in.")
     return files
+
+
+def folders_in(folder: Path) -> list[Path]:
+    """List the visible folders in a folder, in natural order."""
+    return [path for path in entries(folder) if path.is_dir() and not is_hidden(path)]
 
 
 def media_in(folder: Path) -> list[Path]:
