@@ -368,9 +368,38 @@ def test_a_track_that_passes_to_another_person_soon_changes_its_name(
     gallery, model, first, second, name
 ):
     frames = [scene(first if look < 70 else second, look=look) for look in range(90)]
-    names = [row.identity for row in track_faces(frames, model, gallery)]
+    identifier = TrackIdentifier(model.recogniser, gallery.templates)
+    faces, describe = {1: Detection(Box(8, 8, 48, 48), 1)}, model.recogniser.describe
+    names = [identifier.update(faces, partial(describe, frame))[1] for frame in frames]
     assert len(set(names[:70])) == 1
     assert set(names[74:]) == {name}
+
+
+def test_without_a_tracker_faces_that_change_places_keep_their_names(gallery, model):
+    frames = [scene(1, 2)] * 4 + [scene(2, 1)] * 2
+    names = [row.identity for row in track_faces(frames, model, gallery)]
+    assert names == ["anna", "ben"] * 4 + ["ben", "anna"] * 2
+
+
+def test_two_faces_share_a_name_only_if_they_are_alike(gallery, model, parts):
+    def anna_and(share):
+        mixed = 160 + 0.5 * (scene(1) - 160.0) + 0.5 * share * (scene(7) - 160.0)
+        return np.uint8(np.where(scene(1), mixed, 0))[:, :64]
+
+    anna, stranger = anna_and(0.6), anna_and(-1)
+    tracking = VideoModel.pretrained("squares+kalman", registry=parts)
+    for faces, rate, expected in [
+        ([stranger], 0.05, ["anna"]),
+        ([stranger, anna], 0.05, ["unknown", "anna"]),
+        ([stranger, anna], 1, ["anna", "anna"]),
+        ([anna, anna], 0.05, ["anna", "anna"]),
+    ]:
+        frame = np.hstack(faces)
+        found = gallery.predict([frame], model, false_accept=rate, jobs=1)
+        assert found.sort_values("x").label.tolist() == expected
+        rows = track_faces([frame] * 4, tracking, gallery, false_accept=rate)
+        last = sorted((row.x, row.identity) for row in rows if row.frame == 4)
+        assert [name for _, name in last] == expected
 
 
 def test_rows_have_their_frames_own_times(gallery, model):

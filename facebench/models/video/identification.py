@@ -11,7 +11,7 @@ from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.base.online import Follower, TemplateMaker
 from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN
-from facebench.models.video.matching import Matcher
+from facebench.models.video.matching import Claim, Matcher
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
 
@@ -46,7 +46,7 @@ class _Evidence:
 
     def __init__(self, matcher: Matcher, maker: TemplateMaker) -> None:
         self.matcher, self.maker = matcher, maker
-        self.name, self.looks, self.absence = UNKNOWN, 0, 0
+        self.claim, self.looks, self.absence = Claim(UNKNOWN, -math.inf, None), 0, 0
         # Each has the pose cells that it has seen, since a still face adds no certainty.
         self.followers: deque[tuple[Follower, set[Hashable]]] = deque(maxlen=2)
 
@@ -64,7 +64,7 @@ class _Evidence:
         for follower, cells in self.followers:
             cells.add(self.maker.pose_cell(pose))
             answers.append((follower.update(features, pose, face.confidence), len(cells)))
-        self.name = self.matcher.name(*answers[0])
+        self.claim = Claim(self.matcher.name(*answers[0]), answers[0][0].max(), features)
 
 
 class _WeightedEvidence(_Evidence):
@@ -105,7 +105,8 @@ class _WeightedEvidence(_Evidence):
         self.looks, self.weight = self.looks + 1, self.weight + weight
         pose = face.yaw, face.pitch
         scores = [follower.update(features, pose, weight) for follower, _ in self.followers]
-        self.name = self.matcher.name(scores[0])
+        shown = self.latest if self.clear is None else self.clear
+        self.claim = Claim(self.matcher.name(scores[0]), scores[0].max(), shown)
 
     def _is_another(self, features: FloatArray, is_clear: bool) -> bool:
         """Whether the track has passed to another person, at a crossing or an unnoticed cut."""
@@ -173,7 +174,12 @@ class TrackIdentifier:
         for (track, face), row in zip(wanted.items(), features, strict=True):
             overlapped = any(_overlap(face, other) for n, other in faces.items() if n != track)
             self._tracks[track].add(face, row, overlapped)
-        return {track: self._tracks[track].name for track in faces}
+        names = self._matcher.settle([self._tracks[track].claim for track in faces])
+        return dict(zip(faces, names, strict=True))
+
+    def reset(self) -> None:
+        """Forget what all tracks have shown."""
+        self._tracks.clear()
 
     def _new_evidence(self) -> _Evidence:
         maker = self._recogniser.maker

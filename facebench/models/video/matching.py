@@ -1,7 +1,8 @@
 """Scoring faces against a gallery, and deciding on a name or `unknown`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _MOST_PROBES = 500
 _NO_POSE = np.nan, np.nan
 
 
+class Claim(NamedTuple):
+    """A face's name or `UNKNOWN`, its best score, and its features unless another face hides it."""
+
+    name: str
+    score: float
+    features: FloatArray | None
+
+
 class Matcher:
     """A classifier that is fitted on one or more enrolled people, and its threshold."""
 
@@ -43,7 +52,7 @@ class Matcher:
                 f"{enrol} a model on more people with `facebench video train`, or name every face "
                 "with --false-accept 1."
             )
-        self._recogniser, self._moments = recogniser, moments
+        self._recogniser, self._moments, self._weighted = recogniser, moments, weighted
         self._threshold: Callable[[int], float]
         self._threshold = partial(track_threshold, moments, false_accept, n_people)
         if impostors is not None and false_accept < 1:
@@ -55,11 +64,30 @@ class Matcher:
         passes = scores.max() > self._threshold(n_poses)
         return str(self.classifier.classes_[scores.argmax()]) if passes else UNKNOWN
 
+    def settle(self, claims: Sequence[Claim]) -> list[str]:
+        """Name the faces of one picture. A name that several claim goes to the best of them.
+
+        Another keeps it only if it would pass for that very face, as in a mirror or on a screen.
+        """
+        names = [claim.name for claim in claims]
+        best: dict[str, FloatArray] = {}
+        for index in sorted(range(len(claims)), key=lambda index: -claims[index].score):
+            name, _, features = claims[index]
+            if not self._weighted or name == UNKNOWN or features is None:
+                continue
+            if name not in best:
+                best[name] = features
+            elif self._score(features, best[name]) <= self._threshold(1):
+                names[index] = UNKNOWN
+        return names
+
     def alike(self, one: FloatArray, other: FloatArray, deviations: float) -> bool:
         """Whether two faces' features score so many deviations above what strangers' do."""
+        return self._score(one, other) > unlike_score(self._moments, deviations)
+
+    def _score(self, one: FloatArray, other: FloatArray) -> float:
         enrolled = FaceTemplates(np.array([""]), other[None], np.array([_NO_POSE]), np.ones(1))
-        score = self._recogniser.fit_classifier(enrolled).follow().update(one, _NO_POSE, 1)[0]
-        return bool(score > unlike_score(self._moments, deviations))
+        return float(self._recogniser.fit_classifier(enrolled).follow().update(one, _NO_POSE, 1)[0])
 
     def _impostor_scores(self, gallery: FaceTemplates) -> FloatArray:
         """Score some people's best templates for all other people: (n_probes, n_people − 1)."""

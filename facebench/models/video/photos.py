@@ -10,14 +10,14 @@ import numpy as np
 from facebench._execution.calls import attempt
 from facebench._progress import progress_bar
 from facebench.base.detection import Box, Detection
-from facebench.base.kinds import Pictures
+from facebench.base.kinds import FloatArray, Pictures
 from facebench.datasets.cropping.cropper import NO_FACE, FaceCropper
 from facebench.datasets.photos import Photo
 from facebench.datasets.pictures import cause_of
 from facebench.errors import InputError, PluginError
 from facebench.models.inputs import OUT_OF_MEMORY, Input
 from facebench.models.strangers import UNKNOWN
-from facebench.models.video.matching import Matcher
+from facebench.models.video.matching import Claim, Matcher
 from facebench.models.video.model import VideoModel, recogniser_of
 
 COLUMNS = ("path", "label", "score", "status", "face", *Box._fields)
@@ -41,13 +41,23 @@ def named_faces(
                 if isinstance(faces, str):
                     yield one.name, None, None, faces, *[None] * 5
                     continue
-                for number, (face, _) in enumerate(faces, 1):
-                    label, score, sample = UNKNOWN, None, (next(features), (face.yaw, face.pitch))
-                    if matcher:
-                        scores = matcher.classifier.follow().update(*sample, face.confidence)
-                        label, score = matcher.name(scores), np.float32(scores.max())
-                    yield one.name, label, score, "ok", number, *map(round, face.box)
+                answers = _answers([(face, next(features)) for face, _ in faces], matcher)
+                for number, ((face, _), answer) in enumerate(zip(faces, answers, strict=True), 1):
+                    yield one.name, *answer, "ok", number, *map(round, face.box)
             advance(len(batch))
+
+
+def _answers(
+    faces: Sequence[tuple[Detection, FloatArray]], matcher: Matcher | None
+) -> Sequence[tuple[str, np.float32 | None]]:
+    """Return the name and the score of each face of one picture."""
+    if matcher is None:
+        return [(UNKNOWN, None)] * len(faces)
+    claims = []
+    for face, row in faces:
+        scores = matcher.classifier.follow().update(row, (face.yaw, face.pitch), face.confidence)
+        claims.append(Claim(matcher.name(scores), scores.max(), row))
+    return list(zip(matcher.settle(claims), (np.float32(c.score) for c in claims), strict=True))
 
 
 def _faces_in(model: VideoModel, one: Input) -> list[tuple[Detection, Pictures]] | str:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from facebench._progress import log
 from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
+from facebench.base.naming import QualityWeighted
 from facebench.datasets.clips import followed, read_frames
 from facebench.datasets.decoding import decode_picture
 from facebench.datasets.playback import DEFAULT_RATE, TimedFrame
@@ -124,7 +125,11 @@ def track_faces(
         for count, (frame, faces) in enumerate(followed(finder, islice(pictures, frames)), 1):
             names = dict.fromkeys(faces, UNKNOWN)
             if identifier:
-                names = identifier.update(faces, partial(recogniser_of(model).describe, frame))
+                recogniser = recogniser_of(model)
+                # Without a tracker, a number is a rank, and may be another person's in each frame.
+                if finder.tracker is None and isinstance(recogniser.maker, QualityWeighted):
+                    identifier.reset()
+                names = identifier.update(faces, partial(recogniser.describe, frame))
             stamp = times.popleft() if times else None
             if append:
                 append(annotated(frame, faces, names), stamp)
