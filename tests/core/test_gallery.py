@@ -444,6 +444,17 @@ def test_stretches_are_those_of_a_plain_split_at_the_gaps(seed):
     assert [one[0] for one in found] == sorted(one[0] for one in found)
 
 
+def test_a_person_who_never_leaves_holds_no_summary_back():
+    def rows():
+        for frame in range(1, 20_000):
+            yield Sighting(frame, 0, *[0] * 7, "anna", frame)
+            yield Sighting(frame, frame, *[0] * 7, "unknown", frame)
+
+    sightings = rows()
+    assert next(appearances(sightings)).first_frame == 1
+    assert next(sightings).frame < 11_000
+
+
 def test_memory_does_not_grow_with_the_clip(gallery, model):
     frames = (scene(number // 5 % 2 + 1) if number % 10 < 8 else scene() for number in count())
     rows = appearances(track_faces(frames, model, gallery), gap=0)

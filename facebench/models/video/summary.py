@@ -9,6 +9,9 @@ from facebench.errors import InputError
 from facebench.models.strangers import UNKNOWN
 from facebench.models.video.tracking import Sighting
 
+_MOST_WAITING = 10_000
+"""How many ended stretches may wait in memory for one that started before them."""
+
 
 class Appearance(NamedTuple):
     """A stretch of time in which a person is seen.
@@ -47,7 +50,7 @@ def appearances(sightings: Iterable[Sighting], gap: float = 1.0) -> Iterator[App
     Yields
     ------
     Appearance
-        In the order of their starts.
+        In the order of their starts, but for one that outlasts 10,000 others, which comes later.
     """
     if not gap >= 0:
         raise InputError(f"--gap is {gap:g}. It must be 0 seconds or more.")
@@ -67,7 +70,7 @@ def appearances(sightings: Iterable[Sighting], gap: float = 1.0) -> Iterator[App
                 end=time, seconds=seconds, last_frame=frame, frames=one.frames + 1
             )
         earliest = min(one.first_frame for one in current.values())
-        while ended and ended[0][0] <= earliest:
+        while ended and (ended[0][0] <= earliest or len(ended) > _MOST_WAITING):
             yield heapq.heappop(ended)[1]
     ended += ((one.first_frame, one) for one in current.values())
     yield from (one for _, one in sorted(ended))
