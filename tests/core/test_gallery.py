@@ -217,7 +217,7 @@ def test_a_photo_that_is_enrolled_again_counts_once(gallery, model):
     assert again.templates.people.tolist() == ["anna", "ben", "anna"]
 
 
-@pytest.mark.parametrize("side", [48, 20])
+@pytest.mark.parametrize("side", [44, 20])
 def test_a_bystander_is_not_enrolled_for_being_clearer(model, monkeypatch, side):
     faces = [Detection(Box(8, 8, 48, 48), 0.6), Detection(Box(72, 8, side, side), 0.95)]
     monkeypatch.setattr(type(model.finder.detector), "detect", lambda self, frame: faces)

@@ -165,11 +165,7 @@ def main_face(faces: Iterable[Detection]) -> Detection | None:
     Detection or None
         The only confident face, or one that is 1.5 times as wide as any other.
     """
-    return _dominant(_confident(faces))
-
-
-def _dominant(faces: Iterable[Detection]) -> Detection | None:
-    by_size = sorted(faces, key=lambda face: -face.box.side)
+    by_size = sorted(_confident(faces), key=lambda face: -face.box.side)
     first, second, *_ = *by_size, None, None
     return None if first and second and first.box.side < _DOMINANCE * second.box.side else first
 
@@ -285,13 +281,11 @@ def _main_faces(
     # A portrait may be all there is of a person, and its weight allows for the doubt.
     any_will_do = weighted and is_picture(source)
     for frame, faces in _detections_in(source, model, limit):
-        # One photo can decide a name, so a bystander must not win by being the clearer face.
-        rivals = faces if weighted else _confident(faces)
-        face = _dominant(rivals)
-        outcome = "crowded" if rivals and not face else "empty"
-        if face and not _confident([face]) and not (any_will_do and len(faces) == 1):
+        face = faces[0] if any_will_do and len(faces) == 1 else main_face(faces)
+        # One photo can decide a name, so a smaller bystander must not win by being clearer.
+        if weighted and face and any(other.box.side > face.box.side for other in faces):
             face = None
-        counts["used" if face else outcome] += 1
+        counts["used" if face else "crowded" if _confident(faces) else "empty"] += 1
         if face:
             yield frame, face
 
@@ -303,7 +297,7 @@ def _warn_of_unused(counts: Mapping[Path | str, Counter[str]]) -> None:
     if crowded := [file for file, own in counts.items() if own["crowded"]]:
         total = sum(counts.values(), Counter[str]())
         log.warning(
-            f"Left out, for showing several faces of similar size: {total['crowded']:,} of "
+            f"Left out, for showing several faces and no main one: {total['crowded']:,} of "
             f"{total.total():,} pictures or frames, in {_some(crowded)}. Crop them to one face."
         )
 
