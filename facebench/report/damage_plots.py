@@ -54,14 +54,17 @@ def _paint(
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel(wrapped(heading_of(metric), 30))
         ticks = ["none", *(f"{damage.level:g}" for damage in own.values())]
+        settings = (undamaged.name, *own)
         step = -(-len(ticks) // 7)
         axes.set_xticks(range(0, len(ticks), step), ticks[::step])
         for index, (method, label) in enumerate(methods.items()):
-            found = (analysis.measured(s, method, metric.name) for s in (undamaged.name, *own))
+            # In merged runs, a method may have skipped levels. Only a failure breaks its line.
+            ran = {x: s for x, s in enumerate(settings) if (s, method) in analysis.rows}
+            found = (analysis.measured(s, method, metric.name) for s in ran.values())
             scores = [(m.value, m.low, m.high) if m else (None,) * 3 for m in found]
             value, low, high = np.array(scores, dtype=float).T * scale_of(metric)
-            entries[label] = axes.plot(value, **look(index))[0]
+            entries[label] = axes.plot(list(ran), value, **look(index))[0]
             if len(methods) <= 4:
                 colour = look(index)["color"]
-                axes.fill_between(range(len(ticks)), low, high, color=colour, alpha=0.12, lw=0)
+                axes.fill_between(list(ran), low, high, color=colour, alpha=0.12, lw=0)
     legend(canvas, entries)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import facebench as fb
 from facebench.base.samples import Damage
@@ -79,6 +80,12 @@ def test_a_run_without_damage_shares_the_main_table_of_one_with_it():
     assert [[line.label for line in sheet.lines] for sheet in sheets] == [[HOG, PIXELS], [PIXELS]]
 
 
+def test_a_curve_joins_the_levels_that_its_method_ran():
+    plots = plots_of(Analysis(merged((HOG, "blur=2"), (PIXELS, "blur=1,4"))))
+    next(plot for plot in plots if plot.name.startswith("degraded")).paint(canvas := Figure())
+    assert [list(line.get_xdata()) for line in canvas.axes[0].lines] == [[0, 2], [0, 1, 3]]
+
+
 def test_merged_runs_have_the_columns_of_all():
     first = identity_run({"a": 1}, columns={"site": np.arange(120) % 2})
     second = identity_run({"b": 1}, columns={"site": np.arange(120), "hat": np.arange(120) % 3})
@@ -105,8 +112,6 @@ def test_scores_by_person_need_people_or_classes():
 
 
 def test_a_sweep_is_plotted_undamaged_and_a_pinned_page_shows_the_levels(tmp_path):
-    from matplotlib.figure import Figure
-
     options = {"set": {"pca.components": [2, 5]}, "degrade": "blur=1,4", "pin": tmp_path / "a.json"}
     run = fb.compare(Toy(), "pca+linear+nearest", jobs=1, **options).run
     (sweep,) = (plot for plot in plots_of(Analysis(run)) if plot.name.startswith("sweep"))
