@@ -412,6 +412,12 @@ def test_rows_have_their_frames_own_times(gallery, model):
         next(track_faces(path, model, rate=10))
 
 
+@pytest.mark.parametrize("rate", [0, 1e-9, float("nan"), float("inf")])
+def test_a_rate_that_no_video_can_have_is_refused(model, rate):
+    with pytest.raises(InputError, match="--rate is"):
+        next(track_faces([scene(1)], model, rate=rate, video_out="out.mp4"))
+
+
 def test_the_summary_says_who_appears_when(gallery):
     for number, people in enumerate([(1,)] * 3 + [()] * 2 + [(1, 9)] * 3 + [()] * 6 + [(1,)] * 2):
         photo(f"frames/{number}.png", *people)

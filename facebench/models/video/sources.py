@@ -1,6 +1,5 @@
 """The inputs of the video commands: clips, cameras, pictures and folders of pictures."""
 
-import os
 from pathlib import Path
 
 from facebench.datasets.formats import looks_like_picture
@@ -16,8 +15,7 @@ def is_picture(source: Path | str) -> bool:
 
 def is_media(path: Path) -> bool:
     """Whether a path is that of a picture or a video file."""
-    exists = os.path.isfile(path)  # noqa: PTH113, since Path.is_file raises for too long a name
-    return exists and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
+    return path.is_file() and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
 
 
 def pictures_in(folder: Path) -> list[Path]:

@@ -27,6 +27,9 @@ from facebench.models.video.identification import TrackIdentifier
 from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.sources import is_picture
 
+_SLOWEST = 0.001
+"""The lowest frame rate that `write_video` can store."""
+
 
 class Sighting(NamedTuple):
     """A face in a frame.
@@ -97,8 +100,8 @@ def track_faces(
         In the order of frames, then of tracks.
     """
     check_rate(false_accept)
-    if rate is not None and not 0 < rate < math.inf:
-        raise InputError(f"--rate is {rate:g}. It must be above 0 frames a second.")
+    if rate is not None and not _SLOWEST <= rate < math.inf:
+        raise InputError(f"--rate is {rate:g}. It must be {_SLOWEST} frames a second or more.")
     if isinstance(gallery, str | Path):
         gallery = Gallery.load(gallery, model)
     model = model or (gallery.model() if gallery else VideoModel.pretrained(naming=False))
