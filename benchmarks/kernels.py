@@ -172,12 +172,14 @@ def _rows(
     )
 
     order, columns = shape
-    # A back substitution for column c of R has c + 1 rows, and one for a column of U has all.
-    work = 2 * sum(rows * (rows + 1) // 2 for rows in np.minimum(np.arange(columns) + 1, order))
+    # A product with column c of R has c + 1 rows, and one with a column of U has all. Inverting R
+    # costs as much as the product with it. Sums of squares and the error control aren't counted.
+    triangles = [rows * (rows + 1) // 2 for rows in np.minimum(np.arange(columns) + 1, order)]
+    work = sum(triangles) + sum(triangles[:order])
     rate = jobs["multiply-adds"].values[0] / cost("multiply-adds")
     note = f"{work:,} multiply-adds a pair, at a measured {rate / 1e3:.0f} billion a second"
     yield row("LG", "the multiply-add limit", work / rate, note)
-    unchecked = "the same two nodes, without error control"
+    unchecked = "two Gauss nodes, without error control"
     yield row("LG", "batched NumPy", plain["batched"].cost, unchecked)
     yield row("LG", "plain numba", cost("numba"), unchecked)
     yield row("Martin", "BLAS", cost("overlaps"), "CᵢᵀCⱼ alone, as one large product")

@@ -61,6 +61,33 @@ def test_a_chain_that_hides_its_error_from_the_first_nodes(strength):
     assert_matches_logm(left, right)
 
 
+def errors_from_the_identity(logarithms):
+    """The oracle goes the other way: the distance to exp(L) is ‖L‖."""
+    order, columns = logarithms.shape[1:]
+    rows = linalg.expm(np.pad(logarithms, ((0, 0), (0, columns - order), (0, 0))))[:, :order]
+    distances = lie_distances(np.eye(order, columns)[None], np.triu(rows))[0]
+    return np.abs(distances / np.linalg.norm(logarithms, axis=(1, 2)) - 1)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [np.eye(8, 9), np.eye(8, 9, 1), np.triu(np.ones((8, 9))) / 4],
+    ids=["diagonal", "chain", "full"],
+)
+def test_a_search_for_the_worst_pair_stays_within_the_tolerance(start):
+    random = np.random.default_rng(0)
+    best = np.multiply.outer([0.2, 0.4, 0.6], start)
+    best[:, :, 8] = 1
+    for step in np.geomspace(0.3, 0.02, 30):
+        shape = (16, *best.shape)
+        changes = np.triu(random.normal(size=shape)) * (random.random(shape) < 0.05)
+        tried = best * np.exp(step * random.normal(size=(*shape[:2], 1, 1))) + step * changes
+        tried[0] = best
+        errors = errors_from_the_identity(tried.reshape(-1, 8, 9)).reshape(shape[:2])
+        best = tried[errors.argmax(axis=0), range(len(best))]
+    assert 1e-5 < errors.max() < 1e-4  # the lower limit shows that the search has force
+
+
 @pytest.mark.parametrize("gap", [1e-2, 1e-4, 1e-7, 1e-12])
 def test_near_pairs_keep_their_digits(gap):
     left = elements(1, 1, spread=2, shear=1)
@@ -95,6 +122,11 @@ def test_left_multiplication_by_an_ill_conditioned_element_changes_nothing():
 def test_equal_samples_are_at_distance_zero():
     rows = elements(6, spread=7, shear=3)
     assert not lie_distances(rows, rows.copy()).diagonal().any()
+
+
+def test_swapping_the_stacks_transposes_the_matrix():
+    left, right = elements(12, 9), elements(13, 20)
+    np.testing.assert_allclose(lie_distances(left, right), lie_distances(right, left).T, rtol=1e-6)
 
 
 def test_a_distance_depends_on_neither_threads_nor_neighbours():

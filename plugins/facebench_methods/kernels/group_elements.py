@@ -13,6 +13,7 @@ from facebench.base import IntArray
 _SINGLE_RANGE = 1e20
 
 _BLOCK = 64
+_POWER = 8
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class Elements:
 
     rows: FloatArray
     """(count, k, k + n − 1)."""
+
+    inverses: FloatArray
+    """(count, k, k): R⁻¹ in float32."""
+
+    envelopes: FloatArray
+    """(count, k): the diagonal of a matrix D for which D − R Rᵀ is positive semi-definite."""
 
     log_diagonals: FloatArray
     """(count, k)."""
@@ -45,17 +52,31 @@ def group_elements(stack: ArrayLike, name: str) -> Elements:
     order = rows.shape[1]
     log_diagonals = np.log(rows.diagonal(axis1=1, axis2=2), dtype=float)
     sensitivity, condition = np.empty((2, len(rows)), np.float32)
+    inverses = np.empty((len(rows), order, order), np.float32)
+    envelopes = np.empty((len(rows), order), np.float32)
     for start in range(0, len(rows), _BLOCK):
         block = slice(start, start + _BLOCK)
         with np.errstate(all="ignore"):
             models = rows[block].astype(np.float32)
-            inverses = np.array([strtri(model[:, :order])[0] for model in models])
-            magnified = np.abs(inverses) @ np.abs(models)
+            inverses[block] = [strtri(model[:, :order])[0] for model in models]
+            envelopes[block] = _envelopes(models[:, :, :order])
+            magnified = np.abs(inverses[block]) @ np.abs(models)
             squares = np.einsum("nij,nij->nj", magnified, magnified)
         sensitivity[block] = np.sqrt(squares.sum(axis=1))
         condition[block] = np.sqrt(squares[:, :order].sum(axis=1))
     sensitivity[np.abs(log_diagonals).max(axis=1) > np.log(_SINGLE_RANGE)] = np.inf
-    return Elements(rows, log_diagonals, sensitivity, condition)
+    return Elements(rows, inverses, envelopes, log_diagonals, sensitivity, condition)
+
+
+def _envelopes(factors: FloatArray) -> FloatArray:
+    """Multiply the diagonal of R Rᵀ by a bound on the eigenvalues of its correlation matrix."""
+    squares = np.einsum("nij,nij->ni", factors, factors)
+    units = factors / np.sqrt(squares)[:, :, None]
+    # Gershgorin's bound is closer for a power, in which terms of either sign have cancelled.
+    power = np.linalg.matrix_power(units @ units.mT.copy(), _POWER)
+    largest = np.einsum("nij->ni", np.abs(power)).max(axis=1) ** (1 / _POWER)
+    envelopes: FloatArray = squares * largest[:, None]
+    return envelopes
 
 
 def _checked(stack: FloatArray, name: str) -> FloatArray:

@@ -22,7 +22,7 @@ _CACHED_GROUPS = 4
 """So many groups of right models stay in the L2 cache while the left ones pass by."""
 
 
-def _tile() -> tuple[int, int]:
+def tile_shape() -> tuple[int, int]:
     """Return the rows and columns that are solved at a time. The rows divide the columns."""
     target = processor.current()
     if target.registers == 32:  # NEON has no operands in memory, so it needs more for a blend
@@ -37,7 +37,7 @@ def in_bands(models: FloatArray, dtype: DTypeLike) -> FloatArray:
     the right let a register be read from any place in R.
     """
     count, order, columns = models.shape
-    height, width = _tile()
+    height, width = tile_shape()
     spare = -order % width
     bands, columns = (spare + order) // height, spare + columns
     result = np.zeros((count, bands, columns + -(-lane_count(dtype) // height), height), dtype)
@@ -63,35 +63,30 @@ def rule_norms(
 
     Returns
     -------
-    (4, n_left, n_right): the Frobenius norms of the estimate and of the check, then of their
-    square parts alone. Entries of other pairs are undefined.
+    (2, n_left, n_right): the Frobenius norms of the estimate and of the check. Entries of other
+    pairs are undefined.
     """
-    dtype, lanes, (height, width) = left.dtype, groups.shape[-1], _tile()
+    dtype, lanes, (height, width) = left.dtype, groups.shape[-1], tile_shape()
     size, count = left.shape[1] * height, len(rule.nodes)
-    squares = scratch(dtype, 4, len(left), len(groups))
+    squares = scratch(dtype, 2, len(left), len(groups))
     # The loop solves with Mⱼ + Mᵢ (1 − t) / t, which saves a multiplication, and gives t Z(t).
     nodes = np.stack([rule.rests, rule.weights, rule.checks], axis=1) / rule.nodes[:, None]
     _sum_nodes(
         left,
         groups,
         nodes.astype(dtype),
-        _jobs(wanted, lanes),
+        jobs_for(wanted, lanes),
         np.empty((count, *left.shape[1:]), dtype),
         scratch(dtype, count, size),
         scratch(dtype, count, size, width),
         squares.reshape(-1, lanes),
         spare=size - shape[0],
         means=shape[1] - shape[0],
-        two_nodes=count == 2,
     )
-    squares[:2] += squares[2:]
-    norms = np.sqrt(squares, out=squares).reshape(4, len(left), -1)[:, :, : wanted.shape[1]]
-    if count == 2:  # the loop has left out the first node's weight and check
-        norms *= np.abs(nodes[0, [1, 2, 1, 2], None, None], dtype=dtype)
-    return norms
+    return np.sqrt(squares, out=squares).reshape(2, len(left), -1)[:, :, : wanted.shape[1]]
 
 
-def _jobs(wanted: BoolArray, lanes: int) -> IntArray:
+def jobs_for(wanted: BoolArray, lanes: int) -> IntArray:
     """List each group and row that hold a wanted pair, and whether the row is new."""
     busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
     busy = np.pad(busy, ((0, 0), (0, -busy.shape[1] % _CACHED_GROUPS)))
@@ -113,11 +108,10 @@ def _sum_nodes(
     *,
     spare: int,
     means: int,
-    two_nodes: bool,
 ) -> None:
     """Back-substitute a few columns at a time, so that all that is written stays in the cache.
 
-    `squares` gets the sums of squares of the estimate and of the check in U, and then in R.
+    `squares` gets the sums of squares of the estimate and of the check.
     """
     _, bands, _, height = left.shape
     count, size, width = solved.shape
@@ -164,24 +158,19 @@ def _sum_nodes(
                 for c in live:
                     z[above * columns + c] += blend * z[r * columns + c]
 
-    def measure(slot: int, stop: Integer, columns: int) -> None:
+    def measure(stop: Integer, columns: int) -> None:
         """Add the squares column by column, an order that doesn't depend on the tile."""
         sums = [solved.zero] * (2 * columns)
-        ratio = nodes[1, 1] / nodes[0, 1]
         for row in loop(top * height, stop, carry=sums):
             for c in range(columns):
-                if two_nodes:  # their checks are their weights, but for a factor and a sign
-                    one, other = solved[0, row, c], solved[1, row, c] * ratio
-                    both = [one + other, one - other]
-                else:
-                    both = [solved.zero] * 2
-                    for n in loop(0, count, carry=both):
-                        z = solved[n, row, c]
-                        both[:] = both[0] + z * nodes[n, 1], both[1] + z * nodes[n, 2]
+                both = [solved.zero] * 2
+                for n in loop(0, count, carry=both):
+                    z = solved[n, row, c]
+                    both[:] = both[0] + z * nodes[n, 1], both[1] + z * nodes[n, 2]
                 for which, entry in enumerate(both):
                     sums[2 * c + which] += entry * entry
         for which in range(2):
-            place = (left.shape[0] * (slot + which) + i) * right.shape[0] + g
+            place = (left.shape[0] * which + i) * right.shape[0] + g
             squares[place] = sum(sums[which::2], squares[place])
 
     for job in loop(0, jobs.shape[0]):
@@ -206,11 +195,11 @@ def _sum_nodes(
                     solve(n, first + inset // height, start, width, inset)
                 for band in loop(first - 1, top - 1, -1):
                     solve(n, band, start, width, -height)
-            measure(2, start + width, width)
+            measure(start + width, width)
 
         tiles = -(-means // width)
         for start, columns in spans(means, -(-means // tiles)) if means else ():
             for n in loop(0, count):
                 for band in loop(bands - 1, top - 1, -1):
                     solve(n, band, size + start, columns, None)
-            measure(0, size, columns)
+            measure(size, columns)

@@ -13,14 +13,15 @@ from facebench_methods.kernels.blocks import fill_matrix
 from facebench_methods.kernels.group_elements import Elements
 from facebench_methods.loops.lanes import in_lanes, lane_count
 from facebench_methods.loops.lie import in_bands, rule_norms
+from facebench_methods.loops.lie_simpson import Sums, packed, simpson_sums
 from facebench_methods.loops.quadrature import Rule, gauss, logistic
 
 # The two shares of the error that float32 may use up.
 _TRUNCATION = 8.5e-5
 _ROUNDING = 1e-5
 
-_THREE_NODE_LIMIT = 0.5
-"""Up to this ‖V‖, three nodes err by less than 7e-5."""
+_LARGEST_BEND = 0.5
+"""Up to this ‖A‖, the bounds in `_judge` hold."""
 
 _CHECK = 3e-4
 """How large a float64 rule's check may be. The rule's own error is about its square."""
@@ -39,20 +40,19 @@ def controlled_distances(left: Elements, right: Elements) -> FloatArray:
     """Return the (n_left, n_right) distances."""
     # Overflow gives NaN or infinity, and these fail each of the tests below.
     with np.errstate(all="ignore"):
-        lefts = in_bands(left.rows, np.float32)
-        rights = lefts if left is right else in_bands(right.rows, np.float32)
-    groups, lanes, shape = in_lanes(rights), lane_count(), left.rows.shape[1:]
+        lefts = packed(left)
+        groups = in_lanes(lefts if left is right else packed(right))
+    lanes, shape = lane_count(), left.rows.shape[1:]
 
     def measure(rows: slice, columns: slice, wanted: BoolArray) -> FloatArray:
         some = groups[columns.start // lanes : -(-columns.stop // lanes)]
         one, other = left[rows], right[columns]
         with np.errstate(all="ignore"):
-            norms = rule_norms(lefts[rows], some, shape, gauss(2), wanted)
-            settled, again = _judge_two_nodes(one, other, norms, wanted)
-            distances: FloatArray = norms[0]
+            sums = simpson_sums(lefts[rows], some, shape, wanted)
+            settled, again = _judge(one, other, sums, wanted)
+            distances = sums.distances
             if again.any():
-                closer = _scattered_norms(lefts[rows], rights[columns], shape, gauss(3), again)
-                distances[again] = closer[0]
+                distances[again] = _by_three_nodes(one, other, again)
             if (pending := wanted & ~settled).any():
                 down, across = (np.flatnonzero(pending.any(axis=axis)) for axis in (1, 0))
                 rest = pending[np.ix_(down, across)]
@@ -64,21 +64,33 @@ def controlled_distances(left: Elements, right: Elements) -> FloatArray:
     return fill_matrix(measure, (len(left), len(right)), left is right, dtype)
 
 
-def _judge_two_nodes(
-    left: Elements, right: Elements, norms: FloatArray, wanted: BoolArray
+def _judge(
+    left: Elements, right: Elements, sums: Sums, wanted: BoolArray
 ) -> tuple[BoolArray, BoolArray]:
-    """Mark the pairs that float32 serves, and those among them that need a third node.
+    """Mark the pairs that float32 serves, and those among them that need three Gauss nodes.
 
-    Let S be the mean of the integrand at the two nodes and G its slope between them, and let T and
-    V be their square parts. Then S is within ‖V‖ ‖T‖ ‖G‖ / (180 − 30 ‖V‖) of the logarithm.
+    Simpson's S exceeds the logarithm by (2 A² / 15 − …) S, where no coefficient is larger than the
+    first. Three Gauss nodes err by (4 A³ / 175 − …) S, where the nth is at most n times the first.
     """
-    distances, half_g, t, half_v = norms
-    g, v = 2 * half_g, 2 * half_v
+    distances, square_part, bend, leading, aligned = sums
     magnification = np.add.outer(left.sensitivity, right.sensitivity)
     magnification += np.maximum.outer(left.condition, right.condition) * distances
-    rounding = np.finfo(np.float32).epsneg * (1 + t) * magnification
-    usable = wanted & (rounding < _ROUNDING * distances) & (v < _THREE_NODE_LIMIT)
-    return usable, usable & ~(v * t * g < _TRUNCATION * distances * (180 - 30 * v))
+    rounding = np.finfo(np.float32).epsneg * (1 + square_part) * magnification
+    usable = wanted & (rounding < _ROUNDING * distances) & (bend < _LARGEST_BEND)
+    rest, allowed = 1 - bend, _TRUNCATION * distances
+    higher = leading * bend / rest
+    simpson = usable & (2 / 15 * (aligned + higher) < allowed)
+    again = usable & ~simpson & (4 / 175 * higher < allowed * rest)
+    return simpson | again, again
+
+
+def _by_three_nodes(left: Elements, right: Elements, wanted: BoolArray) -> FloatArray:
+    """Return the distances of the wanted pairs, row by row, in float32."""
+    down, across = (np.flatnonzero(wanted.any(axis=axis)) for axis in (1, 0))
+    lefts, rights = in_bands(left.rows[down], np.float32), in_bands(right.rows[across], np.float32)
+    some = wanted[np.ix_(down, across)]
+    distances: FloatArray = _scattered_norms(lefts, rights, left.rows.shape[1:], gauss(3), some)[0]
+    return distances
 
 
 def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) -> FloatArray:
@@ -94,7 +106,7 @@ def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) ->
     for rule, suited in _rules(spreads):
         trying = pending & suited
         if trying.any():
-            estimates, checks, _, _ = _scattered_norms(lefts, rights, shape, rule, trying)
+            estimates, checks = _scattered_norms(lefts, rights, shape, rule, trying)
             if not np.isfinite(estimates + checks).all():
                 raise ValueError(
                     "Two models differ by a factor of more than 1e150, which float64 can't handle."
