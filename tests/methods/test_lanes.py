@@ -65,6 +65,16 @@ def test_a_processor_without_wide_vectors_gives_the_plain_form(name, monkeypatch
     np.testing.assert_allclose(LOOPS[name](), plain(name), rtol=1e-4)
 
 
+@pytest.mark.skipif(processor.current().register_bytes < 32, reason="needs AVX")
+def test_avx_without_fused_multiply_adds_takes_any_number_of_features(monkeypatch):
+    kernel = Martin()
+    models = kernel.prepare(np.random.default_rng(1).normal(size=(3, 16, 100)))
+    expected = kernel.pairwise(models, models)
+    monkeypatch.setenv("NUMBA_CPU_NAME", "ivybridge")
+    monkeypatch.setenv("NUMBA_CPU_FEATURES", "")
+    np.testing.assert_allclose(kernel.pairwise(models, models), expected, rtol=1e-4)
+
+
 @pytest.mark.skipif(processor.current().register_bytes < 64, reason="needs AVX-512")
 @pytest.mark.parametrize("name", LOOPS)
 def test_avx2_and_avx512_give_the_same_bits(name, monkeypatch):

@@ -132,7 +132,8 @@ def _blocks(observation: FloatArray, levels: int, members: int) -> FloatArray:
     """
     count, n_features, order = observation.shape
     side = 2**levels
-    states, depth = -(-order // side), -(-n_features // (side * _UNROLL)) * _UNROLL
+    unit = 2 * _UNROLL  # so that a block fills whole registers, even of 8 lanes with 3 members
+    states, depth = -(-order // side), -(-n_features // (side * unit)) * unit
     shape = (-(-count // members), side * side, states, depth, members)
     blocks = np.empty(shape, np.float32)
     padded = np.zeros((members, depth * side, side * states), np.float32)
