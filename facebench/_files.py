@@ -71,6 +71,8 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with _scratch_path(path.parent, path.suffix) as scratch:
         yield scratch
+        with suppress(OSError):  # a private file stays private
+            shutil.copymode(path, scratch)
         scratch.replace(path)
 
 

@@ -21,6 +21,9 @@ MOST_SUBGROUPS = 2000
 
 MISSING = "(missing)"
 
+_NAMES = ("label", "person", "group")
+"""Columns whose numbers are names."""
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -72,7 +75,7 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
     else:
         text, binned = column.astype(str), False
         known = (text != "") & (text != MISSING)
-        values, own = in_natural_order(text[known])
+        values, own = in_natural_order(_in_one_case(text[known]))
         if len(values) == len(own) > 1:
             raise InputError(
                 f"--by {name}: every sample has a different value, such as '{values[0]}', so no "
@@ -99,6 +102,8 @@ def checked_columns(columns: Mapping[str, Array], by: Sequence[str] | str) -> tu
     """Return the names for ``--by`` as the data spells them, or raise `InputError`."""
     groupings = [group_by(columns, name) for name in ([by] if isinstance(by, str) else by)]
     for grouping in groupings:
+        if columns[grouping.column].dtype.kind == "U" and grouping.column not in _NAMES:
+            _refuse_stray_text(grouping)
         if len(grouping.values) > MOST_SUBGROUPS:
             raise InputError(
                 f"--by {grouping.column} gives {len(grouping.values):,} subgroups, and at most "
@@ -131,6 +136,25 @@ def places_by_code(codes: IntArray, count: int) -> list[IntArray]:
     """Return, for each code from 0 to `count` − 1, the ascending indices at which it stands."""
     ends = np.bincount(codes, minlength=count).cumsum()
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
+
+
+def _refuse_stray_text(grouping: Grouping) -> None:
+    """Raise `InputError` for a column that would be binned but for a few cells, such as #DIV/0!."""
+    numeric = np.array([bool(re.fullmatch(r"[-+]?[\d.,]+", value)) for value in grouping.values])
+    stray = ~numeric & (np.array(grouping.values) != MISSING)
+    if numeric.sum() > MOST_NUMBERS and 0 < stray[grouping.codes].mean() <= 0.05:
+        raise InputError(
+            f"--by {grouping.column}: the column holds numbers, but also "
+            f"'{grouping.values[stray.argmax()]}', so it can't be binned. Correct or empty such "
+            "cells."
+        )
+
+
+def _in_one_case(text: Array) -> Array:
+    """Give texts that differ only in letter case their commonest spelling."""
+    distinct, codes, counts = np.unique(text, return_inverse=True, return_counts=True)
+    spelling = {own.casefold(): own for own in distinct[np.argsort(counts, kind="stable")].tolist()}
+    return np.array([spelling[own.casefold()] for own in distinct.tolist()], str)[codes]
 
 
 def _by_number(numbers: Array) -> tuple[list[str], IntArray]:

@@ -1,5 +1,6 @@
 """Scratch files, locks and signals, with real processes."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from facebench import InputError
 from facebench import _files as files
+from facebench._files import replacing
 from toys import has_ended, wait_for
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no such signal")
@@ -108,3 +110,11 @@ def test_a_lock_that_is_never_freed_is_named(tmp_path, monkeypatch):
         files.locked(tmp_path / "gallery"),
     ):
         pass
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_a_private_file_stays_private_when_it_is_replaced(tmp_path):
+    (path := tmp_path / "people.gallery").touch(0o600)
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)

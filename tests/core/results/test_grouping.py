@@ -76,3 +76,16 @@ def test_bad_columns_are_refused():
         checked_columns({"id": np.arange(2001).repeat(2).astype(str)}, "id")
     assert checked_columns(columns, ["Race", "race"]) == ("race",)
     assert [grouping.column for grouping in groupings_of(columns)] == ["race"]
+
+
+def test_values_that_differ_only_in_letter_case_are_one_subgroup():
+    grouping = group_by({"sex": np.array(["M", "f", "m", "M", "F", "f", ""])}, "sex")
+    assert grouping.values == ("f", "M", "(missing)")
+    assert grouping.codes.tolist() == [1, 0, 1, 1, 0, 0, 2]
+
+
+def test_stray_text_among_numbers_is_named():
+    ages = np.r_[(np.arange(60) % 30).astype(str), ["#DIV/0!"]]
+    with pytest.raises(InputError, match="holds numbers, but also '#DIV/0!'"):
+        checked_columns({"age": ages}, "age")
+    assert checked_columns({"person": ages}, "person") == ("person",)
