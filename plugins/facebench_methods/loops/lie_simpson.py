@@ -126,14 +126,15 @@ def _simpson(
         return sample.reshape(bands, size, band), rest.reshape(-1, size, strip), rest[size * size :]
 
     def add(z: list[Vector], b: Integer, k: Integer, steps: range, *, of: str, part: str) -> None:
-        """Add to a tile the terms of a few rows of Mᵢ + Mⱼ or of Mⱼ − Mᵢ, from row k on.
+        """Add to a tile the terms of a few rows of Mᵢ + Mⱼ or of Mᵢ − Mⱼ, from row k on.
 
-        The "head" of a strip has zeros below its diagonal, and so has the "tail" of a band.
+        The "head" of a strip has zeros below its diagonal, and so has the "tail" of a band. No norm
+        sees the difference's sign, and this one lets x86 subtract Mⱼ straight from memory.
         """
         owns, others, known = own[b, k:], other[b, k:], factors[k:]
         for step in steps:
             columns = range(step % band if "tail" in part else 0, band)
-            pairs = {c: (others[step, c], owns[step, c]) for c in columns}
+            pairs = {c: (owns[step, c], others[step, c]) for c in columns}
             blends = {c: x + y if of == "sum" else x - y for c, (x, y) in pairs.items()}
             for r in range(step + 1 if "head" in part else strip):
                 factor = known[step, r]
