@@ -17,7 +17,7 @@ from facebench_methods.loops.lie_simpson import Sums, packed, simpson_sums
 from facebench_methods.loops.quadrature import Rule, gauss, logistic
 
 # The two shares of the error that float32 may use up.
-_TRUNCATION = 8.5e-5
+_TRUNCATION = 8.8e-5
 _ROUNDING = 1e-5
 
 _LARGEST_BEND = 0.5
@@ -72,13 +72,13 @@ def _judge(
     Simpson's S exceeds the logarithm by (2 A² / 15 − …) S, where no coefficient is larger than the
     first. Three Gauss nodes err by (4 A³ / 175 − …) S, where the nth is at most n times the first.
     """
-    distances, square_part, bend, leading, aligned = sums
+    distances, square_part, bend, cubic, aligned = sums
     magnification = np.add.outer(left.sensitivity, right.sensitivity)
     magnification += np.maximum.outer(left.condition, right.condition) * distances
     rounding = np.finfo(np.float32).epsneg * (1 + square_part) * magnification
     usable = wanted & (rounding < _ROUNDING * distances) & (bend < _LARGEST_BEND)
     rest, allowed = 1 - bend, _TRUNCATION * distances
-    higher = leading * bend / rest
+    higher = cubic / rest
     simpson = usable & (2 / 15 * (aligned + higher) < allowed)
     again = usable & ~simpson & (4 / 175 * higher < allowed * rest)
     return simpson | again, again

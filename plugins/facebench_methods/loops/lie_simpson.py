@@ -31,8 +31,8 @@ class Sums(NamedTuple):
     bend: FloatArray
     """At least ‖A‖."""
 
-    leading: FloatArray
-    """At least ‖A² S‖."""
+    cubic: FloatArray
+    """At least ‖A³ S‖."""
 
     aligned: FloatArray
     """At least |⟨S, A² S⟩| / ‖S‖."""
@@ -226,20 +226,21 @@ def _bounds(squares: Lanes, square_parts: Lanes, bends: Lanes, order: int) -> li
 
     A is triangular, so row r of A S is no longer than row r of A times the rows of S from r down.
     """
-    sums = [squares.zero] * 6
+    sums = [squares.zero] * 7
     for r in loop(order - 1, -1, -1, carry=sums):
-        whole, square_part, bend, once, twice, aligned = sums
+        whole, square_part, bend, once, twice, thrice, aligned = sums
         row, row_of_a = squares[r], bends[r]
         whole += row
         once += row_of_a * whole
+        twice += row_of_a * once
         sums[:4] = whole, square_part + square_parts[r], bend + row_of_a, once
-        sums[4:] = twice + row_of_a * once, aligned + (row_of_a * once * row).sqrt()
-    whole, square_part, bend, _, twice, aligned = sums
+        sums[4:] = twice, thrice + row_of_a * twice, aligned + (row_of_a * once * row).sqrt()
+    whole, square_part, bend, _, _, thrice, aligned = sums
     norm = whole.sqrt()
     return [
         norm / 6.0,
         square_part.sqrt() / 6.0,
         (bend / 8.0).sqrt(),
-        twice.sqrt() / 48.0,
+        thrice.sqrt() / (6 * 8**1.5),
         aligned / (norm * 48.0),
     ]
