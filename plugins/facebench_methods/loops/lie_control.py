@@ -70,17 +70,16 @@ def _judge(
     """Mark the pairs that float32 serves, and those among them that need three Gauss nodes.
 
     Simpson's S exceeds the logarithm by (2 A² / 15 − …) S, where no coefficient is larger than the
-    first. Three Gauss nodes err by (4 A³ / 175 − …) S, where the nth is at most n times the first.
+    first. Three Gauss nodes err by (4 A³ / 175 − …) S, where none is larger than 0.041.
     """
-    distances, square_part, bend, cubic, aligned = sums
+    distances, square_part, bend, cubic, quartic, aligned = sums
     magnification = np.add.outer(left.sensitivity, right.sensitivity)
     magnification += np.maximum.outer(left.condition, right.condition) * distances
     rounding = np.finfo(np.float32).epsneg * (1 + square_part) * magnification
     usable = wanted & (rounding < _ROUNDING * distances) & (bend < _LARGEST_BEND)
     rest, allowed = 1 - bend, _TRUNCATION * distances
-    higher = cubic / rest
-    simpson = usable & (2 / 15 * (aligned + higher) < allowed)
-    again = usable & ~simpson & (4 / 175 * higher < allowed * rest)
+    simpson = usable & (2 / 15 * (aligned + cubic / rest) < allowed)
+    again = usable & ~simpson & (4 / 175 * cubic + 0.041 * quartic / rest < allowed)
     return simpson | again, again
 
 

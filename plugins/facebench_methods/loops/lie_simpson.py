@@ -34,6 +34,9 @@ class Sums(NamedTuple):
     cubic: FloatArray
     """At least ‖A³ S‖."""
 
+    quartic: FloatArray
+    """At least ‖A⁴ S‖."""
+
     aligned: FloatArray
     """At least |⟨S, A² S⟩| / ‖S‖."""
 
@@ -226,21 +229,22 @@ def _bounds(squares: Lanes, square_parts: Lanes, bends: Lanes, order: int) -> li
 
     A is triangular, so row r of A S is no longer than row r of A times the rows of S from r down.
     """
-    sums = [squares.zero] * 7
+    sums = [squares.zero] * 8
     for r in loop(order - 1, -1, -1, carry=sums):
-        whole, square_part, bend, once, twice, thrice, aligned = sums
+        square_part, bend, aligned, *powers = sums  # the squared norms of S, A S, A² S, …
         row, row_of_a = squares[r], bends[r]
-        whole += row
-        once += row_of_a * whole
-        twice += row_of_a * once
-        sums[:4] = whole, square_part + square_parts[r], bend + row_of_a, once
-        sums[4:] = twice, thrice + row_of_a * twice, aligned + (row_of_a * once * row).sqrt()
-    whole, square_part, bend, _, _, thrice, aligned = sums
-    norm = whole.sqrt()
+        powers[0] += row
+        for n in range(1, len(powers)):
+            powers[n] += row_of_a * powers[n - 1]
+        aligned += (row_of_a * powers[1] * row).sqrt()
+        sums[:] = square_part + square_parts[r], bend + row_of_a, aligned, *powers
+    square_part, bend, aligned, *powers = sums
+    norm, cubic, quartic = (powers[n].sqrt() / (6 * 8 ** (n / 2)) for n in (0, 3, 4))
     return [
-        norm / 6.0,
+        norm,
         square_part.sqrt() / 6.0,
         (bend / 8.0).sqrt(),
-        thrice.sqrt() / (6 * 8**1.5),
-        aligned / (norm * 48.0),
+        cubic,
+        quartic,
+        aligned / (norm * (8.0 * 6**2)),
     ]
