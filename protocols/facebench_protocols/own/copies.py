@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from joblib import parallel_config
 from scipy.cluster.hierarchy import DisjointSet
 
 from facebench import InputError, Pictures, Samples
@@ -65,7 +66,9 @@ def near_copies(inventory: Inventory, cropped: CroppedSet, request: Request) -> 
     elif cropped.uncropped is None:
         sets = found = []
     else:
-        links = _links(_detailed(cropped.uncropped, inventory, request), _classes(inventory))
+        pictures = _detailed(cropped.uncropped, inventory, request)
+        with parallel_config("threading", n_jobs=request.jobs):
+            links = request.remember(_links, pictures, _classes(inventory))
         sets = found = _sets(len(samples), links)
         drawn = inventory.training is None and not request.for_fitting
         if links and drawn and not inventory.goal.scores_pairs:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from joblib import Parallel, delayed
 from PIL import Image
 from scipy.ndimage import gaussian_filter, map_coordinates
 
@@ -74,6 +75,8 @@ def similar_pairs(pictures: Pictures, rows: IntArray, labels: Array, sought: Int
 def mismatch(pictures: Pictures, pairs: IntArray) -> FloatArray:
     """Measure how far each pair is from being one shot, once place, scale and tone are matched.
 
+    It uses any threads that joblib has been given.
+
     Parameters
     ----------
     pictures : (n, height, width)
@@ -84,12 +87,22 @@ def mismatch(pictures: Pictures, pairs: IntArray) -> FloatArray:
     (n_pairs,): 0 for identical pictures, and infinite for those that differ even in outline.
     """
     found = np.full(len(pairs), np.inf)
-    for start in range(0, len(pairs), _BATCH):
-        left = np.arange(start, min(start + _BATCH, len(pairs)))
+    used, places = np.unique(pairs, return_inverse=True)
+    places, coarsest = places.reshape(-1, 2), _LEVELS[0][0]
+    # Most pairs end at the first level, and a picture is in several.
+    outlines = np.empty((len(used), coarsest, coarsest), np.float32)
+    for start in range(0, len(used), _BATCH):
+        batch = slice(start, start + _BATCH)
+        outlines[batch] = _smoothed(pictures[used[batch]], coarsest)
+
+    def measure(left: IntArray) -> None:
         motion = np.zeros((len(left), 5), np.float32)
         for side, most in _LEVELS:
-            rows, places = np.unique(pairs[left], return_inverse=True)
-            first, second = _blurred(_resized(pictures[rows], side), 0.8)[places.reshape(-1, 2).T]
+            if side == coarsest:
+                first, second = outlines[places[left].T]
+            else:
+                rows, own = np.unique(pairs[left], return_inverse=True)
+                first, second = _smoothed(pictures[rows], side)[own.reshape(-1, 2).T]
             motion = _aligned(first, second, motion)
             values = _worst_patch(first, *_moved(second, motion))
             if side == SIDE:
@@ -99,16 +112,17 @@ def mismatch(pictures: Pictures, pairs: IntArray) -> FloatArray:
             if not len(left):
                 break
         found[left] = values
+
+    starts = range(0, len(pairs), _BATCH)
+    batches = (np.arange(start, min(start + _BATCH, len(pairs))) for start in starts)
+    Parallel(require="sharedmem")(map(delayed(measure), batches))
     return found
 
 
-def _resized(pictures: Pictures, side: int) -> Array:
+def _smoothed(pictures: Pictures, side: int) -> Array:
     images = (Image.fromarray(picture.astype(np.float32)) for picture in pictures)
-    return np.array([image.resize((side, side), Image.Resampling.BICUBIC) for image in images])
-
-
-def _blurred(pictures: Array, sigma: float) -> Array:
-    return np.asarray(gaussian_filter(pictures, sigma, axes=(1, 2), truncate=2.5))
+    small = np.array([image.resize((side, side), Image.Resampling.BICUBIC) for image in images])
+    return np.asarray(gaussian_filter(small, 0.8, axes=(1, 2), truncate=2.5))
 
 
 def _sketches(pictures: Pictures) -> Array:
