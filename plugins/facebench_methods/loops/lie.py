@@ -19,7 +19,7 @@ from facebench_methods.loops.quadrature import Rule
 from facebench_methods.loops.tiles import cells, spans
 
 _CACHED_GROUPS = 4
-"""So many groups of right models share a left one's scaled copy, and stay in the L2 cache."""
+"""So many groups of right models stay in the L2 cache while the left ones pass by."""
 
 
 def tile_shape() -> tuple[int, int]:
@@ -86,16 +86,13 @@ def rule_norms(
     return np.sqrt(squares, out=squares).reshape(2, len(left), -1)[:, :, : wanted.shape[1]]
 
 
-def jobs_for(wanted: BoolArray, lanes: int, groups: int = _CACHED_GROUPS) -> IntArray:
-    """List each group and row that hold a wanted pair, and whether the row is new.
-
-    All rows pass by a few `groups`, and then by the next few.
-    """
+def jobs_for(wanted: BoolArray, lanes: int) -> IntArray:
+    """List each group and row that hold a wanted pair, and whether the row is new."""
     busy = np.logical_or.reduceat(wanted, np.arange(0, wanted.shape[1], lanes), axis=1)
-    busy = np.pad(busy, ((0, 0), (0, -busy.shape[1] % groups)))
-    runs, rows, places = busy.reshape(len(busy), -1, groups).swapaxes(0, 1).nonzero()
+    busy = np.pad(busy, ((0, 0), (0, -busy.shape[1] % _CACHED_GROUPS)))
+    runs, rows, places = busy.reshape(len(busy), -1, _CACHED_GROUPS).swapaxes(0, 1).nonzero()
     fresh = np.diff(rows, prepend=-1) != 0
-    return np.stack([runs * groups + places, rows, fresh], axis=1)
+    return np.stack([runs * _CACHED_GROUPS + places, rows, fresh], axis=1)
 
 
 @compiled

@@ -91,7 +91,7 @@ def simpson_sums(
     _simpson(
         left,
         groups,
-        jobs_for(wanted, lanes, groups=1),
+        jobs_for(wanted, lanes),
         scratch(np.float32, size, tile_shape()[1]),
         scratch(np.float32, 5, size),
         out.reshape(-1, lanes),
