@@ -6,7 +6,7 @@ hours, so their time is scaled up from a sample of pairs, and it is handed our m
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -44,9 +44,7 @@ _ROWS = (
 
 def measure() -> list[Ratio]:
     """Run both, ours from an empty cache."""
-    with TemporaryDirectory() as folder:
-        methods = (f"--method={row}" for row in _ROWS)
-        ours = processes.facebench("compare", "--protocol=pointing04", *methods, cache=Path(folder))
+    ours, ours_static = _ours(_ROWS), _ours([row for row in _ROWS if not row.startswith("ldm")])
 
     experiment = load_experiment("pointing04")
     split = experiment.settings[0].splits[0]
@@ -54,19 +52,29 @@ def measure() -> list[Ratio]:
     pictures, pose = experiment.samples.data[rows], experiment.samples.target[rows]
     handed = {name: _our_distances(name, pictures, known) for name in _DYNAMIC}
 
-    start = time.perf_counter()
+    start, dynamic = time.perf_counter(), 0.0
     for X, steps, grid in _searches(pictures, known, handed):
+        before = time.perf_counter()
         _search(X, pose, experiment.samples.columns["person"][split.train], steps, grid)
+        dynamic += (time.perf_counter() - before) * any(X is own for own in handed.values())
     measured = time.perf_counter() - start
 
     per_pair = kernels.plain_seconds()
     pairs = known * (known - 1) // 2 + known * (len(rows) - known)
     scaled = pairs * sum(per_pair) / joblib.cpu_count()
     name = "Pointing'04's 11 rows against GridSearchCV"
+    handed_over = "ours computes them, and the script is handed them"
     return [
-        Ratio(name, ours.seconds, measured + scaled, "s", "its LG, Martin and KL are scaled up"),
-        Ratio(f"{name}, less its three kernels", ours.seconds, measured, "s", "all measured"),
+        Ratio(name, ours, measured + scaled, "s", "its LG, Martin and KL are scaled up"),
+        Ratio(f"{name}, less its three kernels", ours, measured, "s", handed_over),
+        Ratio("The 8 rows without those kernels", ours_static, measured - dynamic, "s"),
     ]
+
+
+def _ours(rows: Sequence[str]) -> float:
+    with TemporaryDirectory() as folder:
+        command = ("compare", "--protocol=pointing04", *(f"--method={row}" for row in rows))
+        return processes.facebench(*command, cache=Path(folder)).seconds
 
 
 class Precomputed(TransformerMixin, BaseEstimator):  # type: ignore[misc]
