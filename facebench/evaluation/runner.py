@@ -12,47 +12,29 @@ import numpy as np
 
 from facebench._execution.calls import StageError
 from facebench._execution.stages import Engine, Result, Stage
-from facebench._execution.workers import Pool
 from facebench._progress import progress_bar
 from facebench.base.classifier import Answer
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array, IntArray
 from facebench.base.method import Method
-from facebench.base.metrics import Prediction
 from facebench.base.pairs import ScoredPairs
 from facebench.base.rows import Outcome
-from facebench.base.samples import Damage, Samples, Setting, Split
-from facebench.base.views import View
-from facebench.datasets.limits import searches_in_blocks, trial_bytes, trials_in_memory
-from facebench.errors import blaming
+from facebench.base.samples import Damage, Setting, Split
+from facebench.datasets.limits import searches_in_blocks
 from facebench.evaluation import steps
+from facebench.evaluation.concurrency import trials_at_once
 from facebench.evaluation.damaged_trials import DamagedTrial, Head, PairHead, classifier_head
 from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.inputs import AugmentedData, SampleViews
 from facebench.evaluation.loading import LoadedProtocol
+from facebench.evaluation.outcomes import OutcomeRecorder, with_training_data
 from facebench.evaluation.pair_trials import PairSet, PairTrial
 from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
 from facebench.evaluation.search_trials import SearchTrial
 from facebench.evaluation.tuning import Trial, TuningResult
-from facebench.pipeline.adapters import MOST_FRAMES
-from facebench.pipeline.compatibility import compares_sets
 from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import Variant
-from facebench.results.scoring import measure, measure_pairs
-from facebench.results.subgroup_values import SubgroupRecorder
-from facebench.tasks.roc import thinned
 from facebench.tasks.verification import genuine_share
-
-_BYTES_PER_WORKER = 300_000_000
-"""For each worker, how much the running trials may hold between them."""
-
-_FRAME_BYTES = 16_000
-"""The assumed size of a frame's vector in a set."""
-
-_MOST_LISTED_PAIRS = 100_000
-"""A split's list of pairs is kept whole up to this length."""
-
-RESIZED = "Its view is resized from the grey crops, since the protocol gives no source pictures."
 
 RowPlan = tuple[Variant, Setting]
 """One method in one setting."""
@@ -86,9 +68,9 @@ class Runner:
         self._engine, self._tuning, self._seed = engine, tuning, seed
         self._degradations = degradations
         self._protocol, self._task = loaded.variant.protocol, loaded.task
-        self._samples, self._metrics = loaded.experiment.samples, loaded.experiment.metrics
+        self._samples = loaded.experiment.samples
         self._views = SampleViews(engine, self._samples, loaded.request)
-        self._subgroups = SubgroupRecorder(self._samples, self._metrics, self._task.outputs, by)
+        self._outcomes = OutcomeRecorder(loaded, by)
         self._folds: dict[tuple[str, int], list[IntArray]] = {}
         self._folds_lock = threading.Lock()
 
@@ -116,7 +98,7 @@ class Runner:
             def record(entry: int) -> None:
                 variant, setting = entries[entry]
                 with failing(entry):
-                    outcomes[entry][number] = _with_training_data(test(setting.damage), variant)
+                    outcomes[entry][number] = with_training_data(test(setting.damage), variant)
 
             if not (pending := [entry for entry in family if entry not in failures]):
                 return
@@ -127,7 +109,7 @@ class Runner:
         splits = [split for _, s in entries for split in s.splits if not s.damage]
         methods = [variant.method for variant, _ in entries if isinstance(variant.method, Method)]
         parallel = joblib.Parallel(
-            _trials_at_once(self._engine.pool, self._samples, splits, methods),
+            trials_at_once(self._engine.pool, self._samples, splits, methods),
             backend="threading",
             return_as="generator_unordered",
             pre_dispatch="n_jobs",
@@ -187,11 +169,13 @@ class Runner:
             trial = self._trial(variant, usable, shared)
             choice = trial.choose(None if on_test else self._held_out(setting, number))
         if not damaged:
-            return lambda _: self._outcome(built, split, choice, trial.answer(choice.values))
+            return lambda _: self._outcomes.of_answer(
+                built, split, choice, trial.answer(choice.values)
+            )
         method, targets = with_values(built, choice.values), plan.data.targets
         head = classifier_head(method, rows, targets, context, in_blocks)
         answer = self._fit_once(method, plan.data, rows, shared, head, targets[rows.fit])
-        return lambda damage: self._outcome(method, split, choice, answer(damage))
+        return lambda damage: self._outcomes.of_answer(method, split, choice, answer(damage))
 
     def _fit_once(
         self,
@@ -208,31 +192,6 @@ class Runner:
         trial = DamagedTrial(self._engine, method, self._views, data, rows, tested, self._seed)
         fitted = trial.fit(head, y)
         return lambda damage: trial.answer(fitted, self._degradations.part(damage))
-
-    def _outcome(
-        self, method: Method, split: Split, choice: TuningResult, result: Result
-    ) -> Outcome:
-        with blaming(f"the task {self._task.name}"):
-            prediction = self._task.record(result.value, self._samples, split)
-        resized = self._samples.source is None and any(
-            isinstance(branch.view, View) for branch in method.branches
-        )
-        only_tuning = [note for note in choice.notes if note not in result.notes]
-        return Outcome(
-            columns=prediction.columns,
-            values=measure(self._metrics, self._samples, split, prediction),
-            impostors=prediction.impostors,
-            subgroups=self._subgroups.record(split, prediction),
-            chosen=choice.values,
-            diagnostics=prediction.diagnostics,
-            notes=(
-                *result.notes,
-                *(f"While tuning: {note}" if choice.seconds else note for note in only_tuning),
-                *([steps.INDEFINITE] if prediction.diagnostics.get("indefinite") else []),
-                *([RESIZED] if resized else []),
-            ),
-            seconds=sum({**choice.seconds, **result.seconds}.values()),
-        )
 
     def tune_on_pairs(
         self, variant: Variant, setting: Setting
@@ -253,7 +212,9 @@ class Runner:
         threshold = self._task.pair_threshold(held_out, genuine_share(split.train_pairs))
         shared.features |= trial.shared_stages
         if not damaged:
-            return lambda _: self._verify(split, choice, threshold, trial.answer(choice.values))
+            return lambda _: self._outcomes.of_pairs(
+                split, choice, threshold, trial.answer(choice.values)
+            )
         method = with_values(variant.method, choice.values)
         training = PairSet.of(self._samples, split.train, split.train_pairs)
         test = PairSet.of(self._samples, split.test, split.test_pairs)
@@ -261,26 +222,7 @@ class Runner:
         rows = SplitRows(training.rows, training.rows, test.rows)
         head = PairHead(weighted_kernels(method), test)
         answer = self._fit_once(method, data, rows, shared, head, training.classes())
-        return lambda damage: self._verify(split, choice, threshold, answer(damage))
-
-    def _verify(
-        self, split: Split, choice: TuningResult, threshold: float, result: Result
-    ) -> Outcome:
-        prediction = Prediction({}, pairs=result.value, threshold=threshold)
-        values, sketches = measure_pairs(self._metrics, self._samples, split, prediction)
-        listed = split.test_pairs is not None and len(split.test_pairs) <= _MOST_LISTED_PAIRS
-        kept = result.value if listed else thinned(result.value)
-        return Outcome(
-            columns={},
-            values=values,
-            pairs=kept,
-            subgroups=self._subgroups.record(split, prediction, thinned=kept is not result.value),
-            shared=sketches,
-            chosen=choice.values,
-            diagnostics={"threshold": threshold},
-            notes=(*result.notes, *choice.notes),
-            seconds=sum({**choice.seconds, **result.seconds}.values()),
-        )
+        return lambda damage: self._outcomes.of_pairs(split, choice, threshold, answer(damage))
 
     def _plan(self, variant: Variant, shared: _Shared) -> Plan:
         assert isinstance(variant.method, Method)
@@ -324,42 +266,9 @@ class Runner:
         result = self._engine.result(
             self._engine.stage(steps.find, self._protocol, detector, finder.tracker, test)
         )
-        return Outcome(
-            columns=result.value.columns,
-            values=measure(self._metrics, self._samples, split, result.value),
-            subgroups=self._subgroups.record(split, result.value),
-            diagnostics=result.value.diagnostics,
-            notes=result.notes,
-            seconds=sum(result.seconds.values()),
-        )
+        return self._outcomes.of_finder(split, result)
 
 
 def _branches(numbered: tuple[int, RowPlan]) -> int:
     method = numbered[1][0].method
     return len(method.branches) if isinstance(method, Method) else 1
-
-
-def _with_training_data(outcome: Outcome, variant: Variant) -> Outcome:
-    """Note each pretrained part's training data, which the splits can't exclude."""
-    pretrained = (part for part in variant.method.parts() if part.trained_on)
-    notes = dict.fromkeys(f"{part.name} was trained on {part.trained_on}." for part in pretrained)
-    return replace(outcome, notes=(*outcome.notes, *notes))
-
-
-def _trials_at_once(
-    pool: Pool, samples: Samples, splits: Sequence[Split], methods: Sequence[Method]
-) -> int:
-    """Keep more trials going than there are workers, as some wait on others.
-
-    Of large trials, keep one for each worker, or as many as half of the memory holds.
-    """
-    if pool.in_process:
-        return 1
-    largest = max((trial_bytes(samples, split) for split in splits), default=1)
-    if samples.kind == "clips" and any(map(compares_sets, methods)):
-        sizes = np.minimum(list(map(len, samples.data)), MOST_FRAMES) * _FRAME_BYTES
-        largest += max((int(sizes[np.r_[s.reference, s.test]].sum()) for s in splits), default=0)
-        if largest > pool.size * _BYTES_PER_WORKER:
-            return 1  # threads then fill the cores, and share one copy of the frames
-    small, large = pool.size * _BYTES_PER_WORKER // largest, trials_in_memory(largest) // 2
-    return max(1, min(2 * pool.size, small), min(pool.size, large))

@@ -55,6 +55,7 @@ class LfwSets(Protocol):
     task = "identity"
     kind = "clips"
     data_sets = (LFW_A,)
+    self_contained = True
     draws_splits = True
     citations = Lfw.citations
 
