@@ -81,7 +81,8 @@ def imported_for(packages: Iterable[str]) -> frozenset[Imported]:
     plugins = {point.module.partition(".")[0] for point in _entry_points()} - built_in_packages()
     plugins |= {name for name in modules.values() if name.startswith(FILE_PLUGIN)}
     others = _outside(paths, {*built_in_packages(), *plugins})
-    others -= {path for path, name in modules.items() if name == "__main__"}
+    # `_outside` can't place a plugin's file that has been deleted since it was run.
+    others -= {p for p, name in modules.items() if name == "__main__" or name in plugins}
     sources = [*map(python_text, sorted(own)), *map(_text, sorted(others))]
     unmentioned = plugins - own
     while mentioned := {name for name in unmentioned if _is_mentioned(name, sources)}:

@@ -197,10 +197,10 @@ def _simpson(
         g, i = jobs[job, 0], jobs[job, 1]
         own, own_inverse, own_envelope = unpacked(left[i])
         other, other_inverse, other_envelope = unpacked(right[g])
-        for b in loop(0, size // band):
+        for at in loop(0, size // band):
             for c in range(band):
-                k = b * band + c
-                pivots[k] = -1.0 / (other[b, k, c] + own[b, k, c])
+                k = at * band + c
+                pivots[k] = -1.0 / (other[at, k, c] + own[at, k, c])
                 weights[k] = (other_envelope[k] + own_envelope[k]).sqrt()
 
         for s in loop(0, size // strip):

@@ -163,6 +163,18 @@ def test_editing_a_plugin_file_recomputes_it_and_nothing_upstream(computed, tmp_
 
 
 @pytest.mark.slow
+def test_another_plugin_file_that_was_deleted_costs_no_result(computed, tmp_path):
+    gone, path = (
+        write_plugin(tmp_path / f"{tmp_path.name}_{sign}.py", NOTING_KERNEL.format(sign=sign))
+        for sign in "+-"
+    )
+    fb.registry([gone])
+    gone.unlink()
+    computed("flat+mine+closest", plugins=[path])
+    assert computed("flat+mine+closest", plugins=[path]) == set()
+
+
+@pytest.mark.slow
 def test_editing_any_file_of_a_plugin_package_recomputes_it(empty_cache, tmp_path, noted):
     package = tmp_path / "mine"
     package.mkdir()
