@@ -1,10 +1,12 @@
 """Worker processes, which fail one at a time."""
 
+import gc
 import importlib
 import multiprocessing
 import os
 import shutil
 import signal
+import sys
 import threading
 import time
 import uuid
@@ -171,13 +173,23 @@ def _serve(
     module: str,
     marker: Path | None,
 ) -> Done | StageError:
-    if module.partition(".")[0] == CORE:
-        importlib.import_module(module)  # slow imports are part of the start, which isn't timed
+    if module.partition(".")[0] == CORE and module not in sys.modules:
+        _import_for_good(module)  # slow imports are part of the start, which isn't timed
     if marker:
         marker.unlink(missing_ok=True)
     call = request.read(mapped=True) if isinstance(request, PayloadFile) else request
     done = perform_remotely(call, threads, digests, [file.read(mapped=True) for file in shared])
     return replace(done, value=done.value.save_if_large(folder)) if isinstance(done, Done) else done
+
+
+def _import_for_good(module: str) -> None:
+    """Import a module, and spare the garbage collector its many objects, now and later."""
+    gc.disable()
+    try:
+        importlib.import_module(module)
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 def _exit_with_parent(parent: int, folder: Path | None) -> None:

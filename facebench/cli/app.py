@@ -1,5 +1,7 @@
 """Puts the commands together, and turns errors into messages and exit statuses."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -77,6 +79,9 @@ def _say(message: str, style: str) -> None:
 
 def main() -> None:
     """Run the command line. Bad usage or input ends with status 2, and a failure with 1."""
+    # Imports make many objects that stay, and collecting among them only costs time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a name may be in any script

@@ -1,7 +1,6 @@
 """Seeded head movements, and the unsteady boxes of a detector that follows them."""
 
 import numpy as np
-from scipy.signal import lfilter
 
 from facebench import FloatArray
 
@@ -19,7 +18,9 @@ def drift(draw: np.random.Generator, clips: int, frames: int) -> FloatArray:
     """Draw (clips, frames, 2) of x[t] = ρ x[t − 1] + noise, with unit variance from the start."""
     noise = draw.standard_normal((clips, frames, 2))
     noise[:, 1:] *= np.sqrt(1 - CORRELATION**2)
-    return np.asarray(lfilter([1.0], [1.0, -CORRELATION], noise, axis=1))
+    for frame in range(1, frames):
+        noise[:, frame] += CORRELATION * noise[:, frame - 1]
+    return noise
 
 
 def head_movements(draw: np.random.Generator, clips: int, frames: int) -> FloatArray:
