@@ -1,5 +1,6 @@
 """A dask cluster of two local workers against two plain ones, and the bytes that it moves."""
 
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,27 +14,31 @@ _COMMAND = ("compare", "--protocol=pointing04")
 
 
 def measure() -> list[Ratio]:
-    """Run Pointing'04's tables without the cache, once numba has compiled and dask is up."""
+    """Run Pointing'04's tables from an empty cache, once numba has compiled and dask is up."""
     with TemporaryDirectory() as folder:
-        cache = Path(folder)
-        facebench(*_COMMAND, cache=cache)
-        results = sum(path.stat().st_size for path in cache.glob("stages/*"))
-        one, two = (facebench(*_COMMAND, "--no-cache", "--jobs", n, cache=cache) for n in (1, 2))
+        cache, stages = Path(folder), Path(folder, "stages")
+
+        def cost(*options: object) -> tuple[float, float]:
+            shutil.rmtree(stages, ignore_errors=True)
+            before = _loopback_bytes()
+            seconds = facebench(*_COMMAND, *options, cache=cache).seconds
+            return seconds, (_loopback_bytes() - before) / 1e6
+
+        facebench("compare", "--method=pixels+linear+svm", cache=cache)
+        (one, _), (two, _) = cost("--jobs=1"), cost("--jobs=2")
+        results = sum(path.stat().st_size for path in stages.iterdir()) / 1e6
         environment = {"NUMBA_CACHE_DIR": str(cache / "numba")}
         with LocalCluster(
             n_workers=2, threads_per_worker=1, dashboard_address=None, env=environment
         ) as cluster:
-            before = _loopback_bytes()
-            options = ("--no-cache", "--scheduler", cluster.scheduler_address)
-            on_dask = facebench(*_COMMAND, *options, cache=cache)
-            moved = _loopback_bytes() - before
+            seconds, moved = cost("--scheduler", cluster.scheduler_address)
+            _, uncached = cost("--scheduler", cluster.scheduler_address, "--no-cache")
     note = "on the loopback interface, every hop counted"
     return [
-        Ratio("Two dask workers against one plain worker", on_dask.seconds, one.seconds, "s", ""),
-        Ratio("Two dask workers against two plain workers", on_dask.seconds, two.seconds, "s", ""),
-        Ratio(
-            "The stages' results against the bytes moved", results / 1e6, moved / 1e6, "MB", note
-        ),
+        Ratio("Two dask workers against one plain worker", seconds, one, "s"),
+        Ratio("Two dask workers against two plain workers", seconds, two, "s"),
+        Ratio("The stages' results against the bytes moved", results, moved, "MB", note),
+        Ratio("The same with --no-cache", results, uncached, "MB"),
     ]
 
 

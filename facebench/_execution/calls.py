@@ -36,6 +36,9 @@ class Done:
     imported: frozenset[Imported] = frozenset()
     """What the worker had imported for the plugins in the call."""
 
+    def __sizeof__(self) -> int:  # by which dask runs a call where its largest inputs are
+        return int(getattr(self.value, "nbytes", 0))
+
 
 class StageError(Exception):
     """A stage failed. The message becomes the status of the method's row."""

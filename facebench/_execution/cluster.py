@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice, repeat
 from typing import Any
 
 import dask.config
@@ -21,9 +22,19 @@ _CONNECT_SECONDS = 10
 
 
 class _ClusterWorker(Worker):
-    def __init__(self, client: Client, timeout: float | None, digests: Mapping[str, str]) -> None:
+    """One thread of the dask worker at `address`, or of any other if there is none there.
+
+    Left to itself, dask would queue calls where their inputs are, and leave other workers idle.
+    """
+
+    def __init__(
+        self, client: Client, address: str | None, timeout: float | None, digests: Mapping[str, str]
+    ) -> None:
         self._client, self._timeout, self._digests = client, timeout, digests
-        self._future: Future[Done | StageError] | None = None
+        self._submit = partial(
+            client.submit, pure=False, workers=address, allow_other_workers=bool(address)
+        )
+        self._futures: list[Future[Any]] = []
 
     def run(
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
@@ -31,11 +42,15 @@ class _ClusterWorker(Worker):
         # dask would search plain arguments for keys and futures.
         task = partial(_serve, Payload.of(call), threads, self._digests)
         try:
-            inputs = (value.handle for value in shared or ())
-            self._future = future = self._client.submit(task, *inputs, pure=False)
-            result: Done | StageError = future.result(self._timeout)
-            if isinstance(result, Done):
+            whole = self._submit(task, *(value.handle for value in shared or ()))
+            brief = self._submit(_without_large_value, whole, priority=1)
+            self._futures = [brief, whole]
+            result: Done | StageError = brief.result(self._timeout)
+            if isinstance(result, Done) and isinstance(result.value, Payload):
                 result = replace(result, value=result.value.load())
+            elif isinstance(result, Done):  # it stays on the cluster, and comes here on demand
+                kept = Shared(whole, result.value, lambda _: whole.result().value.load())
+                result = replace(result, value=kept)
         except TimeoutError:
             return timed_out(self._timeout)
         except KilledWorker:
@@ -58,19 +73,30 @@ class _ClusterWorker(Worker):
         if (payload := Payload.of(value)).nbytes < SHARED_BYTES:
             return None
         # Unlike scattered data, a task's result is made again if its worker dies.
-        future = self._client.submit(partial(_read_only, payload), pure=False)
+        future = self._client.submit(partial(Done, payload, 0, ()), pure=False)
         return Shared(future, payload.nbytes, lambda _: value)
 
     def stop(self) -> None:
-        future, self._future = self._future, None
-        if future is not None and not future.done():
-            future.cancel()
+        futures, self._futures = self._futures, []
+        if futures and not futures[0].done():
+            self._client.cancel(futures)
 
 
 def _serve(
-    call: Payload, threads: int, digests: Mapping[str, str], *shared: Payload
+    call: Payload, threads: int, digests: Mapping[str, str], *shared: Done | StageError
 ) -> Done | StageError:
-    return perform_remotely(call, threads, digests, list(map(_read_only, shared)))
+    # A value that was lost with its worker is computed again, which may fail.
+    if failed := [done for done in shared if isinstance(done, StageError)]:
+        return failed[0]
+    inputs = [_read_only(done.value) for done in shared if isinstance(done, Done)]
+    return perform_remotely(call, threads, digests, inputs)
+
+
+def _without_large_value(done: Done | StageError) -> Done | StageError:
+    """Put a large value's size in its place."""
+    if isinstance(done, Done) and done.value.nbytes >= SHARED_BYTES:
+        return replace(done, value=done.value.nbytes)
+    return done
 
 
 def _read_only(payload: Payload) -> Payload:
@@ -92,6 +118,7 @@ def cluster_pool(
         if not client.nthreads():
             log.info(f"Waiting for a worker to join the scheduler at {address}.")
             client.wait_for_workers(1)
-        size = jobs or sum(client.nthreads().values())
-        workers: list[Worker] = [_ClusterWorker(client, timeout, digests) for _ in range(size)]
+        threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
+        places = islice(chain(threads, repeat(None)), jobs or len(threads))
+        workers: list[Worker] = [_ClusterWorker(client, at, timeout, digests) for at in places]
         yield Pool(workers, share_cores=False)

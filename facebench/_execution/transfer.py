@@ -54,9 +54,6 @@ class Payload:
         """Its size."""
         return sum(map(len, (self.stream, *self.buffers)))
 
-    def __sizeof__(self) -> int:  # by which dask runs a call where its largest inputs are
-        return self.nbytes
-
     def load(self) -> Any:
         """Unpickle the object."""
         writable = [np.require(buffer, requirements="W") for buffer in self.buffers]

@@ -106,6 +106,8 @@ def test_a_large_value_is_sent_once_and_no_call_can_change_it(cluster, monkeypat
         whole = engine.given(values)
         stages = [engine.stage(scribble, Cut(whole, np.arange(n))) for n in ROWS]
         totals = [result.value for result in engine.results(stages)]
+        twice = engine.stage(np.negative, engine.stage(np.negative, whole))
+        np.testing.assert_array_equal(engine.result(twice).value, values)
     assert totals == [values[:n].sum() for n in ROWS]
     assert values.nbytes < sum(sent) < 1.1 * values.nbytes
 
