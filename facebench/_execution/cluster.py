@@ -49,7 +49,7 @@ class _ClusterWorker(Worker):
             if isinstance(result, Done) and isinstance(result.value, Payload):
                 result = replace(result, value=result.value.load())
             elif isinstance(result, Done):  # it stays on the cluster, and comes here on demand
-                kept = Shared(whole, result.value, lambda _: whole.result().value.load())
+                kept = Shared(whole, result.value, lambda _: _value_of(whole.result()))
                 result = replace(result, value=kept)
         except TimeoutError:
             return timed_out(self._timeout)
@@ -97,6 +97,12 @@ def _without_large_value(done: Done | StageError) -> Done | StageError:
     if isinstance(done, Done) and done.value.nbytes >= SHARED_BYTES:
         return replace(done, value=done.value.nbytes)
     return done
+
+
+def _value_of(done: Done | StageError) -> Any:
+    if isinstance(done, StageError):
+        raise done
+    return done.value.load()
 
 
 def _read_only(payload: Payload) -> Payload:
