@@ -15,7 +15,7 @@ from facebench.evaluation.job import Job, without_data
 from facebench.evaluation.lineup import Methods
 from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
 from facebench.evaluation.selection import Selection
-from facebench.pipeline.parameters import Assignments, name_of
+from facebench.pipeline.parameters import Assignments
 from facebench.report.prediction_file import write_predictions
 from facebench.results.inputs import find_copies, read_inputs
 from facebench.results.store import check_destination, save_run
@@ -105,7 +105,7 @@ def compare(
     """
     selection = Selection(several(methods), several(add))
     options = make_options(
-        protocol=name_of(protocol) if isinstance(protocol, Protocol) else protocol,
+        protocol=protocol,
         data=data,
         shorthands={"task": task, "target": target, "pattern": pattern},
         settings=settings,

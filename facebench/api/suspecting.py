@@ -14,7 +14,7 @@ from facebench.evaluation.lineup import Methods
 from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
 from facebench.evaluation.recorded import Recorded, options_for_rows, suggesting_plugins, to_repeat
 from facebench.evaluation.selection import Selection, recorded_method
-from facebench.pipeline.parameters import Assignments, name_of
+from facebench.pipeline.parameters import Assignments
 from facebench.registry import registry
 from facebench.results.analysis import best_row
 from facebench.results.run import Options, Run
@@ -79,7 +79,7 @@ def find_suspects(
         raise InputError(f"--top is {top}. It must be at least 1.")
     selection = Selection(several(methods), baseline=False)
     options = make_options(
-        protocol=name_of(protocol) if isinstance(protocol, Protocol) else protocol,
+        protocol=protocol,
         data=data,
         shorthands={"task": task, "target": target, "pattern": pattern},
         settings=settings,

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
+from facebench.base.protocol import Protocol
 from facebench.errors import InputError
-from facebench.pipeline.parameters import Assignments, read_assignments, split_assignments
+from facebench.pipeline.parameters import Assignments, name_of, read_assignments, split_assignments
 from facebench.registry import NAME, registry
 from facebench.results.run import Options
 
@@ -22,7 +23,7 @@ _MOST_SPLITS = 1000
 
 def make_options(
     *,
-    protocol: str | None,
+    protocol: str | Protocol | None,
     data: AnyPath | None = None,
     plugins: Iterable[AnyPath] | AnyPath = (),
     embeddings: NamedFiles = (),
@@ -37,6 +38,7 @@ def make_options(
 
     `shorthands` are options that stand for ``--set protocol.NAME=VALUE``, where they aren't None.
     """
+    protocol = name_of(protocol) if isinstance(protocol, Protocol) else protocol
     lists = ("settings", "representations", "kernels", "classifiers", "train", "by")
     try:
         options = TypeAdapter(Options).validate_python(

@@ -20,6 +20,7 @@ from facebench.datasets.imported_files import pair_keys
 from facebench.datasets.splits import ranks_in_class
 from facebench.errors import InputError
 from facebench.evaluation.inputs import SampleViews
+from facebench.evaluation.plan import weighted_kernels
 from facebench.evaluation.steps import represent
 from facebench.evaluation.tuning import UNTUNED, TuningResult, default_values, distance_from
 from facebench.pipeline.compatibility import steps_of
@@ -214,7 +215,7 @@ class PairTrial:
         )
         fronts = (self._unsupervised(branch, method, fit_rows) for branch in method.branches)
         stages, steps = zip(*fronts, strict=True)
-        kernels = [(branch.kernel, branch.weight) for branch in method.branches]
+        kernels = weighted_kernels(method)
         fit, scored = (
             tuple(Cut(stage, side.rows) for stage in stages) for side in (training, test)
         )

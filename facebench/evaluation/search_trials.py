@@ -8,7 +8,7 @@ import numpy as np
 from facebench._execution.stages import Engine, Result, Stage
 from facebench.base.kinds import Array, IntArray, Value
 from facebench.base.task import Task
-from facebench.evaluation.plan import Plan, SplitRows
+from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
 from facebench.evaluation.tuning import (
     UNTUNED,
     TuningResult,
@@ -64,7 +64,7 @@ class SearchTrial:
     def _stage(self, values: Values, own: SplitRows) -> Stage:
         method, targets = with_values(self.plan.method, values), self.plan.data.targets
         cuts = self.plan.features(values, own)
-        kernels = [(branch.kernel, branch.weight) for branch in method.branches]
+        kernels = weighted_kernels(method)
         # Whole stages with their rows, since a cut would be one more copy of the gallery.
         features = tuple(cut.stage for cut in cuts), [cut.rows for cut in cuts]
         labels = targets[own.reference], targets[own.query]

@@ -106,7 +106,7 @@ def fit(
     if (protocol is None) == (run is None):
         raise InputError("Give either a run's folder, or --protocol with its --data.")
     options = make_options(
-        protocol=name_of(protocol) if isinstance(protocol, Protocol) else protocol,
+        protocol=protocol,
         data=data,
         shorthands={"task": task, "target": target, "pattern": pattern},
         settings=setting or (),
