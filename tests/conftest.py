@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
+from facebench._execution import imports
 from facebench.cli.app import main
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -23,6 +24,13 @@ def _own_folders(tmp_path_factory):
         patch.setenv("FACEBENCH_DATA", str(tmp_path_factory.mktemp("data")))
         patch.setenv("FACEBENCH_OFFLINE", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def _as_in_a_new_process():
+    """Forget the files that other tests ran and then edited, which would bypass the cache."""
+    imports._as_run.clear()
+    imports._first_seen.cache_clear()
 
 
 @pytest.fixture(scope="session")

@@ -19,7 +19,7 @@ import pytest
 
 import facebench as fb
 import toys
-from facebench._execution import imports, sources
+from facebench._execution import sources
 from facebench._execution.cache import Cache
 from facebench._execution.dependencies import ImportGraph
 from facebench._execution.keys import digest_of, key_of
@@ -70,13 +70,6 @@ class Mine(fb.Kernel):
 NOTING_KERNEL = NOTE + KERNEL.replace("return", "note('mine')\n        return")
 
 METHOD, ALL = "flat+radial+closest", {"flat", "radial", "closest"}
-
-
-@pytest.fixture(autouse=True)
-def _as_in_a_new_process():
-    """Forget the files that other tests ran and then edited, which would bypass the cache."""
-    imports._as_run.clear()
-    imports._first_seen.cache_clear()
 
 
 @pytest.fixture
