@@ -10,10 +10,10 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from facebench import InputError, Pictures, Samples
 from facebench.base import Array, IntArray, Request
-from facebench.datasets import CroppedSet, crop_pictures, tie_identical
+from facebench.datasets import CroppedSet, crop_pictures, join_groups, tie_identical
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.likeness import SIDE, mismatch, similar_pairs
-from facebench_protocols.own.splitting import draw_settings
+from facebench_protocols.own.splitting import draw_settings, shots_of
 
 _ROUNDS = 3
 _SHORT_CHAIN = 8
@@ -73,19 +73,20 @@ def near_copies(inventory: Inventory, cropped: CroppedSet, request: Request) -> 
         drawn = inventory.training is None and not request.for_fitting
         if links and drawn and not inventory.goal.scores_pairs:
             sets = _splittable(links, inventory, samples, request)
-            kept = _joined(np.arange(len(samples)), sets)
+            kept = shots_of(len(samples), sets)
             parted = [_named(inventory, rows) for rows in found if len(set(kept[rows])) > 1]
 
     if not samples.data.size and not sets:
         return Copies([], inventory.groups, {})
     identical = _numbered(tie_identical(samples), len(samples))
+    shots = _numbered(join_groups(identical, shots_of(len(samples), found)), len(samples))
     findings = {
         "Sets of near copies, each kept on one side of drawn splits and folds": [
             _named(inventory, rows) for rows in sets if len(set(identical[rows])) > 1
         ],
         "Near copies that a split may part, since their class has too little else to train and "
         "test on, so the accuracy may be too high": parted,
-        **_conflicts(inventory, identical, _joined(identical, found)),
+        **_conflicts(inventory, identical, shots),
     }
     findings = {text: names for text, names in findings.items() if names}
     return Copies(sets, _groups(inventory, sets), findings)
@@ -243,17 +244,7 @@ def _sets(count: int, links: Sequence[tuple[int, int]]) -> list[list[int]]:
 def _groups(inventory: Inventory, sets: Sequence[Sequence[int]]) -> Array | None:
     if not sets:
         return inventory.groups
-    return _joined(_numbered(inventory.groups, len(inventory.names)), sets)
-
-
-def _joined(units: IntArray, sets: Sequence[Sequence[int]]) -> IntArray:
-    """Merge the units that a set spans under one number."""
-    numbers = units.tolist()
-    joined = DisjointSet(numbers)
-    for rows in sets:
-        for row in rows[1:]:
-            joined.merge(numbers[rows[0]], numbers[row])
-    return np.array([joined[number] for number in numbers])
+    return join_groups(inventory.groups, shots_of(len(inventory.names), sets))
 
 
 def _numbered(keys: Array | None, count: int) -> IntArray:

@@ -75,6 +75,14 @@ def draw_settings(
         raise InputError(f"{inventory.source}: {error}{_hint(inventory, request)}") from None
 
 
+def shots_of(count: int, copies: Sequence[Sequence[int]]) -> IntArray:
+    """Give each of `count` samples a number, which only a set of near copies shares."""
+    shots = np.arange(count)
+    for rows in copies:
+        shots[list(rows)] = rows[0]
+    return shots
+
+
 def _hint(inventory: Inventory, request: Request) -> str:
     size, strata = max(request.train or TRAIN), inventory.strata
     if strata is not None and np.isfinite(size):
@@ -94,11 +102,8 @@ def _whole(inventory: Inventory, samples: Samples, copies: Sequence[Sequence[int
     if not inventory.goal.scores_pairs:
         return tie_identical(samples, inventory.whole())
     # A group may span the sides, since one session often holds everybody.
-    shots = np.arange(len(samples))
-    for rows in copies:
-        shots[list(rows)] = rows[0]
     identical = tie_identical(replace(samples, ties=None))
-    return join_groups(inventory.labels, shots if copies else None, identical)
+    return join_groups(inventory.labels, shots_of(len(samples), copies), identical)
 
 
 def _by_person(
