@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import product
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -12,8 +13,10 @@ from facebench.base import BoolArray, log
 from facebench.datasets import Column
 from facebench.tasks import Pose
 
+_Row = dict[str, object]
+
 _LARGEST_ANGLE = 180
-_PLAIN_FIELD = re.compile(r"(?<!\{)\{([^\W\d][\w-]*)\}")
+_UNTYPED_FIELD = re.compile(r"(?<!\{)\{([^\W\d][\w-]*)?\}")
 
 
 class Pattern:
@@ -21,19 +24,19 @@ class Pattern:
 
     One with a slash describes a file's whole relative path, and any other its name. A named field
     stays within one folder's or file's name, and one at the end leaves the extension out.
+
+    A field takes as little as it can, so "{label}_{}" would make one person of all who share a
+    first name. The paths are therefore read again, with fields that take all the words they can,
+    and both readings must group them alike.
     """
 
     def __init__(self, template: str) -> None:
         self.template = template
         plain = template.replace("\\", "/").removeprefix("./")
-        within_name = parse.with_pattern(r"[^/]+?")(lambda text: text)
         self._whole_path = "/" in plain
-        self._ends_in_field = bool(re.search(r"\{[^{}:]+(:[^{}]*)?\}$", plain))
+        self._ends_in_field = plain.endswith("}")
         try:
-            self._parser = parse.compile(
-                _PLAIN_FIELD.sub(r"{\1:Name}", plain), {"Name": within_name}
-            )
-            self._parser.parse("")
+            self._parser, self._greedy = _compiled(plain), _compiled(plain, r"[^/\d]+|")
         except (ValueError, KeyError, NotImplementedError, re.error) as error:
             raise InputError(f"The pattern '{template}' can't be read: {error}.") from None
         if not self._parser.named_fields:
@@ -46,7 +49,7 @@ class Pattern:
         """Tell which paths match, and return the columns of those, or raise `InputError`."""
         if not names:
             raise InputError(f"{source} holds no pictures or clips.")
-        results = [self._fields(name) for name in names]
+        results = [self._fields(self._parser, name) for name in names]
         rows = [row for row in results if row is not None]
         if not rows:
             raise InputError(
@@ -56,10 +59,9 @@ class Pattern:
             )
         columns = {name: Column.of_text([str(row[name]) for row in rows]) for name in rows[0]}
         matched = [name for name, row in zip(names, results, strict=True) if row is not None]
-        # The longest name shows best where a field stops too early, as at a first name.
-        longest = max(range(len(rows)), key=lambda row: len(re.split(r"[\W_]", matched[row])))
-        fields = ", ".join(f"{name} {value}" for name, value in rows[longest].items())
-        log.info(f"The pattern reads {matched[longest]} as {fields}.")
+        self._refuse_ambiguous(source, matched, rows)
+        fields = ", ".join(f"{name} {value}" for name, value in rows[0].items())
+        log.info(f"The pattern reads {matched[0]} as {fields}.")
         for name in (name for name in columns if name.casefold() in Pose.target_columns):
             if (far := np.flatnonzero(np.abs(columns[name].numbers) > _LARGEST_ANGLE)).size:
                 raise InputError(
@@ -68,10 +70,40 @@ class Pattern:
                 )
         return np.array([row is not None for row in results]), columns
 
-    def _fields(self, path: str) -> dict[str, object] | None:
+    def _refuse_ambiguous(self, source: str, paths: Sequence[str], rows: Sequence[_Row]) -> None:
+        others = [self._fields(self._greedy, path) or {} for path in paths]
+        for name, (one, other) in product(rows[0], [(rows, others), (others, rows)]):
+            first_with: dict[object, int] = {}
+            for b, row in enumerate(one):
+                a = first_with.setdefault(row[name], b)
+                if other[a][name] != other[b][name]:
+                    raise InputError(
+                        f"The pattern '{self.template}' is ambiguous: in {source}, {paths[a]} and "
+                        f"{paths[b]} may both have the {name} '{row[name]}', or else "
+                        f"'{other[a][name]}' and '{other[b][name]}'. Say what a field holds: "
+                        "'{label}_{:d}' takes all before a last number, and '{label:l}_{}' only "
+                        "the first word."
+                    )
+
+    def _fields(self, parser: parse.Parser, path: str) -> _Row | None:
         text = path if self._whole_path else path.rpartition("/")[2]
         suffix = PurePosixPath(text).suffix if self._ends_in_field else ""
         # The end of a folder's name such as "yaw_1.5" is no extension.
         stem = text.removesuffix(suffix) if suffix[1:2].isalpha() else text
-        result = self._parser.parse(stem) or self._parser.parse(text)
+        result = parser.parse(stem) or parser.parse(text)
         return None if result is None else dict(result.named)
+
+
+def _compiled(template: str, preferred: str = "") -> parse.Parser:
+    """Compile a template, whose fields without a type try the regular expression `preferred`."""
+    types = {
+        "Name": f"(?:{preferred}[^/]+?)",
+        "Any": f"(?:{preferred}.+?)",
+        "l": r"[^\W\d_]+",  # parse's own letters are ASCII
+    }
+    parser = parse.compile(
+        _UNTYPED_FIELD.sub(lambda own: f"{{{own[1]}:Name}}" if own[1] else "{:Any}", template),
+        {name: parse.with_pattern(own)(lambda text: text) for name, own in types.items()},
+    )
+    parser.parse("")  # which compiles the expression
+    return parser
