@@ -1,6 +1,6 @@
 """A column of a user's data, before it is known whether it holds names or numbers."""
 
-import math
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,16 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from facebench.base.kinds import Array, FloatArray, TextArray
-from facebench.datasets.spreadsheets import looks_like_number
+from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
+from facebench.datasets.spreadsheets import Sheet
 
 _LONGEST_TEXT = 200
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
-_LARGEST_EXACT = 2.0**53
-
-
-def _plain_number(text: str) -> float:
-    return float(text) if looks_like_number(text) else math.nan
+_LARGEST_EXACT = 1e15
+_PADDED = re.compile(r"0\d")
 
 
 class Column(NamedTuple):
@@ -28,10 +25,12 @@ class Column(NamedTuple):
     """(n_samples,), empty for a missing value."""
     numbers: FloatArray
     """(n_samples,), NaN where a cell isn't a number."""
+    typed: bool = False
+    """Whether the cells were given as values, so that their text has no spelling to keep."""
 
     @classmethod
     def of_text(
-        cls, cells: Sequence[str], number: Callable[[str], float] = _plain_number
+        cls, cells: Sequence[str], number: Callable[[str], float] | None = None
     ) -> "Column":
         """Read hand-typed cells, whose spaces and Unicode forms may vary.
 
@@ -39,7 +38,7 @@ class Column(NamedTuple):
         ----------
         cells : (n_samples,)
         number
-            Converts a cell, or raises `ValueError`.
+            Converts a cell, or raises `ValueError`. By default, the cells show their decimal mark.
 
         Returns
         -------
@@ -47,7 +46,7 @@ class Column(NamedTuple):
         """
         distinct, codes = _distinct(cells)
         text = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in distinct]
-        numbers = np.array([_number(cell, number) for cell in text], float)
+        numbers = _numbers(text, number)
         return cls(np.array([cell[:_LONGEST_TEXT] for cell in text], str)[codes], numbers[codes])
 
     @classmethod
@@ -64,18 +63,30 @@ class Column(NamedTuple):
         Column
         """
         distinct, codes = _distinct([v if isinstance(v, str) else _as_text(v) for v in values])
-        numbers = np.array([_number(cell, _plain_number) for cell in distinct], float)
-        return cls(np.array(distinct, str)[codes], numbers[codes])
+        typed = not any(isinstance(value, str | bytes) for value in values)
+        return cls(np.array(distinct, str)[codes], _numbers(distinct)[codes], typed)
 
     @property
     def values(self) -> Array:
-        """The numbers if every cell is a number or missing, as "NA" is, and otherwise the text."""
-        other = np.isnan(self.numbers)
-        # Long identifiers would lose their last digits.
-        if other.all() or np.abs(self.numbers[~other]).max() > _LARGEST_EXACT:
+        """The text, unless numbers lose nothing of it, as they would of "01", "1.10" or "1e5"."""
+        if (np.abs(self.numbers) > _LARGEST_EXACT).any():
             return self.text
-        gaps = all(cell.casefold() in _MISSING for cell in set(self.text[other].tolist()))
-        return self.numbers if gaps else self.text
+        if not (gaps := np.isnan(self.numbers)).any():
+            whole = self.numbers.astype(int)
+            if np.array_equal(whole.astype(str), self.text):
+                return whole
+        return self.numbers if self.typed and (self.text[gaps] == "").all() else self.text
+
+    @property
+    def missing(self) -> BoolArray:
+        """(n_samples,): the cells that would stand for a missing number, such as "" and "NA"."""
+        return np.isin(np.char.lower(self.text), _MISSING)
+
+    @property
+    def has_codes(self) -> bool:
+        """Whether some numbers are identifiers: padded as "007" is, or too long for a float."""
+        cells = set(self.text[~np.isnan(self.numbers)].tolist())
+        return any(map(_PADDED.match, cells)) or bool((abs(self.numbers) > _LARGEST_EXACT).any())
 
 
 def _distinct(cells: Sequence[str]) -> tuple[list[str], Array]:
@@ -89,8 +100,10 @@ def _as_text(value: object) -> str:
     return "" if gap else text
 
 
-def _number(text: str, number: Callable[[str], float]) -> float:
-    with suppress(ValueError):
-        if math.isfinite(value := number(text)):
-            return value
-    return math.nan
+def _numbers(cells: Sequence[str], number: Callable[[str], float] | None = None) -> FloatArray:
+    number = number or Sheet(("",), (), (), {"": cells}, ",").number
+    numbers = np.full(len(cells), np.nan)
+    for index, cell in enumerate(cells):
+        with suppress(ValueError):
+            numbers[index] = number(cell)
+    return numbers

@@ -59,7 +59,7 @@ class Manifest:
     """(n,): whether a row's split is "train"."""
 
     columns: Mapping[str, Column]
-    """All but the path, the split and the box, by their names in lower case."""
+    """All but the path, the split and the box, by their headings."""
 
 
 def read_manifest(
@@ -99,7 +99,7 @@ def read_manifest(
         if 0 < len(absent) < len(together) and not set(together) & set(targets):
             raise InputError(
                 f"{path} lacks the column {', '.join(absent)}. Give all of "
-                f"{', '.join(together)}, or none."
+                f"{', '.join(together)}, or none. Rename a column that means something else."
             )
     if not sheet.lines:
         raise InputError(f"{path} has a header and no rows.")
@@ -133,7 +133,7 @@ def read_manifest(
     for name in ("label", "group"):
         _refuse_case_variants(path, name, values.get(name, ()))
     columns = {
-        name: _column(sheet, name, arrays.get(name), name in targets)
+        sheet.headings[name]: _column(sheet, name, arrays.get(name), name in targets)
         for name in sheet.cells
         if name not in ("path", "split", *(Box._fields if boxed else ())) or name in targets
     }

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import chain, islice, pairwise
@@ -57,6 +57,9 @@ class Sheet:
     """By column. Of ignored columns with one name, the first is kept."""
 
     delimiter: str
+
+    headings: Mapping[str, str] = field(default_factory=dict)
+    """By column, its name as the file spells it."""
 
     @cached_property
     def rows(self) -> Mapping[int, Mapping[str, str]]:
@@ -119,13 +122,14 @@ def read_sheet(path: Path, key: str, wanted: Collection[str], large: bool = Fals
         if (size := path.stat().st_size) > most_bytes:
             raise InputError(f"{path} has {size:,} bytes, past the limit of {most_bytes:,}.")
         if path.suffix.lower() in _WORKBOOKS:
-            (names, records), delimiter = _from_workbook(path, key, most_rows), ","
+            (header, records), delimiter = _from_workbook(path, key, most_rows), ","
         else:
-            names, records, delimiter = _from_csv(path, key, wanted, most_rows)
+            header, records, delimiter = _from_csv(path, key, wanted, most_rows)
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
-    while not names[-1]:
-        names.pop()
+    while not header[-1]:
+        header.pop()
+    names = _folded(header)
     columns = tuple(name for name in names if name in wanted)
     if twice := [name for name in columns if columns.count(name) > 1]:
         raise InputError(f"{path} has the column '{twice[0]}' twice. Remove one.")
@@ -141,14 +145,15 @@ def read_sheet(path: Path, key: str, wanted: Collection[str], large: bool = Fals
             )
         if len(cells) != width:
             cells = (cells + [""] * width)[:width]
-        if cells[keyed].casefold() != key or [cell.casefold() for cell in cells] != names:
+        if cells[keyed].casefold() != key or _folded(cells) != names:
             lines.append(line)
             flat += cells
     if len(lines) > most_rows:
         raise _too_long(path, f"{len(lines):,} rows", most_rows)
     ignored = tuple(name for name in names if name and name not in wanted)
     by_column = {name: flat[names.index(name) :: width] for name in names if name}
-    return Sheet(columns, ignored, lines, by_column, delimiter)
+    headings = {name: header[names.index(name)] for name in by_column}
+    return Sheet(columns, ignored, lines, by_column, delimiter, headings)
 
 
 def refuse_faults(path: Path, faults: Mapping[int, str], n_rows: int) -> None:
@@ -226,7 +231,7 @@ def _from_csv(
         found = [(*h, mark) for mark in _DELIMITERS if (h := _header(_records(top, mark), key))]
         if not found:
             raise _no_header(path, key)
-        start, names, delimiter = max(found, key=lambda each: len(set(each[1]) & set(wanted)))
+        start, header, delimiter = max(found, key=lambda one: len({*_folded(one[1])} & {*wanted}))
         if lines > (most := most_rows + _HEADER_WITHIN):
             filled = filter(any, csv.reader(io.StringIO(text), delimiter=delimiter))
             if next(islice(filled, most, None), None):
@@ -238,7 +243,7 @@ def _from_csv(
         with _as_csv(path):
             yield from _below(start, _records(text, delimiter))
 
-    return names, records(), delimiter
+    return header, records(), delimiter
 
 
 @contextmanager
@@ -270,9 +275,13 @@ def read_text(path: Path) -> str:
 
 def _header(records: Iterable[tuple[int, list[str]]], key: str) -> tuple[int, list[str]] | None:
     for line, cells in islice(records, _HEADER_WITHIN):
-        if key in (names := [cell.casefold() for cell in cells]):
-            return line, names
+        if key in _folded(cells):
+            return line, cells
     return None
+
+
+def _folded(cells: list[str]) -> list[str]:
+    return [cell.casefold() for cell in cells]
 
 
 def _below(start: int, records: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facebench.base.kinds import Array, IntArray
+from facebench.base.kinds import Array, BoolArray, IntArray
 from facebench.base.samples import Samples
+from facebench.datasets.columns import Column
 from facebench.errors import InputError, unknown_name
 from facebench.results.bands import bands_of
 from facebench.results.run import Run
@@ -23,6 +24,9 @@ MISSING = "(missing)"
 
 _NAMES = ("label", "person", "group")
 """Columns whose numbers are names."""
+
+_MOST_STRAY = 0.05
+"""With a larger share of cells that aren't numbers, a column is one of names."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,12 @@ def columns_of(data: Run | Samples, target_names: Sequence[str] = ()) -> dict[st
     return {name: column for name, column in columns.items() if column.ndim == 1}
 
 
+def as_measured(name: str, column: Array) -> Array:
+    """Return a column of text as numbers if it is one to bin, and any other column as it is."""
+    cells = _with_many_numbers(name, column)
+    return column if cells is None or _stray(cells).any() else cells.numbers
+
+
 def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
     """Sort the samples into the subgroups of one of `columns_of`, or raise `InputError`."""
     if name not in columns:
@@ -67,10 +77,10 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
         if not alike:
             raise unknown_name("column", name, columns)
         name = alike[0]
-    column = columns[name]
+    column = as_measured(name, columns[name])
     if column.dtype.kind in "iuf":
         known = np.isfinite(column)
-        binned = len(np.unique(column[known])) > MOST_NUMBERS
+        binned = _is_binned(name, column)
         values, own = (_in_bands if binned else _by_number)(column[known])
     else:
         text, binned = column.astype(str), False
@@ -102,8 +112,7 @@ def checked_columns(columns: Mapping[str, Array], by: Sequence[str] | str) -> tu
     """Return the names for ``--by`` as the data spells them, or raise `InputError`."""
     groupings = [group_by(columns, name) for name in ([by] if isinstance(by, str) else by)]
     for grouping in groupings:
-        if columns[grouping.column].dtype.kind == "U" and grouping.column not in _NAMES:
-            _refuse_stray_text(grouping)
+        _refuse_stray_text(grouping.column, columns[grouping.column])
         if len(grouping.values) > MOST_SUBGROUPS:
             raise InputError(
                 f"--by {grouping.column} gives {len(grouping.values):,} subgroups, and at most "
@@ -138,15 +147,30 @@ def places_by_code(codes: IntArray, count: int) -> list[IntArray]:
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])
 
 
-def _refuse_stray_text(grouping: Grouping) -> None:
+def _is_binned(name: str, numbers: Array) -> bool:
+    distinct = np.unique(numbers[np.isfinite(numbers)])
+    return len(distinct) > MOST_NUMBERS and name.casefold() not in _NAMES
+
+
+def _with_many_numbers(name: str, column: Array) -> Column | None:
+    """Read a column of text, if it holds enough numbers to bin and they aren't identifiers."""
+    if column.dtype.kind != "U":
+        return None
+    cells = Column.of_text(column.tolist())
+    return cells if _is_binned(name, cells.numbers) and not cells.has_codes else None
+
+
+def _stray(cells: Column) -> BoolArray:
+    return np.asarray(np.isnan(cells.numbers) & ~cells.missing)
+
+
+def _refuse_stray_text(name: str, column: Array) -> None:
     """Raise `InputError` for a column that would be binned but for a few cells, such as #DIV/0!."""
-    numeric = np.array([bool(re.fullmatch(r"[-+]?[\d.,]+", value)) for value in grouping.values])
-    stray = ~numeric & (np.array(grouping.values) != MISSING)
-    if numeric.sum() > MOST_NUMBERS and 0 < stray[grouping.codes].mean() <= 0.05:
+    cells = _with_many_numbers(name, column)
+    if cells is not None and 0 < (stray := _stray(cells)).mean() <= _MOST_STRAY:
         raise InputError(
-            f"--by {grouping.column}: the column holds numbers, but also "
-            f"'{grouping.values[stray.argmax()]}', so it can't be binned. Correct or empty such "
-            "cells."
+            f"--by {name}: the column holds numbers, but also '{cells.text[stray][0]}', so it "
+            "can't be binned. Correct or empty such cells."
         )
 
 
@@ -170,11 +194,14 @@ def _in_bands(numbers: Array) -> tuple[list[str], IntArray]:
 
 
 def in_natural_order(text: Array) -> tuple[list[str], IntArray]:
-    """Return the distinct texts, with "s2" before "s10", and each entry's index into them."""
+    """Return the distinct texts, and each entry's index into them.
+
+    Numbers come first, by their values, and "s2" comes before "s10".
+    """
     distinct, codes = np.unique(text, return_inverse=True)
     values: list[str] = distinct.tolist()
-    order = sorted(range(len(values)), key=lambda index: _natural(values[index]))
-    return [values[index] for index in order], np.argsort(np.array(order, int))[codes]
+    order = np.lexsort((list(map(_natural, values)), Column.of_text(values).numbers))
+    return distinct[order].tolist(), np.argsort(order)[codes]
 
 
 def _natural(text: str) -> str:

@@ -142,8 +142,75 @@ def test_a_manifest_keeps_its_columns_and_follows_its_decimal_mark(tmp_path):
 
     samples = manifest(tmp_path, ["Age", "iso", "note"], cells, ";", target="age").samples
     assert np.array_equal(samples.target, np.add(AGES, 0.125))
-    np.testing.assert_equal(samples.columns["iso"][:3], [1.5, np.nan, 1.5])
+    assert samples.columns["iso"][:3].tolist() == ["1,5", "", "1,5"]
     assert set(samples.columns["note"]) == {"dark"}
+
+
+def test_names_and_values_stay_as_written_in_every_output(tmp_path):
+    cells = {
+        "Site": ["01", "1", "001"] * 8,
+        "camera": ["1.1", "1.10"] * 12,
+        "code": ["1e5", "100000", "NA", "2"] * 6,
+        "age": [str(age) for age in AGES[:-1]] + [""],
+        "tall": [f"{1.5 + row / 100:.2f}" for row in range(24)],
+    }
+    manifest(tmp_path, cells, lambda row: [own[row] for own in cells.values()], target="camera")
+    protocol = ManifestFile(size=16, crop="none", target="camera")
+    options = {"data": tmp_path / "faces/list.csv", "splits": 2, "jobs": 1, "out": tmp_path / "run"}
+    facebench.compare(protocol, "pixels+linear+ridge", **options)
+    results = facebench.Results(facebench.load_run(tmp_path / "run")).by("site", "code", "tall")
+    expected = {f"{name}={cell}" for name in ("Site", "code") for cell in cells[name]}
+    assert {*expected, "tall=1.55 to <1.6"} - set(results.frame.subgroup) == set()
+    assert results.confusion_matrix().index.tolist() == ["1.1", "1.10"]
+
+    written = pd.DataFrame(cells, [f"p{person}/{shot}.png" for person, shot in SHOTS])
+    saved = pd.read_csv(tmp_path / "run/predictions.csv", dtype=str, keep_default_na=False)
+    own = written.loc[saved["sample"]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(saved[list(cells)], own)
+    own[["age", "tall"]] = own[["age", "tall"]].apply(pd.to_numeric)
+    pd.testing.assert_frame_equal(results.predictions[list(cells)], own, check_dtype=False)
+
+
+def listed(names, pattern, **options):
+    request = Request(listed=names, needs_pictures=False)
+    return Folder(pattern=pattern, **options).inventory(request)
+
+
+def test_a_patterns_fields_stay_as_written_unless_it_gives_them_a_type():
+    found = listed(["a_01_1.10_05.jpg", "b_1_1.1_7.jpg"], "{label}_{site}_{camera}_{age:d}")
+    columns = {name: column.tolist() for name, column in found.columns.items()}
+    assert columns == {"site": ["01", "1"], "camera": ["1.10", "1.1"], "age": [5, 7]}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "labels"),
+    [
+        ("{label}_{:d}", {"George_Clooney_01.jpg": "George_Clooney", "G_W_B_1.jpg": "G_W_B"}),
+        ("{label:l}_{}", {"zoë_sad_1.jpg": "zoë", "zoë_very_glad_1.jpg": "zoë"}),
+        ("{label}_{}", {"al_2024_05.jpg": "al", "al_2025_01.jpg": "al", "bo_x.jpg": "bo"}),
+        ("{label}_{}", {"al_IMG_1.jpg": "al", "al_IMG_2.jpg": "al", "bo_IMG_1.jpg": "bo"}),
+        ("{label}_{}", {"s01_left_1.jpg": "s01", "s01_right_1.jpg": "s01"}),
+        ("{age}_{label}_{race}_{}", {"25_1_0_2017_a.jpg": "1", "25_1_0_2017.jpg.chip.jpg": "1"}),
+    ],
+)
+def test_a_pattern_that_leaves_no_doubt_is_read(pattern, labels):
+    found = listed(list(labels), pattern)
+    assert dict(zip(found.names, found.target, strict=True)) == labels
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("{label}_{}", ["George_Clooney_0001.jpg", "George_W_Bush_0001.jpg"]),
+        ("{label}_{shot}.jpg", ["George_Bush_0001.jpg", "George_Clooney_0001.jpg"]),
+        ("{label}-{}", ["x/Jean-Luc-1.jpg", "y/Jean-Paul-1.jpg"]),
+        ("{}_{label}", ["left_anna.jpg", "far_left_anna.jpg"]),
+    ],
+)
+def test_a_pattern_that_may_merge_or_part_people_is_refused(pattern, names):
+    with pytest.raises(InputError, match=r"is ambiguous.*\{label\}_\{:d\}") as error:
+        listed(names, pattern)
+    assert all(name in str(error.value) for name in names)
 
 
 @pytest.mark.parametrize("task", ["auto", "regression"])

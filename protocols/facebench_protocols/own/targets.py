@@ -64,8 +64,9 @@ class Goal:
         except InputError as error:
             raise table.with_lines(task, given, error) from None
 
-        labels = table.names_in("label") if "label" not in own else None
+        labels = table.names_in("label") if "label" in table.columns.keys() - own else None
         hidden = {"split", *({"label"} & set(own))}
+        numeric = {*Pose.target_columns, *(own if task.target_type != "labels" else ())}
         return Inventory(
             source,
             kind,
@@ -76,10 +77,10 @@ class Goal:
             given,
             target_name=" and ".join(name for name in chosen if name != "label"),
             labels=target if task.labels_are_people else labels,
-            groups=table.names_in("group"),
+            groups=table.names_in("group") if "group" in table.columns else None,
             training=table.training(),
             columns={
-                name: column.text if name in ("label", "group") else column.values
+                name: _kept(name, column, name in numeric)
                 for name, column in table.columns.items()
                 if name not in hidden
             },
@@ -124,9 +125,7 @@ class _Table:
             )
         return column
 
-    def names_in(self, name: str) -> TextArray | None:
-        if name not in self.columns:
-            return None
+    def names_in(self, name: str) -> TextArray:
         text = self.filled(name).text
         if name != "group":
             noun = "labels" if name == "label" else f"{name} values"
@@ -138,22 +137,23 @@ class _Table:
         columns = [self.filled(name) for name in own]
         cells: list[Array]
         if task.target_type == "labels":
-            cells = [self._classes(name, task) for name in own]
+            cells = list(map(self._classes, own))
         elif any(np.isnan(column.numbers).any() for column in columns):
             cells = [np.where(np.isnan(c.numbers), c.text, c.numbers.astype(str)) for c in columns]
         else:
             cells = [column.numbers for column in columns]
         return cells[0] if len(cells) == 1 else np.column_stack(cells)
 
-    def _classes(self, name: str, task: Task) -> TextArray:
-        text, numbers = self.columns[name]
-        self.names_in(name)
-        if name == "label" or task.labels_are_people or np.isnan(numbers).any():
-            return text
-        # 1, 1.0 and 1,0 are one class, while 007 stays as it is.
-        distinct, first, codes = np.unique(text, return_index=True, return_inverse=True)
-        cells = zip(distinct.tolist(), numbers[first], strict=True)
-        return np.array([cell if cell.isdigit() else f"{n:.15g}" for cell, n in cells])[codes]
+    def _classes(self, name: str) -> TextArray:
+        """Return the classes as written, since 1.1 and 1.10 may be two."""
+        text, seen = self.names_in(name), dict[float, str]()
+        for cell, number in dict(
+            zip(text.tolist(), self.columns[name].numbers, strict=True)
+        ).items():
+            if (first := seen.setdefault(number, cell)) != cell:
+                log.warning(f"The {name} '{first}' and the {name} '{cell}' count as two classes.")
+                break
+        return text
 
     def with_lines(self, task: Task, given: Array, error: InputError) -> InputError:
         """Repeat the task's error with line numbers, which are slow to look up."""
@@ -179,6 +179,13 @@ def _plain(name: str) -> str:
     return name.casefold() if name.casefold() in _RESERVED else name
 
 
+def _kept(name: str, column: Column, numeric: bool) -> Array:
+    """Return a column as a run keeps it: as written, unless it is known to hold numbers."""
+    if numeric and not np.isnan(column.numbers).any():
+        return column.numbers
+    return column.text if name in ("label", "group") else column.values
+
+
 def _task_for(table: _Table, chosen: Sequence[str]) -> tuple[Task, str]:
     """Decide on a task, and say why if the user might have meant another."""
     if tuple(chosen) == Pose.target_columns:
@@ -200,13 +207,14 @@ def _task_for(table: _Table, chosen: Sequence[str]) -> tuple[Task, str]:
 
 
 def _by_values(table: _Table, name: str) -> tuple[Task, str]:
-    text, numbers = table.filled(name)
+    column = table.filled(name)
+    text, numbers = column.text, column.numbers
     other = np.isnan(numbers)
     count = len(np.unique(numbers[~other]))
     few = count <= max(2, min(_MOST_NUMBERED_CLASSES, len(text) / 2))
-    has_gaps = other.any() and table.columns[name].values.dtype.kind == "f"  # such as "NA"
+    has_gaps = 0 < other.sum() < len(text) and column.missing[other].all()
     if not has_gaps and (few or other.mean() >= 0.5):
-        count = len(np.unique(text if other.any() else numbers))
+        count = len(np.unique(text))
         why = f"The task is classification, since {name} has {count:,} distinct values."
         return Classification(), why + ("" if other.any() else " --task regression overrides that.")
     if other.any():

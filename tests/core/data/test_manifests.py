@@ -98,4 +98,4 @@ def test_a_stray_quote_swallows_no_row(read, second):
 @pytest.mark.parametrize("cell", ["1,100.5", "1.100,5", "1\u202f100,5", "1'100.5", "\uff11100.5"])
 def test_a_number_with_separators_that_leave_no_doubt_is_read(read, cell):
     manifest = read(f'path,cost\nZoë/a 1.png,"{cell}"\nZoë/b.png,n/a\n')
-    np.testing.assert_equal(manifest.columns["cost"].values, [1100.5, np.nan])
+    np.testing.assert_equal(manifest.columns["cost"].numbers, [1100.5, np.nan])

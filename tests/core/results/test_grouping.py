@@ -66,6 +66,27 @@ def test_missing_values_come_last_and_text_is_in_natural_order():
     assert grouped([np.nan, np.nan])[0] == grouped(["", ""])[0] == ("(missing)",)
 
 
+def test_numbers_as_text_keep_their_spelling_and_sort_by_value():
+    cells = ["NA", "1e5", "1.10", "1.1", "1", "01", "0.25", "-1.5"]
+    assert grouped(cells * 2) == (
+        ("-1.5", "0.25", "01", "1", "1.1", "1.10", "1e5", "NA"),
+        cells * 2,
+    )
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_many_numbers_as_text_are_binned_as_numbers_are(mark):
+    numbers = np.arange(150, 200) / 100
+    cells = [f"{number:.2f}".replace(".", mark) for number in numbers]
+    assert grouped([*cells, "NA", ""]) == grouped([*numbers, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(("name", "form"), [("site", "{:02}"), ("id", "9{:020}"), ("Person", "{}")])
+def test_identifiers_are_not_binned(name, form):
+    cells = list(map(form.format, range(20)))
+    assert group_by({name: np.array(cells * 2)}, name).values == tuple(cells)
+
+
 def test_bad_columns_are_refused():
     columns = {"race": np.array([1, 1, 2]), "file": np.array(["a", "b", "c"]), "one": np.ones(3)}
     with pytest.raises(InputError, match="Did you mean 'race'"):
@@ -73,7 +94,7 @@ def test_bad_columns_are_refused():
     with pytest.raises(InputError, match="every sample has a different value"):
         checked_columns(columns, "file")
     with pytest.raises(InputError, match="2,001 subgroups"):
-        checked_columns({"id": np.arange(2001).repeat(2).astype(str)}, "id")
+        checked_columns({"id": np.repeat([f"s{n}" for n in range(2001)], 2)}, "id")
     assert checked_columns(columns, ["Race", "race"]) == ("race",)
     assert [grouping.column for grouping in groupings_of(columns)] == ["race"]
 
