@@ -13,15 +13,15 @@ from facebench.evaluation.options import AnyPath
 from facebench.evaluation.recorded import moved
 from facebench.report.chapter import Chapter
 from facebench.report.contents import Contents
-from facebench.report.faces import samples_for_faces
 from facebench.report.folder import check_folder, write_file, write_folder
-from facebench.report.merging import by_data_set, check_same_subgroups, merge
-from facebench.report.page import SIGNATURE
+from facebench.report.page.faces import samples_for_faces
+from facebench.report.page.layout import SIGNATURE
 from facebench.report.plots import plots_of
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import columns_of, with_columns
+from facebench.results.merging import by_data_set, check_same_subgroups, merge
 from facebench.results.run import Run
 
 PAGE = "report.html"
@@ -83,12 +83,18 @@ def write_report(
             "where the runs had it, or report them separately."
         )
     analyses = _analyses(data_sets, [by] if isinstance(by, str) else by)
-    view = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
-    _check_view([analysis.run for analysis in analyses], view)
+    options = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
+    _check_options([analysis.run for analysis in analyses], options)
     if faces and not all(next(iter(own.values())).read_pictures for own in data_sets):
         raise InputError("--faces needs pictures, and this run read none.")
     chapters = [
-        Chapter(analysis, own, fill_tables(analysis, view), plots_of(analysis, view.labels), view)
+        Chapter(
+            analysis,
+            own,
+            fill_tables(analysis, options),
+            plots_of(analysis, options.labels),
+            options,
+        )
         for analysis, own in zip(analyses, data_sets, strict=True)
     ]
     # Results of this process may run the plugin files that their own comparison was given.
@@ -124,17 +130,17 @@ def _analyses(data_sets: Sequence[Mapping[str, Run]], by: Sequence[str]) -> list
     return analyses
 
 
-def _check_view(runs: Sequence[Run], view: TableOptions) -> None:
-    if not 0 <= view.digits <= MOST_DIGITS:
-        raise InputError(f"--digits is {view.digits}, and must be from 0 to {MOST_DIGITS}.")
+def _check_options(runs: Sequence[Run], options: TableOptions) -> None:
+    if not 0 <= options.digits <= MOST_DIGITS:
+        raise InputError(f"--digits is {options.digits}, and must be from 0 to {MOST_DIGITS}.")
     lines = [row for run in runs for table in run.tables for row in table.rows]
     measured = {row.method for run in runs for row in run.rows if row.outcomes}
     rows = {row.method for run in runs for row in run.rows} | {row.label for row in lines}
     baselines = measured | {row.label for row in lines if row.method in measured}
     for what, names, known in (
-        ("metric", view.metrics, {metric.name for run in runs for metric in run.metrics}),
-        ("row to label", view.labels, rows),
-        ("measured row", [view.baseline] if view.baseline else [], baselines),
+        ("metric", options.metrics, {metric.name for run in runs for metric in run.metrics}),
+        ("row to label", options.labels, rows),
+        ("measured row", [options.baseline] if options.baseline else [], baselines),
     ):
         for name in names:
             if name not in known:

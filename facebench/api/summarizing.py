@@ -7,10 +7,10 @@ from facebench.api.results import Results
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.options import AnyPath
 from facebench.report.formats import render_records
-from facebench.report.merging import by_data_set, merge
 from facebench.report.summary import RankTable, rank_methods
 from facebench.report.summary_tables import finding_of, summary_tables
 from facebench.results.analysis import Analysis
+from facebench.results.merging import by_data_set, merge
 from facebench.results.ranks import Friedman
 from facebench.results.run import Run
 from facebench.results.store import load_run
@@ -59,13 +59,13 @@ class Summary:
         return self._table.test
 
     def __repr__(self) -> str:
-        sheet = summary_tables(self._table, {}, 2)[0]
+        table = summary_tables(self._table, {}, 2)[0]
         rows = (
             [line.label, *(c.value or ("failed" if c.failed else "–") for c in line.cells)]
-            for line in sheet.lines
+            for line in table.lines
         )
-        table = "".join(render_records((sheet.stub, *sheet.columns), rows, "table"))
-        return "\n".join([table, *sheet.notes[:-1], finding_of(self._table, {})])
+        text = "".join(render_records((table.stub, *table.columns), rows, "table"))
+        return "\n".join([text, *table.notes[:-1], finding_of(self._table, {})])
 
 
 def summarize(*runs: Results | AnyPath, metrics: Sequence[str] | str = ()) -> Summary:

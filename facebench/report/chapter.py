@@ -20,13 +20,13 @@ class Chapter:
     """Of the merged run."""
     runs: Mapping[str, Run]
     """The runs that went into it, by name."""
-    sheets: Sequence[FilledTable]
+    tables: Sequence[FilledTable]
     plots: Sequence[Plot]
-    view: TableOptions
+    options: TableOptions
     samples: Samples | None = None
     """The data, if the page is to show faces."""
 
     @cached_property
     def labels(self) -> dict[str, str]:
         """What the tables call each method."""
-        return labels_of(self.analysis.run, self.view.labels)
+        return labels_of(self.analysis.run, self.options.labels)

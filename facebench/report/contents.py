@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from facebench.report.chapter import Chapter
-from facebench.report.document import bibliography_of, document_of
 from facebench.report.drawing import Plot
 from facebench.report.html import render
 from facebench.report.latex import floats_of
-from facebench.report.page import page_of
+from facebench.report.latex_document import bibliography_of, document_of
+from facebench.report.page.layout import page_of
 from facebench.report.summary import rank_methods
 from facebench.report.summary_tables import finding_of, summary_tables
 from facebench.report.tables import FilledTable, caveats_of
@@ -27,11 +27,11 @@ class Contents:
         self._title, self._finding = chapters[0].analysis.run.title, ""
         self._summary: list[FilledTable] = []
         if chapters[1:]:
-            view, labels = chapters[0].view, _common_labels(chapters)
-            table = rank_methods([chapter.analysis for chapter in chapters], view.metrics)
+            options, labels = chapters[0].options, _common_labels(chapters)
+            table = rank_methods([chapter.analysis for chapter in chapters], options.metrics)
             self._title = f"Methods on {len(chapters)} data sets"
             self._finding = finding_of(table, labels)
-            self._summary = summary_tables(table, labels, view.digits)
+            self._summary = summary_tables(table, labels, options.digits)
         self._plots: dict[str, tuple[Run, Plot]] = {
             f"set{number}-" * bool(chapters[1:]) + plot.name: (chapter.analysis.run, plot)
             for number, chapter in enumerate(chapters, 1)
@@ -42,8 +42,8 @@ class Contents:
         """Return the HTML page."""
         if not self._summary:
             return page_of(self.chapters)
-        values = {"finding": self._finding, "sheets": self._summary}
-        summary = Markup(render("facebench.report", "summary.html", **values))
+        values = {"finding": self._finding, "tables": self._summary}
+        summary = Markup(render("summary.html", **values))
         return page_of(self.chapters, self._title, summary)
 
     def file_names(self) -> list[str]:
@@ -52,8 +52,8 @@ class Contents:
 
     def files(self) -> dict[str, bytes]:
         """Return the LaTeX, the BibTeX and the plots, by their paths in the report's folder."""
-        tables: list[tuple[Run | None, FilledTable]] = [(None, sheet) for sheet in self._summary]
-        tables += [(own.analysis.run, sheet) for own in self.chapters for sheet in own.sheets]
+        tables: list[tuple[Run | None, FilledTable]] = [(None, table) for table in self._summary]
+        tables += [(own.analysis.run, table) for own in self.chapters for table in own.tables]
         floats = floats_of(tables)
         works = bibliography_of([c for own in self.chapters for c in own.analysis.run.citations])
         captions = {name: self._caption(*own) for name, own in self._plots.items()}

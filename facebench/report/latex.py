@@ -16,31 +16,31 @@ LINES_A_PAGE = 36
 _LONGEST_LABEL = 100
 
 
-def as_latex(run: Run, sheets: Sequence[FilledTable]) -> str:
+def as_latex(run: Run, tables: Sequence[FilledTable]) -> str:
     """Return a float for each table, whose caption says all that is needed to read it alone."""
-    return floats_of([(run, sheet) for sheet in sheets])
+    return floats_of([(run, table) for table in tables])
 
 
 def floats_of(tables: Iterable[tuple[Run | None, FilledTable]]) -> str:
     """As `as_latex`, for the tables of several runs. One that spans data sets has no run."""
     floats, labels = [f"% Needs {PACKAGES}"], set[str]()
-    for run, sheet in tables:
-        for number, lines in enumerate(_parts(sheet)):
-            title = f"{run.title}. {sheet.title}" if run else sheet.title
+    for run, table in tables:
+        for number, lines in enumerate(_parts(table)):
+            title = f"{run.title}. {table.title}" if run else table.title
             labels.add(label := _label(title, labels))
             caption = [f"{title}{', continued' * bool(number)}.", *(caveats_of(run) if run else ())]
             heading = rf"\caption{{{for_latex(' '.join(caption))}}}" + f"\n\\label{{{label}}}"
-            floats.append(_float(run, sheet, lines, heading))
+            floats.append(_float(run, table, lines, heading))
     return "\n\n".join(floats) + "\n"
 
 
-def _parts(sheet: FilledTable) -> list[list[Line]]:
+def _parts(table: FilledTable) -> list[list[Line]]:
     parts: list[list[Line]] = [[]]
     height = 0
-    for line in sheet.lines:
-        if (height := height + len(_row(sheet, line))) > LINES_A_PAGE:
+    for line in table.lines:
+        if (height := height + len(_row(table, line))) > LINES_A_PAGE:
             parts.append([])
-            height = len(_row(sheet, line))
+            height = len(_row(table, line))
         parts[-1].append(line)
     return parts
 
@@ -59,10 +59,10 @@ def table_line(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _float(run: Run | None, sheet: FilledTable, lines: Sequence[Line], caption: str) -> str:
-    headings, rules, subheadings = [for_latex(sheet.stub)], "", [""]
-    for index, column in enumerate(sheet.columns):
-        if sheet.has_published(index):
+def _float(run: Run | None, table: FilledTable, lines: Sequence[Line], caption: str) -> str:
+    headings, rules, subheadings = [for_latex(table.stub)], "", [""]
+    for index, column in enumerate(table.columns):
+        if table.has_published(index):
             headings.append(rf"\multicolumn{{2}}{{c}}{{{for_latex(column)}}}")
             rules += rf"\cmidrule(lr){{{len(subheadings) + 1}-{len(subheadings) + 2}}}"
             subheadings += ["Measured", "Published"]
@@ -70,9 +70,9 @@ def _float(run: Run | None, sheet: FilledTable, lines: Sequence[Line], caption: 
             headings.append(for_latex(column))
             subheadings.append("")
     used = sorted({number for line in lines for number in line.footnotes})
-    legend = legend_of(run, [sheet], best="Bold", tied="†", interval="[low, high]") if run else ""
-    notes = [rf"\textsuperscript{{{n}}}{for_latex(sheet.footnotes[n - 1])}" for n in used]
-    notes += map(for_latex, filter(None, [legend, *sheet.notes, *(run.notes if run else ())]))
+    legend = legend_of(run, [table], best="Bold", tied="†", interval="[low, high]") if run else ""
+    notes = [rf"\textsuperscript{{{n}}}{for_latex(table.footnotes[n - 1])}" for n in used]
+    notes += map(for_latex, filter(None, [legend, *table.notes, *(run.notes if run else ())]))
     return "\n".join(
         [
             r"\begin{table}[htbp]",
@@ -85,7 +85,7 @@ def _float(run: Run | None, sheet: FilledTable, lines: Sequence[Line], caption: 
             table_line(headings),
             *([rules, table_line(subheadings)] if rules else []),
             r"\midrule",
-            _body([_row(sheet, line) for line in lines]),
+            _body([_row(table, line) for line in lines]),
             r"\bottomrule",
             r"\end{tabular}}",
             r"\par\smallskip",
@@ -103,7 +103,7 @@ def _body(rows: Sequence[Sequence[Sequence[str]]]) -> str:
     return between.join("[-3pt]\n".join(map(table_line, row)) for row in rows)
 
 
-def _row(sheet: FilledTable, line: Line) -> list[list[str]]:
+def _row(table: FilledTable, line: Line) -> list[list[str]]:
     """Return a row's lines: the scores, their intervals, and two on the baseline."""
     name = for_latex(line.heading)
     if line.footnotes:
@@ -113,7 +113,7 @@ def _row(sheet: FilledTable, line: Line) -> list[list[str]]:
         change = f"${cell.change}$ {_interval(cell.change_interval)}" if cell.change else ""
         p = f"${cell.change_p}$" if cell.change_p else ""
         stacks.append([_value(cell), *map(_small, (_interval(cell.interval), change, p))])
-        if sheet.has_published(index):
+        if table.has_published(index):
             stacks.append([cell.published, "", "", ""])
     return [list(cells) for cells in zip(*stacks, strict=True) if any(cells)]
 

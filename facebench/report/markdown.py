@@ -7,14 +7,14 @@ from facebench.report.tables import Cell, FilledTable, Line, caveats_of, legend_
 from facebench.results.run import Run
 
 
-def as_markdown(run: Run, sheets: Sequence[FilledTable]) -> str:
+def as_markdown(run: Run, tables: Sequence[FilledTable]) -> str:
     """Return a document with all the tables."""
     blocks = [f"## {for_markdown(run.title)}", *(f"**{caveat}**" for caveat in caveats_of(run))]
-    for sheet in sheets:
-        blocks += [f"### {for_markdown(sheet.title)}", "\n".join(_table(sheet))]
-        blocks += [for_markdown(f"[{n}] {note}") for n, note in enumerate(sheet.footnotes, 1)]
-        blocks += map(for_markdown, sheet.notes)
-    blocks.append(legend_of(run, sheets, best="**Bold**", tied="†", interval="(low, high)"))
+    for table in tables:
+        blocks += [f"### {for_markdown(table.title)}", "\n".join(_table(table))]
+        blocks += [for_markdown(f"[{n}] {note}") for n, note in enumerate(table.footnotes, 1)]
+        blocks += map(for_markdown, table.notes)
+    blocks.append(legend_of(run, tables, best="**Bold**", tied="†", interval="(low, high)"))
     blocks += map(for_markdown, run.notes)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
@@ -24,14 +24,14 @@ def table_line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _table(sheet: FilledTable) -> Iterator[str]:
-    published = [sheet.has_published(index) for index in range(len(sheet.columns))]
+def _table(table: FilledTable) -> Iterator[str]:
+    published = [table.has_published(index) for index in range(len(table.columns))]
     headings = []
-    for column, beside in zip(sheet.columns, published, strict=True):
+    for column, beside in zip(table.columns, published, strict=True):
         headings += [for_markdown(column)] + ["Published"] * beside
-    yield table_line([for_markdown(sheet.stub), *headings])
+    yield table_line([for_markdown(table.stub), *headings])
     yield table_line([":--", *["--:"] * len(headings)])
-    for line in sheet.lines:
+    for line in table.lines:
         cells = [_name(line)]
         for cell, beside in zip(line.cells, published, strict=True):
             cells += [_measured(cell)] + [cell.published] * beside

@@ -25,14 +25,14 @@ from facebench.results.analysis import Analysis, notes_of
 from facebench.results.subgroups import breakdowns_of
 
 
-def fill_tables(analysis: Analysis, view: TableOptions | None = None) -> list[FilledTable]:
+def fill_tables(analysis: Analysis, options: TableOptions | None = None) -> list[FilledTable]:
     """Fill in the run's tables, leaving out what has no score to show."""
-    run, view = analysis.run, view or TableOptions()
+    run, options = analysis.run, options or TableOptions()
     everything = tuple(TableRow(m, m) for m in dict.fromkeys(row.method for row in run.rows))
-    sheets = []
+    filled = []
     for table in run.tables or (Table("Results", everything, tuple(analysis.metrics)),):
         settings = [s for s in run.settings if table.settings is None or s.name in table.settings]
-        names = view.metrics or table.metrics
+        names = options.metrics or table.metrics
         metrics = [analysis.metrics[name] for name in names if name in analysis.metrics]
         if table.across == "metrics":
             copies = [(subtitle_of(s), [(heading_of(m), s, m) for m in metrics]) for s in settings]
@@ -42,13 +42,13 @@ def fill_tables(analysis: Analysis, view: TableOptions | None = None) -> list[Fi
                 for m in metrics
             ]
         for subtitle, columns in copies:
-            sheet = _fill(analysis, table, columns, view)
-            if any(cell != Cell() for cell in sheet.cells()):
-                sheets.append(replace(sheet, title=f"{table.title}: {subtitle}"))
-    return sheets + [
-        sheet
+            own = _fill(analysis, table, columns, options)
+            if any(cell != Cell() for cell in own.cells()):
+                filled.append(replace(own, title=f"{table.title}: {subtitle}"))
+    return filled + [
+        table
         for breakdown in breakdowns_of(analysis)
-        for sheet in subgroup_tables(analysis, breakdown, view)
+        for table in subgroup_tables(analysis, breakdown, options)
     ]
 
 
@@ -62,10 +62,10 @@ def _fill(
     analysis: Analysis,
     table: Table,
     columns: Sequence[tuple[str, Setting, Metric]],
-    view: TableOptions,
+    options: TableOptions,
 ) -> FilledTable:
     methods = [row.method for row in table.rows if row.method]
-    baseline = baseline_of(analysis.run, view, table)
+    baseline = baseline_of(analysis.run, options, table)
     standings = [analysis.standings(s.name, methods, m.name) for _, s, m in columns]
     settings = {setting.name: setting for _, setting, _ in columns}
     footnotes: dict[str, int] = {}
@@ -83,10 +83,10 @@ def _fill(
                 change = None
                 if baseline and baseline != method:
                     change = analysis.paired(setting.name, method, baseline, metric.name)
-                cell = cell_of(measured, standing.get(method), change, metric, view.digits)
+                cell = cell_of(measured, standing.get(method), change, metric, options.digits)
             if published := analysis.published.get((setting.name, method, metric.name)):
                 (sources if row.method else quoted_from)[published.source] = None
-                cell = replace(cell, published=number_text(published.value, metric, view.digits))
+                cell = replace(cell, published=number_text(published.value, metric, options.digits))
             cells.append(cell)
         if not ran and not any(cell.published for cell in cells):
             continue
@@ -97,7 +97,7 @@ def _fill(
                 said.setdefault(note, []).append(title_of(settings[own.setting]))
         texts = [n if len(at) == len(ran) else f"{', '.join(at)}: {n}" for n, at in said.items()]
         texts += [f"From {source}." for source in quoted_from]
-        label = view.labels.get(method) or view.labels.get(row.label) or row.label
+        label = options.labels.get(method) or options.labels.get(row.label) or row.label
         remarks = [row.remark, "" if row.method else "quoted", "baseline" * (method == baseline)]
         lines.append(
             Line(

@@ -110,12 +110,12 @@ def caveats_of(run: Run) -> list[str]:
 
 
 def legend_of(
-    run: Run, sheets: Sequence[FilledTable], *, best: str, tied: str, interval: str
+    run: Run, tables: Sequence[FilledTable], *, best: str, tied: str, interval: str
 ) -> str:
-    """Explain the marks that `sheets` use, given a format's symbols for them."""
-    cells = [cell for sheet in sheets for cell in sheet.cells()]
-    lines = [line for sheet in sheets for line in sheet.lines]
-    subgroups = [line for sheet in sheets if sheet.column for line in sheet.lines]
+    """Explain the marks that `tables` use, given a format's symbols for them."""
+    cells = [cell for table in tables for cell in table.cells()]
+    lines = [line for table in tables for line in table.lines]
+    subgroups = [line for table in tables if table.column for line in table.lines]
     meanings = {
         f"{best}: best in its column.": any(c.best for c in cells),
         f"{tied}: can't be told apart from the best (paired test, corrected, 5% level).": any(
@@ -155,10 +155,10 @@ def scale_of(metric: Metric) -> int:
     return 100 if metric.unit == "rate" else 1
 
 
-def baseline_of(run: Run, view: TableOptions, *first: Table) -> str | None:
+def baseline_of(run: Run, options: TableOptions, *first: Table) -> str | None:
     """Return the method that the baseline names. A label in the `first` tables has precedence."""
     by_label = {row.label: row.method for table in (*run.tables, *first) for row in table.rows}
-    return view.baseline and (by_label.get(view.baseline) or view.baseline)
+    return options.baseline and (by_label.get(options.baseline) or options.baseline)
 
 
 def baseline_notes(baseline: str | None, lines: Sequence[Line]) -> list[str]:

@@ -31,17 +31,17 @@ class _Column:
         return cell_len(self.heading[0])
 
 
-def as_text(run: Run, sheets: Sequence[FilledTable], width: int, encoding: str = "utf-8") -> Text:
+def as_text(run: Run, tables: Sequence[FilledTable], width: int, encoding: str = "utf-8") -> Text:
     """Lay out the tables within `width` columns, in characters that `encoding` has."""
     page = _Page(width, encoding)
     page.say(run.title, "bold")
     for caveat in caveats_of(run):
         page.say(caveat, "bold yellow")
-    for sheet in sheets:
+    for table in tables:
         page.add()
-        page.table(sheet)
+        page.table(table)
     page.add()
-    page.say(legend_of(run, sheets, best="*", tied="~", interval="low-high"), "dim")
+    page.say(legend_of(run, tables, best="*", tied="~", interval="low-high"), "dim")
     for note in run.notes:
         page.say(note)
     page.text.rstrip()
@@ -74,28 +74,28 @@ class _Page:
         for line in self.wrap(text, self.width, indent):
             self.add((line, style))
 
-    def table(self, sheet: FilledTable) -> None:
-        self.say(sheet.title, "bold")
-        names = [name for line in sheet.lines for name, _ in _names(line, self.width)]
-        longest = max(cell_len(self.plain(name)) for name in [*names, sheet.stub])
-        longest_word = max(len(word) for line in sheet.lines for word in [*line.label.split(), ""])
+    def table(self, table: FilledTable) -> None:
+        self.say(table.title, "bold")
+        names = [name for line in table.lines for name, _ in _names(line, self.width)]
+        longest = max(cell_len(self.plain(name)) for name in [*names, table.stub])
+        longest_word = max(len(word) for line in table.lines for word in [*line.label.split(), ""])
         narrowest = min(longest, max(NARROWEST_LABELS, min(longest_word, self.width // 2)))
 
         # Each cell takes one line if all fit so, or else two, or three. Failing that, the table
         # comes in parts.
         for depth, labels in ((1, longest), (2, narrowest), (3, narrowest), (2, narrowest)):
-            columns = [self.column(sheet, index, depth) for index in range(len(sheet.columns))]
+            columns = [self.column(table, index, depth) for index in range(len(table.columns))]
             if labels + _width(columns) <= self.width:
                 break
         for part in _parts(columns, self.width - labels):
-            self.grid(sheet, part, max(labels, min(longest, self.width - _width(part))))
-        for number, footnote in enumerate(sheet.footnotes, 1):
+            self.grid(table, part, max(labels, min(longest, self.width - _width(part))))
+        for number, footnote in enumerate(table.footnotes, 1):
             self.say(f"[{number}] {footnote}", indent="    ")
-        for note in sheet.notes:
+        for note in table.notes:
             self.say(note, "dim")
 
-    def column(self, sheet: FilledTable, index: int, depth: int) -> _Column:
-        cells = [line.cells[index] for line in sheet.lines]
+    def column(self, table: FilledTable, index: int, depth: int) -> _Column:
+        cells = [line.cells[index] for line in table.lines]
         fields = [
             [_value(cell) for cell in cells],
             [self.plain(f"±{cell.spread}") if cell.spread else "" for cell in cells],
@@ -108,8 +108,8 @@ class _Page:
             beside = " ".join(filter(None, [own, *rest[: 3 - depth]]))
             rows.append([(beside, style), *((t, "dim") for t in rest[3 - depth :] if t.strip())])
 
-        title = [self.plain(re.sub(r"\(([%°])\)$", r"\1", sheet.columns[index]))]
-        if sheet.has_published(index):
+        title = [self.plain(re.sub(r"\(([%°])\)$", r"\1", table.columns[index]))]
+        if table.has_published(index):
             left = max(len("ours "), len(rows[0][0][0]))
             right = max(len("publ."), *(len(cell.published) for cell in cells))
             for cell, row in zip(cells, rows, strict=True):
@@ -128,7 +128,7 @@ class _Page:
             [[(_pad(text, width), style) for text, style in row] for row in rows],
         )
 
-    def grid(self, sheet: FilledTable, columns: Sequence[_Column], labels: int) -> None:
+    def grid(self, table: FilledTable, columns: Sequence[_Column], labels: int) -> None:
         rule = (self.rule * (labels + _width(columns)), "dim")
         widths = [labels, *(column.width for column in columns)]
 
@@ -138,11 +138,11 @@ class _Page:
                 self.add(*((_pad(text, width) + GAP, style) for (text, style), width in padded))
 
         self.add(rule)
-        headings = [self.wrap(sheet.stub, labels), *(column.heading for column in columns)]
+        headings = [self.wrap(table.stub, labels), *(column.heading for column in columns)]
         height = max(map(len, headings))
         row(*([(text, "bold") for text in [""] * (height - len(h)) + h] for h in headings))
         self.add(rule)
-        for index, line in enumerate(sheet.lines):
+        for index, line in enumerate(table.lines):
             named = _names(line, labels)
             names = [(t, s) for name, s in named for t in self.wrap(name, labels, "  ")]
             row(names, *(column.rows[index] for column in columns))

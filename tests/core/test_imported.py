@@ -15,7 +15,7 @@ import facebench
 from facebench import InputError
 from facebench.datasets.imported_files import read_embeddings, read_scores
 from facebench.datasets.path_matching import match_paths, plain_path
-from facebench.report.merging import merge
+from facebench.results.merging import merge
 
 PROTOCOL = """
 import numpy as np

@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from facebench.report.chapter import Chapter
-from facebench.report.page import page_of
+from facebench.report.page.layout import page_of
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
@@ -27,9 +27,9 @@ def show(browser, tmp_path):
     """
     contexts, faults, numbers = [], [], count()
 
-    def show(*runs, samples=None, plots=(), view=TableOptions(), **browsing):  # noqa: B008
+    def show(*runs, samples=None, plots=(), options=TableOptions(), **browsing):  # noqa: B008
         chapters = [
-            Chapter(own, {"run": own.run}, fill_tables(own, view), plots, view, samples)
+            Chapter(own, {"run": own.run}, fill_tables(own, options), plots, options, samples)
             for own in map(Analysis, runs)
         ]
         path = tmp_path / f"{next(numbers)}.html"

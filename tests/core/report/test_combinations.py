@@ -10,15 +10,15 @@ from matplotlib.figure import Figure
 
 import facebench as fb
 from facebench.base.samples import Damage
-from facebench.report.findings import findings_of
 from facebench.report.labels import labels_of
-from facebench.report.likeness import may_share_samples
-from facebench.report.listings import listings_of
-from facebench.report.merging import merge
+from facebench.report.page.findings import findings_of
+from facebench.report.page.listings import listings_of
 from facebench.report.plots import plots_of
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis, best_row
+from facebench.results.comparability import may_share_samples
+from facebench.results.merging import merge
 from facebench_protocols import Arrays
 from made_up_runs import identity_run, pose_run
 from toys import Toy
@@ -72,12 +72,12 @@ def merged(*runs):
 def test_merged_levels_share_one_table_from_mild_to_severe(first, second, levels):
     run = merged((PIXELS, first), (PIXELS, second))
     assert [s.name for s in run.settings] == ["main", *(f"main {level}" for level in levels)]
-    assert [sheet.columns for sheet in fill_tables(Analysis(run))[1:]] == [("main", *levels)]
+    assert [table.columns for table in fill_tables(Analysis(run))[1:]] == [("main", *levels)]
 
 
 def test_a_run_without_damage_shares_the_main_table_of_one_with_it():
-    sheets = fill_tables(Analysis(merged((HOG, ()), (PIXELS, "blur=1,4"))))
-    assert [[line.label for line in sheet.lines] for sheet in sheets] == [[HOG, PIXELS], [PIXELS]]
+    tables = fill_tables(Analysis(merged((HOG, ()), (PIXELS, "blur=1,4"))))
+    assert [[line.label for line in table.lines] for table in tables] == [[HOG, PIXELS], [PIXELS]]
 
 
 def test_a_curve_joins_the_levels_that_its_method_ran():
@@ -123,7 +123,7 @@ def test_a_sweep_is_plotted_undamaged_and_a_pinned_page_shows_the_levels(tmp_pat
 def test_a_level_has_subgroup_tables_of_the_leading_metric_and_records_of_all():
     run = replace(damaged({"a": 3}, {"a": 1}), columns={"hat": np.arange(120) % 2})
     results = fb.Results(run).by("hat")
-    titles = [sheet.title for sheet in fill_tables(Analysis(results.run)) if sheet.column]
+    titles = [table.title for table in fill_tables(Analysis(results.run)) if table.column]
     assert [title.split()[0] for title in titles] == ["Accuracy", "Balanced", "Rank", "Accuracy"]
     assert len(results.frame.query("setting == 'blurred' and subgroup == 'hat=1'")) == 3
 
@@ -149,8 +149,8 @@ def test_subgroup_tables_keep_their_text_whole_in_each_format(unequal):
     assert r"p of the gap & \textless{} 0.001" in results.render("latex")
     heading = results.render().partition("by site")[2].partition("0 (")[0]
     assert [part for part in long.split("+") if part not in heading] == []
-    sheet = fill_tables(Analysis(results.run), TableOptions(baseline="other"))[-1]
-    assert sheet.columns == (long, "other (baseline)")
+    table = fill_tables(Analysis(results.run), TableOptions(baseline="other"))[-1]
+    assert table.columns == (long, "other (baseline)")
 
 
 def test_the_finding_on_pairs_gives_the_gaps_of_both_error_rates(unequal):

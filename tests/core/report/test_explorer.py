@@ -14,7 +14,7 @@ from PIL import Image
 import facebench
 from facebench.base import Metric
 from facebench.evaluation.loading import load_experiment
-from facebench.report import page as page_module
+from facebench.report.page import layout
 from facebench.tasks.roc import thinned
 from made_up_runs import identity_run, pose_run
 
@@ -253,7 +253,7 @@ def test_each_card_shows_its_own_picture_and_only_on_request(show, data, search,
 
 
 def test_a_full_page_keeps_the_faces_of_errors_and_says_so(show, search, monkeypatch):
-    monkeypatch.setattr(page_module, "ROOM", 30_000)
+    monkeypatch.setattr(layout, "MAX_BYTES", 30_000)
     page = show(search, samples=load_experiment(search).samples)
     kept, tested = map(
         int, re.search(r"only (\d+) of these (\d+)", page.inner_text(".left-out")).groups()
@@ -265,7 +265,7 @@ def test_a_full_page_keeps_the_faces_of_errors_and_says_so(show, search, monkeyp
 
 def test_a_very_large_run_is_sampled_and_says_so(show, monkeypatch):
     run = identity_run({"a": 3.0, "b": 2.0}, sizes=(3,), n_splits=1, n_people=400)
-    monkeypatch.setattr(page_module, "ROOM", 40_000)
+    monkeypatch.setattr(layout, "MAX_BYTES", 40_000)
     page, tests = show(run), frame_of(run, "a")
     assert len(page.text_content("[data-part=data]")) <= 20_000
     share = float(re.search(r"a random ([\d.]+)%", page.inner_text(".left-out"))[1])

@@ -5,9 +5,9 @@ import pytest
 from scipy.stats import ttest_rel
 
 from facebench import Table, TableRow
-from facebench.report.findings import findings_of
 from facebench.report.html import as_html
 from facebench.report.labels import chain_labels, labels_of, p_text
+from facebench.report.page.findings import findings_of
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
@@ -26,8 +26,8 @@ def run_with(**errors):
     return replace(run, rows=tuple(rows))
 
 
-def said(run, **view):
-    (finding,) = findings_of(Analysis(run), labels_of(run), TableOptions(**view))
+def said(run, **options):
+    (finding,) = findings_of(Analysis(run), labels_of(run), TableOptions(**options))
     return " ".join(filter(None, (text for verdict in finding.verdicts for text in verdict)))
 
 

@@ -127,16 +127,18 @@ def long_run():
 
 
 @pytest.mark.parametrize(
-    ("make", "view", "paper"),
+    ("make", "options", "paper"),
     [
         (long_run, TableOptions(), "A4"),
         (long_run, TableOptions(digits=4, baseline="m1"), "Letter"),
         (wide_run, TableOptions(), "A4"),
     ],
 )
-def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, view, paper):
+def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, options, paper):
     run = make()
-    page = show(run, view=view, viewport={"width": int((210 - 28) / 25.4 * 96), "height": 800})
+    page = show(
+        run, options=options, viewport={"width": int((210 - 28) / 25.4 * 96), "height": 800}
+    )
     page.emulate_media(media="print")
     # Otherwise Chromium would shrink the page to fit, and other browsers would cut it.
     assert page.evaluate("document.documentElement.scrollWidth - window.innerWidth") <= 0
@@ -145,8 +147,8 @@ def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, vi
     text = subprocess.check_output(command, encoding="utf-8")
     tables, _, listings = text.partition("Explore the errors")
 
-    (sheet,) = fill_tables(Analysis(run), view)
-    for cell in sheet.cells():
+    (table,) = fill_tables(Analysis(run), options)
+    for cell in table.cells():
         assert cell.value in tables
         assert cell.published in tables
     if make is long_run:
@@ -189,7 +191,7 @@ def test_labels_are_the_same_everywhere_and_quoted_rows_name_their_sources(show)
         Published("series", who, "yaw_mae", 9, f"{who} 1999") for who in ("Old", "Older")
     )
     run = replace(run, tables=(Table("T", lines, ("yaw_mae",)),), published=published)
-    page = show(run, view=TableOptions(labels={"Why": "Ours"}))
+    page = show(run, options=TableOptions(labels={"Why": "Ours"}))
     for part in ("#finding", "#explorer", "#tests", "#time"):
         text = page.locator(part).inner_text()
         assert ("Ex" in text, "Ours" in text, "svm" in text) == (True, True, False)

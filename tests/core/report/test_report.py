@@ -15,7 +15,7 @@ from facebench.cli.app import app
 from facebench.report.command import command_of
 from facebench.report.escaping import for_latex
 from facebench.report.folder import write_folder
-from facebench.report.listings import edge_of
+from facebench.report.page.listings import edge_of
 from facebench.results.run import Options
 from facebench.results.store import load_run, save_run
 from made_up_runs import CITATION, HOSTILE, identity_run, pose_run

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facebench.base.kinds import Array
-from facebench.report.cases import Cases, in_degrees
+from facebench.report.page.predictions import Predictions, in_degrees
 from facebench.results.run import Run
 
 COUNT = 16
@@ -30,7 +30,7 @@ class WorstErrors:
     mistakes: tuple[Mistake, ...]
 
 
-def worst_errors(run: Run, title: str, cases: Cases, urls: Mapping[int, str]) -> WorstErrors:
+def worst_errors(run: Run, title: str, cases: Predictions, urls: Mapping[int, str]) -> WorstErrors:
     """List the tests that are most wrong. `urls` holds the pictures, by sample."""
     errors, columns = cases.errors, cases.columns
     severity: Array = errors
@@ -49,7 +49,7 @@ def worst_errors(run: Run, title: str, cases: Cases, urls: Mapping[int, str]) ->
     return WorstErrors(title, tuple(mistakes.values()))
 
 
-def _truth_and_answer(run: Run, cases: Cases, test: int) -> tuple[str, str]:
+def _truth_and_answer(run: Run, cases: Predictions, test: int) -> tuple[str, str]:
     if cases.kind == "values":
         return "", ""
     if cases.kind == "pairs":

@@ -9,10 +9,10 @@ from markupsafe import Markup
 from facebench.report.chapter import Chapter
 from facebench.report.command import repeat_steps
 from facebench.report.drawing import NARROW, WIDTH, Plot
-from facebench.report.explorer import ROOM, explorer_of
-from facebench.report.findings import findings_of
 from facebench.report.html import html_legend, render
-from facebench.report.listings import listings_of
+from facebench.report.page.explorer import MAX_BYTES, explorer_of
+from facebench.report.page.findings import findings_of
+from facebench.report.page.listings import listings_of
 from facebench.report.tables import caveats_of
 
 SIGNATURE = "<!doctype html>\n<!-- facebench report -->\n"
@@ -21,30 +21,30 @@ SIGNATURE = "<!doctype html>\n<!-- facebench report -->\n"
 
 def page_of(chapters: Sequence[Chapter], title: str = "", summary: Markup | None = None) -> str:
     """Return the page. With several chapters, `title` and `summary` stand above them."""
-    parts = [_values(chapter, ROOM // len(chapters)) for chapter in chapters]
+    parts = [_values(chapter, MAX_BYTES // len(chapters)) for chapter in chapters]
     values = {"title": title or parts[0]["title"], "summary": summary, "chapters": parts}
-    return SIGNATURE + render("facebench.report", "page.html", **values)
+    return SIGNATURE + render("page.html", **values)
 
 
-def _values(chapter: Chapter, room: int) -> dict[str, object]:
+def _values(chapter: Chapter, max_bytes: int) -> dict[str, object]:
     analysis, labels, run = chapter.analysis, chapter.labels, chapter.analysis.run
-    overall = [sheet for sheet in chapter.sheets if not sheet.column]
-    by_subgroup = [sheet for sheet in chapter.sheets if sheet.column]
+    overall = [table for table in chapter.tables if not table.column]
+    by_subgroup = [table for table in chapter.tables if table.column]
     return {
         "title": run.title,
         "run": run,
         "labels": labels,
         "n_units": len(np.unique(run.units)),
         "caveats": caveats_of(run),
-        "findings": findings_of(analysis, labels, chapter.view),
-        "sheets": overall,
+        "findings": findings_of(analysis, labels, chapter.options),
+        "tables": overall,
         "legend": html_legend(run, overall),
-        "subgroup_sheets": by_subgroup,
+        "subgroup_tables": by_subgroup,
         "subgroup_legend": html_legend(run, by_subgroup),
-        "explorer": explorer_of(chapter, room),
+        "explorer": explorer_of(chapter, max_bytes),
         "has_faces": chapter.samples is not None,
         "plots": [(plot.title, _url(plot, WIDTH), _url(plot, NARROW)) for plot in chapter.plots],
-        "listings": listings_of(analysis, labels, chapter.view.digits),
+        "listings": listings_of(analysis, labels, chapter.options.digits),
         "runs": [(own, repeat_steps(own)) for own in chapter.runs.values()],
     }
 

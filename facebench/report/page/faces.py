@@ -24,12 +24,12 @@ def samples_for_faces(run: Run, experiment: Experiment) -> Samples:
     return samples
 
 
-def thumbnails(samples: Samples, wanted: Iterable[int], room: int) -> dict[int, str]:
-    """Return data URLs by sample, for the first of `wanted` that fit into `room` characters."""
+def thumbnails(samples: Samples, wanted: Iterable[int], max_bytes: int) -> dict[int, str]:
+    """Return data URLs by sample, for the first of `wanted` that fit into `max_bytes`."""
     found = {}
     for index in wanted:
         url = _thumbnail(samples, index)
-        if (room := room - len(url)) < 0:
+        if (max_bytes := max_bytes - len(url)) < 0:
             break
         found[index] = url
     return found

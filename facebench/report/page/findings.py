@@ -35,9 +35,11 @@ class Finding:
     """Whether it is among the few that the page opens with."""
 
 
-def findings_of(analysis: Analysis, labels: Mapping[str, str], view: TableOptions) -> list[Finding]:
+def findings_of(
+    analysis: Analysis, labels: Mapping[str, str], options: TableOptions
+) -> list[Finding]:
     """Return one for each setting, on the metrics that lead its tables."""
-    chosen = [analysis.metrics[name] for name in view.metrics if name in analysis.metrics]
+    chosen = [analysis.metrics[name] for name in options.metrics if name in analysis.metrics]
     metrics = (chosen or analysis.run.metrics)[: analysis.run.n_leading]
     findings = []
     opening = [s.name for s in analysis.run.undamaged_settings][:_MOST_OPENING]
@@ -51,9 +53,9 @@ def findings_of(analysis: Analysis, labels: Mapping[str, str], view: TableOption
                 if (found := analysis.measured(setting.name, row.method, metric.name))
             }
             if scores and metric.better != "neither":
-                verdicts.append(_verdict(analysis, setting, metric, scores, labels, view.digits))
+                verdicts.append(_verdict(analysis, setting, metric, scores, labels, options.digits))
                 best = max(scores, key=lambda method: round(merit_of(scores[method], metric), 12))
-                if gaps := " ".join(_gaps(analysis, setting, metric, best, labels, view.digits)):
+                if gaps := " ".join(_gaps(analysis, setting, metric, best, labels, options.digits)):
                     verdicts.append(("", gaps))
         if failed := [labels[row.method] for row in rows if row.status != "ok"]:
             verdicts.append(("", f"{_joined(failed, 'and')} failed."))

@@ -15,7 +15,7 @@ _OUTPUT_ONLY = ("contact_sheet",)
 _MANY = 0.25
 
 
-def difference(a: Run, b: Run) -> str | None:
+def why_incomparable(a: Run, b: Run) -> str | None:
     """Say why the scores of two runs can't be compared, if they can't."""
     if a.options.protocol != b.options.protocol:
         return f"their protocols differ ({a.options.protocol} and {b.options.protocol})"

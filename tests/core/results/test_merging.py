@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from facebench import InputError, Results
-from facebench.report.merging import merge
+from facebench.results.merging import merge
 from facebench.results.run import Options
 from made_up_runs import identity_run, pose_run
 

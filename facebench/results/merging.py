@@ -13,7 +13,7 @@ from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
 from facebench.errors import InputError
 from facebench.registry import registry
-from facebench.report.likeness import difference, same_data
+from facebench.results.comparability import same_data, why_incomparable
 from facebench.results.grouping import columns_of, group_by
 from facebench.results.run import Run
 
@@ -32,7 +32,7 @@ def by_data_set(runs: Mapping[str, Run]) -> list[dict[str, Run]]:
 def merge(runs: Mapping[str, Run]) -> Run:
     """Return one run with the rows of all, or raise `InputError`. The keys name the runs."""
     for (name, run), (other_name, other) in combinations(runs.items(), 2):
-        if cause := difference(run, other):
+        if cause := why_incomparable(run, other):
             raise InputError(
                 f"{name} and {other_name} can't be merged: {cause}. "
                 "Report them separately, or repeat one with the other's options."

@@ -10,23 +10,23 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from facebench.base.kinds import Array, IntArray
-from facebench.report.cases import Cases, cases_of, in_degrees
 from facebench.report.chapter import Chapter
-from facebench.report.faces import thumbnails
 from facebench.report.leaders import merits_in
+from facebench.report.page.faces import thumbnails
+from facebench.report.page.predictions import Predictions, flat_predictions, in_degrees
+from facebench.report.page.worst_errors import WorstErrors, worst_errors
 from facebench.report.tables import heading_of, scale_of, title_of
-from facebench.report.worst_errors import WorstErrors, worst_errors
 from facebench.results.grouping import columns_of, groupings_of
 from facebench.results.run import Run
 
-ROOM = 21_000_000
+MAX_BYTES = 21_000_000
 """Bytes for the explorers of one page, so that it can be sent by mail. Tests take at most half."""
 
 _FEWEST_BYTES_A_TEST = 2
 _MOST_SHRINKINGS = 4
 _MOST_SUBGROUPS = 2000
 
-_BySetting = Mapping[str, Mapping[str, Cases]]
+_BySetting = Mapping[str, Mapping[str, Predictions]]
 """By setting, then by method, with the best method first."""
 
 
@@ -35,7 +35,7 @@ class Explorer:
     """What the explorer's template needs."""
 
     kind: str
-    """As in `Cases`."""
+    """As in `Predictions`."""
     data: Markup
     """JSON that is safe inside a script element."""
     faces: Markup
@@ -46,25 +46,25 @@ class Explorer:
     """For a reader without scripts."""
 
 
-def explorer_of(chapter: Chapter, room: int) -> Explorer | None:
-    """Pack a run's tests into about `room` bytes. None if no method has a value for each test."""
+def explorer_of(chapter: Chapter, max_bytes: int) -> Explorer | None:
+    """Pack a run's tests into about `max_bytes`. None if no method has a value for each test."""
     run = chapter.analysis.run
     n_tests = sum(len(chapter.analysis.designs[row.setting].tested) for row in run.rows)
-    share = min(1.0, room / 2 / max(1, _FEWEST_BYTES_A_TEST * n_tests))
+    share = min(1.0, max_bytes / 2 / max(1, _FEWEST_BYTES_A_TEST * n_tests))
     for _ in range(_MOST_SHRINKINGS):
         packed_share, tests = share, _tests(chapter, share)
         if not tests:
             return None
         used = np.unique(np.concatenate([side for cases in _all(tests) for side in cases.sides]))
         data = _json(_describe(chapter, tests, used))
-        if len(data) <= room / 2:
+        if len(data) <= max_bytes / 2:
             break
-        share *= 0.9 * room / 2 / len(data)
+        share *= 0.9 * max_bytes / 2 / len(data)
 
     notes = list(_notes(chapter, tests, packed_share))
     urls: dict[int, str] = {}
     if chapter.samples is not None:
-        urls = thumbnails(chapter.samples, _hardest_first(run, tests, used), room - len(data))
+        urls = thumbnails(chapter.samples, _hardest_first(run, tests, used), max_bytes - len(data))
         if len(urls) < len(used):
             notes.append(
                 f"To keep the page small, it has pictures of only {len(urls):,} of these "
@@ -89,13 +89,13 @@ def _tests(chapter: Chapter, share: float) -> _BySetting:
         merits = merits_in(analysis, setting.name)
         rows = [row for row in analysis.run.rows if row.setting == setting.name]
         rows.sort(key=lambda row: -merits.get(row.method, -np.inf))
-        found = {row.method: cases_of(analysis.run, row, share) for row in rows}
+        found = {row.method: flat_predictions(analysis.run, row, share) for row in rows}
         if own := {m: cases for m, cases in found.items() if cases and len(cases.sides[0])}:
             tests[setting.name] = own
     return tests
 
 
-def _all(tests: _BySetting) -> Iterator[Cases]:
+def _all(tests: _BySetting) -> Iterator[Predictions]:
     return (cases for methods in tests.values() for cases in methods.values())
 
 
@@ -161,7 +161,7 @@ def _describe(chapter: Chapter, tests: _BySetting, used: IntArray) -> dict[str, 
     def coded(target: Array) -> Array:
         return target if run.labels is None else np.searchsorted(classes, target)
 
-    def method(name: str, cases: Cases) -> dict[str, Any]:
+    def method(name: str, cases: Predictions) -> dict[str, Any]:
         columns = dict(cases.columns)
         columns |= {
             s: np.searchsorted(used, columns[s]) for s in ("sample", "other") if s in columns
@@ -183,7 +183,7 @@ def _describe(chapter: Chapter, tests: _BySetting, used: IntArray) -> dict[str, 
     titles = {setting.name: title_of(setting) for setting in run.settings}
     return {
         "kind": kind,
-        "digits": chapter.view.digits,
+        "digits": chapter.options.digits,
         "unit": "°" * in_degrees(run),
         "outputs": run.target_names,
         "names": run.names[used].tolist(),
@@ -216,7 +216,7 @@ def _filters(run: Run) -> dict[str, Array]:
     }
 
 
-def _tolerance(best: Cases) -> float | None:
+def _tolerance(best: Predictions) -> float | None:
     """Return the error that the best method exceeds in a tenth of the tests, if errors vary."""
     errors = best.errors
     if best.kind != "numbers" and np.isin(errors, (0, 1)).all():

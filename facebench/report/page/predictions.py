@@ -18,7 +18,7 @@ _CORRECT = Metric(name="correct", label="Accuracy")
 
 
 @dataclass(frozen=True)
-class Cases:
+class Predictions:
     """The tests of all splits, end to end. A test is of a sample, or of a pair."""
 
     kind: Literal["labels", "numbers", "pairs", "values"]
@@ -41,9 +41,9 @@ class Cases:
         """Each test's sample and, for pairs, its other one."""
         return [self.columns[side] for side in ("sample", "other") if side in self.columns]
 
-    def take(self, rows: BoolArray) -> "Cases":
+    def take(self, rows: BoolArray) -> "Predictions":
         """Select tests."""
-        return Cases(
+        return Predictions(
             self.kind,
             {name: column[rows] for name, column in self.columns.items()},
             tuple(answer[rows] for answer in self.answers),
@@ -51,7 +51,7 @@ class Cases:
         )
 
 
-def cases_of(run: Run, row: Row, share: float = 1) -> Cases | None:
+def flat_predictions(run: Run, row: Row, share: float = 1) -> Predictions | None:
     """Return a row's tests, or None if it failed or has no value for each test.
 
     With a `share` below 1, that part of the samples is drawn at random, alike for all rows. Pairs
@@ -83,18 +83,18 @@ def cases_of(run: Run, row: Row, share: float = 1) -> Cases | None:
     return cases.take(drawn[found["sample"]])
 
 
-def _of_pairs(found: Mapping[str, Array]) -> Cases:
+def _of_pairs(found: Mapping[str, Array]) -> Predictions:
     names = {"sample": "left", "other": "right", "same": "truth"}
     columns = {n: found[names.get(n, n)] for n in (*names, "split", "weight", "score", "threshold")}
-    return Cases("pairs", columns, (), {_CORRECT: found["correct"]})
+    return Predictions("pairs", columns, (), {_CORRECT: found["correct"]})
 
 
-def _of_samples(run: Run, found: Mapping[str, Array]) -> Cases | None:
+def _of_samples(run: Run, found: Mapping[str, Array]) -> Predictions | None:
     columns = {name: found[name] for name in ("split", "sample")}
     if "correct" in found:
         if np.isfinite(found["score"]).any():
             columns["score"] = found["score"].astype(np.float32)
-        return Cases("labels", columns, (found["predicted"],), {_CORRECT: found["correct"]})
+        return Predictions("labels", columns, (found["predicted"],), {_CORRECT: found["correct"]})
 
     outputs = {"": ""} if "error" in found else {f"_{n}": f"{n} " for n in run.target_names}
     if outputs and all(f"error{suffix}" in found for suffix in outputs):
@@ -105,12 +105,14 @@ def _of_samples(run: Run, found: Mapping[str, Array]) -> Cases | None:
             ]
             for suffix, name in outputs.items()
         }
-        return Cases("numbers", columns, tuple(found[f"predicted{s}"] for s in outputs), errors)
+        return Predictions(
+            "numbers", columns, tuple(found[f"predicted{s}"] for s in outputs), errors
+        )
 
     for metric in run.metrics:
         has_errors = metric.better == "lower" or (metric.better, metric.unit) == ("higher", "rate")
         if has_errors and metric.name in found and np.isfinite(found[metric.name]).any():
-            return Cases("values", columns, (), {metric: found[metric.name]})
+            return Predictions("values", columns, (), {metric: found[metric.name]})
     return None
 
 
