@@ -64,18 +64,14 @@ def test_a_stored_model_repeats_compares_predictions_in_a_new_process(tmp_path, 
         fb.fit(protocol, row.method, split=1, jobs=1, out=tmp_path / f"{row.method}.model")
     np.save(tmp_path / "test.npy", NOISY[TEST])
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", IN_A_NEW_PROCESS, tmp_path]))
-    differing = 0
     for row in rows:
         columns = row.outcomes[0].columns
         if task == "pose":
-            differing += (np.abs(loaded[row.method] - columns["predicted"]) > 0.05).sum()
+            np.testing.assert_allclose(loaded[row.method], columns["predicted"], atol=0.05)
         else:
             labels, scores = zip(*loaded[row.method], strict=True)
             assert list(labels) == columns["predicted"].tolist(), row.method
             np.testing.assert_allclose(scores, columns["top_scores"][:, 0], atol=5e-3)
-    # Of some 1,600 angles, one is between two classes whose scores differ by 2.5e-5. That is
-    # within the SVM's tolerance, so rounding decides it.
-    assert differing <= 1
 
 
 def test_a_classifier_that_needs_a_context_is_stored_too(tmp_path):

@@ -35,9 +35,6 @@ class _Products(Projection):
     def transform(self, X: Array) -> FloatArray:
         vectors = as_vectors(X) - self.mean_
         vectors /= self.spread_
-        return self._products_of(vectors)
-
-    def _products_of(self, vectors: FloatArray) -> FloatArray:
         products = np.empty((len(vectors), len(self.training_) + 1), np.float32)
         np.matmul(vectors, self.training_.T, out=products[:, :-1])
         products[:, -1] = np.vecdot(vectors, vectors)
@@ -74,8 +71,9 @@ class Kda(_Products):
         raise NotImplementedError
 
     def fit(self, X: Array, y: Array | None = None) -> Self:
-        products = super().fit(X)._products_of(self.training_)
-        self.weights_, self.gram_means_ = _discriminants(self, products, y)
+        super().fit(X)
+        # As in `tuning_steps`. BLAS would round the product of `training_` with itself differently.
+        self.weights_, self.gram_means_ = _discriminants(self, super().transform(X), y)
         return self
 
     def transform(self, X: Array) -> FloatArray:

@@ -104,7 +104,7 @@ def test_kda_gives_the_same_features_through_its_tuning_steps(kda):
     new = np.tile(new, (30, 1))
     expected = clone(kda).fit(training, labels).transform(new)
     stepwise = make_pipeline(*kda.tuning_steps()).fit(training, labels).transform(new)
-    assert_allclose(stepwise, expected, atol=1e-4)
+    assert np.array_equal(stepwise, expected)
     assert_allclose(expected[-10:], expected[:10], atol=1e-4)
 
 
