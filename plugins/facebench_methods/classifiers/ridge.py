@@ -2,16 +2,22 @@
 
 It minimises ‖Y − K W − 1 bᵀ‖² + λ tr(Wᵀ K W). With K and Y centred, W = (K + λI)⁻¹ Y.
 
+What K can't fit is divided by λ, so a small λ gives large weights, which magnify the rounding of K
+however exactly the system is solved. If K has a low rank, those parts of W lie in its null space
+and add nothing else, so they are left out. Otherwise only a larger λ helps.
+
 Tuning simply refits: three folds' Cholesky factors cost less than a third of the one inverse from
 which all held-out predictions would follow.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from annotated_types import Ge
 from scipy import linalg
+from sklearn.utils.extmath import randomized_range_finder
 
 from facebench import Classifier, FloatArray
 from facebench.base import Array, TargetType, Value
@@ -19,10 +25,12 @@ from facebench_methods.centring import centre_gram
 from facebench_methods.classifiers.soft_labels import peak_poses, pose_grid, soft_labels
 from facebench_methods.targets import ALL_TASKS, type_of
 
-# Over the centred Gram matrix's trace. From this penalty on, a Cholesky factor in float32 errs by
-# at most about ten times what the rounding of that matrix costs anyway. The worst case is rank 1
-# with random labels: 4% of the targets' range at this penalty, and less in proportion above it.
-_SINGLE_PENALTY = 5e-7
+# Errors from rounding, as shares of the targets' spread: the first needs no remedy, and no fit may
+# exceed the second.
+_NEGLIGIBLE_ERROR, _LARGEST_ERROR = 1e-3, 0.05
+
+# The highest rank that counts as low. It covers a linear kernel on embeddings of 512 numbers.
+_LOW_RANK = 600
 
 # Only so many samples' kernel values are held in float64 at a time.
 _SAMPLES_AT_ONCE = 512
@@ -33,29 +41,67 @@ def ridge_fit(
 ) -> tuple[FloatArray, FloatArray]:
     """Return the weights (n, n_outputs) and the biases (n_outputs,) for (n, n_outputs) targets."""
     offsets = targets.mean(axis=0)
-    scatter = np.trace(gram, dtype=float) - len(gram) * gram.mean(dtype=float)
-    single = gram.dtype == np.float32 and penalty > _SINGLE_PENALTY * scatter
+    spreads = np.abs(targets - offsets).max(axis=0) + np.finfo(float).tiny
+    weights = _weights(gram, (targets - offsets) / spreads, penalty) * spreads
+    weights -= weights.mean(axis=0)
+    return weights, offsets - gram.mean(axis=0, dtype=float) @ weights
+
+
+def _weights(gram: FloatArray, targets: FloatArray, penalty: float) -> FloatArray:
+    """Solve for centred targets within ±1, without letting the Gram matrix's rounding through."""
+    dtype = np.float32 if gram.dtype == np.float32 else np.float64
+    rounding = float(np.finfo(dtype).eps * np.abs(gram.diagonal()).max())
+
+    def error(weights: FloatArray) -> float:
+        return rounding * float(np.linalg.norm(weights, axis=0).max())
+
+    weights = _solve(gram, targets, penalty, dtype)
+    if error(weights) <= _NEGLIGIBLE_ERROR:
+        return weights
+    if eigenpairs := _low_rank_eigenpairs(gram, noise=2 * rounding * np.sqrt(len(gram))):
+        values, vectors = eigenpairs
+        return np.asarray(vectors / (values + penalty) @ (vectors.T @ targets))
+    used = penalty
+    while error(weights := _solve(gram, targets, used, np.float64)) > _LARGEST_ERROR:
+        used *= 10
+    if used > penalty:
+        message = f"ridge raised its penalty from {penalty:g}, where rounding decides the fit."
+        warnings.warn(message, linalg.LinAlgWarning, stacklevel=2)
+    return weights
+
+
+def _solve(
+    gram: FloatArray, targets: FloatArray, penalty: float, dtype: type[np.floating]
+) -> FloatArray:
     try:
-        means, system = _system(gram, penalty, np.float32 if single else np.float64)
+        system = _system(gram, penalty, dtype)
         factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
-        spreads = np.abs(targets - offsets).max(axis=0) + np.finfo(float).tiny
-        right = ((targets - offsets) / spreads).astype(system.dtype, order="F")
-        weights = linalg.cho_solve(factor, right, overwrite_b=True, check_finite=False) * spreads
+        right = targets.astype(dtype, order="F")
+        return np.asarray(linalg.cho_solve(factor, right, overwrite_b=True, check_finite=False))
     except linalg.LinAlgError:
         # An indefinite kernel has no minimum, but the same equations give its stationary point.
-        means, system = _system(gram, penalty, np.float64)
-        weights = linalg.solve(system, targets - offsets, assume_a="sym", overwrite_a=True)
-    weights -= weights.mean(axis=0)
-    return weights, offsets - means @ weights
+        system = _system(gram, penalty, np.float64)
+        return np.asarray(linalg.solve(system, targets, assume_a="sym", overwrite_a=True))
 
 
-def _system(
-    gram: FloatArray, penalty: float, dtype: type[np.floating]
-) -> tuple[FloatArray, FloatArray]:
-    means, system = centre_gram(gram, dtype)
+def _system(gram: FloatArray, penalty: float, dtype: type[np.floating]) -> FloatArray:
+    _, system = centre_gram(gram, dtype)
     system[np.diag_indices_from(system)] += penalty
     # The transpose of a symmetric matrix is the order that LAPACK can overwrite.
-    return means, system.T
+    return system.T
+
+
+def _low_rank_eigenpairs(gram: FloatArray, noise: float) -> tuple[FloatArray, FloatArray] | None:
+    """Return the centred matrix's eigenpairs above the noise, if a gap parts them from the rest."""
+    _, centred = centre_gram(gram)
+    span = randomized_range_finder(
+        centred, size=min(len(gram), _LOW_RANK), n_iter=0, random_state=0
+    )
+    values, vectors = linalg.eigh(span.T @ centred @ span, driver="evd")
+    kept = np.abs(values) > noise
+    if kept.all() or (np.abs(values[kept]) < 10 * noise).any():
+        return None
+    return values[kept], span @ vectors[:, kept]
 
 
 class Ridge(Classifier):

@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import LinAlgWarning
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -131,6 +132,28 @@ def test_ridge_on_float32_is_as_good_as_its_matrix(penalty, unit):
     solution = np.linalg.solve(system, np.vstack([targets, [0, 0]]))
     scores = Ridge(penalty, target_type="numbers").fit(gram[:600], unit * targets).decision_function
     assert_allclose(scores(gram) / unit, gram @ solution[:-1] + solution[-1], atol=1e-3)
+
+
+@pytest.mark.parametrize("penalty", [1e-6, 1e-4, *Ridge.candidates["penalty"]])
+@pytest.mark.parametrize(("rank", "origin"), [(1, 0), (8, 3), (128, 0)])
+def test_ridge_on_a_float32_matrix_of_low_rank_is_ridge_on_the_features(rank, origin, penalty):
+    rng = np.random.default_rng(2)
+    vectors, targets = (rng.normal(size=(750, rank)) + origin) / rank**0.5, rng.random(650).round()
+    single = vectors.astype(np.float32)
+    gram = single @ single[:650].T
+    fitted = Ridge(penalty, target_type="numbers").fit(gram[:650], targets)
+    expected = LinearRidge(penalty).fit(vectors[:650], targets).predict(vectors)
+    assert_allclose(fitted.decision_function(gram)[:, 0], expected, atol=1e-3)
+
+
+def test_ridge_raises_a_penalty_at_which_its_answer_would_be_rounding():
+    rng = np.random.default_rng(2)
+    vectors, targets = rng.normal(size=(400, 2)), rng.random((400, 1)).round()
+    gram = np.exp(-0.05 * cdist(vectors, vectors, "sqeuclidean"))
+    with pytest.warns(LinAlgWarning, match="raised its penalty from 1e-06"):
+        weights, biases = ridge_fit(gram.astype(np.float32), targets, 1e-6)
+    # Least squares with a bias can do no worse than the mean.
+    assert np.std(gram @ weights + biases - targets) < targets.std()
 
 
 @pytest.mark.parametrize(
