@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 
 from facebench import FloatArray
@@ -23,13 +24,16 @@ _SHRUNK_ROUNDS = 8
 
 _ROWS_AT_ONCE = 64
 
+_Entries = tuple[FloatArray, IntArray, IntArray]
+"""Some weights, with their ascending rows and their columns."""
+
 
 @dataclass(frozen=True)
 class Machines:
     """Functions f(x) = Σᵢ wᵢ k(x, xᵢ) + b on one training set."""
 
-    weights: FloatArray
-    """(n_machines, n_training)"""
+    weights: csr_array
+    """(n_machines, n_training). With many classes, a machine has few support vectors."""
 
     biases: FloatArray
     """(n_machines,)"""
@@ -61,9 +65,9 @@ def solve_path(
     gram = np.ascontiguousarray(gram)
     check_finite(gram)
 
-    n_machines, n = targets.shape
-    weights, biases = np.zeros((len(costs), n_machines, n)), np.empty((len(costs), n_machines))
-    biases[:] = targets[:, 0]
+    n = len(gram)
+    biases = np.tile(targets[:, 0].astype(float), (len(costs), 1))
+    entries: list[list[_Entries]] = [[] for _ in costs]
     varying = np.flatnonzero((targets != targets[:, :1]).any(axis=1))
     stopped, step = False, max(1, _WEIGHTS_AT_ONCE // n)
     for start in range(0, len(varying), step):
@@ -72,14 +76,30 @@ def solve_path(
         duals = _Duals.start(gram, targets[rows], widths)
         for place, cost in enumerate(costs):
             stopped |= duals.solve(float(cost), int(max_iter))
-            weights[place, rows] = duals.weights
-            biases[place, rows] = duals.best_biases()
+            own, columns = np.divmod(np.flatnonzero(duals.weights != 0), n)
+            values = duals.weights[own, columns]
+            # An optimum that no bound holds back is that of all higher costs too.
+            final = not stopped and bool((np.abs(values) < cost).all())
+            places = slice(place, None if final else place + 1)
+            biases[places, rows] = duals.best_biases()
+            for solution in entries[places]:
+                solution.append((values, rows[own], columns))
+            if final:
+                break
     if stopped:
         message = f"The SVM solver stopped at its limit of {max_iter:,} iterations (max_iter)."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    weights = [_assemble(own, targets.shape) for own in entries]
     if means is not None:
-        biases -= weights @ means
+        biases -= [own @ means for own in weights]
     return list(map(Machines, weights, biases))
+
+
+def _assemble(entries: Sequence[_Entries], shape: tuple[int, ...]) -> csr_array:
+    if not entries:
+        return csr_array(shape)
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return csr_array((values, columns, np.searchsorted(rows, np.arange(shape[0] + 1))), shape)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Support vector machines on a Gram matrix, and their tuning along the path of C."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import prod
 from typing import ClassVar, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class SupportVectorMachine(Classifier):
 
     C: float
     max_iter: int
-    weights_: FloatArray
+    weights_: csr_array
     biases_: FloatArray
 
     def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> list[Machines]:
@@ -43,19 +44,24 @@ class SupportVectorMachine(Classifier):
     def outputs(self, X: Array) -> FloatArray:
         """Evaluate all the machines: (n, n_machines)."""
         weights, X = self.weights_, np.asarray(X)
-        support = weights != 0
-        if support.size < _MANY_WEIGHTS or np.count_nonzero(support) > _SPARSE_SHARE * support.size:
-            return np.asarray(X @ weights.T + self.biases_)
-        places = np.divmod(np.flatnonzero(support), weights.shape[1])
-        sparse = csr_array((weights[places], places), shape=weights.shape)
-        outputs = np.empty((len(X), len(weights)))
+        if prod(weights.shape) < _MANY_WEIGHTS or self._support_share > _SPARSE_SHARE:
+            return np.asarray(X @ weights.toarray().T + self.biases_)
+        outputs = np.empty((len(X), len(self.biases_)))
         for start in range(0, len(X), _SAMPLES_AT_ONCE):
             rows = slice(start, start + _SAMPLES_AT_ONCE)
-            outputs[rows] = (sparse @ np.ascontiguousarray(X[rows].T, float)).T + self.biases_
+            outputs[rows] = (weights @ np.ascontiguousarray(X[rows].T, float)).T + self.biases_
         return outputs
 
     def diagnostics(self) -> Mapping[str, float]:
-        return {"support_share": float(np.mean(self.weights_ != 0))}
+        return {"support_share": self._support_share}
+
+    def export(self) -> dict[str, Array]:
+        return super().export() | {"weights_": self.weights_.toarray()}
+
+    def restore(self, arrays: Mapping[str, Array]) -> Self:
+        super().restore(arrays)
+        self.weights_ = csr_array(arrays["weights_"])
+        return self
 
     def try_candidates(
         self,
@@ -80,6 +86,10 @@ class SupportVectorMachine(Classifier):
                 for index, machines in zip(path, solutions, strict=True):
                     predictions[index] = model._adopt(machines).predict(held_out)
             yield [predictions[index] for index in range(len(models))]
+
+    @property
+    def _support_share(self) -> float:
+        return float(self.weights_.nnz / prod(self.weights_.shape))
 
     def _adopt(self, machines: Machines) -> Self:
         self.weights_, self.biases_ = machines.weights, machines.biases

@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Gt, Lt
+from scipy.sparse import diags_array
 
 from facebench import FloatArray
 from facebench.base import Array, Value
@@ -20,7 +21,7 @@ def regression_path(
     units = np.where(np.ptp(outputs, axis=1) > 0, outputs.std(axis=1), 1.0)
     targets, widths = outputs / units[:, None], epsilon / units
     return [
-        Machines(machines.weights * units[:, None], machines.biases * units)
+        Machines(diags_array(units) @ machines.weights, machines.biases * units)
         for machines in solve_path(gram, targets, costs, max_iter, widths)
     ]
 

@@ -35,7 +35,7 @@ def test_each_solution_meets_the_optimality_conditions(name, width):
     gram, targets = GRAMS[name], SIGNS if width is None else NUMBERS + 1e6
     path = solve_path(gram, targets, COSTS, 10**6, None if width is None else np.full(2, width))
     for cost, machines in zip(COSTS, path, strict=True):
-        weights = machines.weights
+        weights = machines.weights.toarray()
         lowest, highest = -cost, cost
         if width is None:
             lowest, highest = cost * np.minimum(targets, 0), cost * np.maximum(targets, 0)
@@ -53,7 +53,8 @@ def test_the_path_ends_where_libsvm_does_from_scratch(name, width):
     gram, targets = GRAMS[name], SIGNS if width is None else NUMBERS
     path = solve_path(gram, targets, COSTS, 10**6, None if width is None else np.full(2, width))
     for cost, machines in zip(COSTS, path, strict=True):
-        for target, weights, bias in zip(targets, machines.weights, machines.biases, strict=True):
+        solutions = zip(targets, machines.weights.toarray(), machines.biases, strict=True)
+        for target, weights, bias in solutions:
             shared = {"kernel": "precomputed", "C": cost, "tol": 1e-5}
             if width is None:
                 expected = SVC(**shared).fit(gram, target).decision_function(gram)
@@ -62,12 +63,22 @@ def test_the_path_ends_where_libsvm_does_from_scratch(name, width):
             assert_allclose(gram @ weights + bias, expected, atol=0.01)
 
 
+@pytest.mark.parametrize("unit", [1e-14, 1.0, 1e12])
+def test_one_sample_a_class_has_libsvms_margins_at_extreme_costs(unit):
+    gram, costs = unit * GAUSSIAN[:12, :12], (1e-12, 1.0, 1e4, 1e8)
+    targets = 2 * np.eye(12) - 1
+    for cost, machines in zip(costs, solve_path(gram, targets, costs, 10**6), strict=True):
+        svc = SVC(kernel="precomputed", C=cost, tol=1e-5)
+        expected = [svc.fit(gram, target).decision_function(gram) for target in targets]
+        assert_allclose(machines.weights @ gram + machines.biases[:, None], expected, atol=0.01)
+
+
 def test_a_solve_that_is_cut_short_is_feasible_and_gains_by_more_iterations():
     gram, objectives = GRAMS["low rank"], []
     for max_iter in (1, 1203, 1204, 5000, 20_000):
         with pytest.warns(ConvergenceWarning, match=f"limit of {max_iter:,} iterations"):
             [machines] = solve_path(gram, SIGNS[:1], [1e4], max_iter)
-        [weights] = machines.weights
+        [weights] = machines.weights.toarray()
         assert weights.sum() == pytest.approx(0, abs=1e-6)
         assert 0 <= (weights * SIGNS[0]).min() <= (weights * SIGNS[0]).max() <= 1e4
         objectives.append(weights @ gram @ weights / 2 - SIGNS[0] @ weights)
@@ -80,17 +91,17 @@ def test_many_classes_have_the_margins_that_each_has_alone():
     gram = np.exp(-0.05 * cdist(vectors, vectors[:450], "sqeuclidean")).astype(np.float32)
     svm = Svm().fit(gram[:450], labels[:450])
     margins = svm.decision_function(gram[450:])
-    assert_allclose(margins, gram[450:] @ svm.weights_.T + svm.biases_, atol=1e-9)
+    assert_allclose(margins, gram[450:] @ svm.weights_.toarray().T + svm.biases_, atol=1e-9)
     for label in (0, 63, 64, 149):
         alone = Svm().fit(gram[:450], labels[:450] == label)
-        assert_array_equal(svm.weights_[label], alone.weights_[1])
+        assert_array_equal(svm.weights_.toarray()[label], alone.weights_.toarray()[1])
 
 
 def test_the_layout_of_the_matrix_changes_nothing():
     gram = GRAMS["float32"]
     [expected] = solve_path(gram, SIGNS, [1], 10**6)
     [found] = solve_path(np.asfortranarray(gram), np.asfortranarray(SIGNS), [1.0], 10**6)
-    assert_array_equal(found.weights, expected.weights)
+    assert_array_equal(found.weights.toarray(), expected.weights.toarray())
     assert gram.flags.writeable
 
 
