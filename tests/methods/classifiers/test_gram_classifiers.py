@@ -8,6 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge as LinearRidge
+from sklearn.metrics import make_scorer, roc_auc_score
+from sklearn.model_selection import cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, SVR
@@ -187,6 +189,13 @@ def test_an_angle_that_never_changes_is_predicted(classifier):
 def test_two_classes_of_one_sample_have_a_score_each(classifier):
     scores = classifier.fit(np.eye(2), np.array(["b", "a"])).decision_function(np.eye(2))
     assert_array_equal(scores.argmax(axis=1), [1, 0])
+
+
+def test_the_documented_scorer_gives_scikit_learns_auc_for_two_classes():
+    auc = make_scorer(lambda y, s: roc_auc_score(y, s[:, 1]), response_method="decision_function")
+    y, svc = np.where(LABELS < "c", "no", "yes"), SVC(kernel="precomputed", C=1)
+    expected = cross_val_score(svc, TRAINING, y, scoring="roc_auc")
+    assert_allclose(cross_val_score(Svm(C=1), TRAINING, y, scoring=auc), expected)
 
 
 @pytest.mark.parametrize(("classifier", "y"), CASES)
