@@ -1,6 +1,7 @@
 """All of a run's predictions as one table, with the samples' names and columns."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -27,13 +28,17 @@ def prediction_blocks(run: Run, convert: Callable[[Array], Array]) -> Iterator[d
     """
     names = convert(run.names)
     described = {name: convert(column) for name, column in _sample_columns(run).items()}
+    # A row may lack a metric that others have, as where a sweep turns the search for faces off.
+    firsts = (own for row in run.rows for own in islice(predictions_of(run, row), 1))
+    measured = dict.fromkeys(name for own in firsts for name in own.values)
     for row in run.rows:
         for own in predictions_of(run, row):
             count = len(next(iter(own.samples.values())))
             heads = {"setting": row.setting, "method": row.method, "split": own.split}
             block = {name: convert(np.array([head])).repeat(count) for name, head in heads.items()}
             block |= {side: names[rows] for side, rows in own.samples.items()}
-            for name, values in own.values.items():
+            for name in measured:
+                values = own.values.get(name, np.full(count, np.nan))
                 block[name] = convert(_as_flags(values) if name == "correct" else values)
             for side, rows in own.samples.items():
                 for name, column in described.items():
