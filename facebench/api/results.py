@@ -28,7 +28,7 @@ from facebench.results.confusion import (
     person_scores,
     predicts_labels,
 )
-from facebench.results.grouping import as_measured, check_pairs_kept, columns_of, with_columns
+from facebench.results.grouping import as_measured, check_pairs_kept, with_columns
 from facebench.results.prediction_table import prediction_blocks
 from facebench.results.records import COLUMNS, Record, records_of
 from facebench.results.run import Run
@@ -139,7 +139,7 @@ class Results:
         return frame.drop(index=NO_FACE, errors="ignore")
 
     def by_person(self, metric: str | None = None, setting: str | None = None) -> "pd.DataFrame":
-        """Score each tested person or, where people aren't known, each class.
+        """Score each tested person or, where people aren't known, each class or group.
 
         Parameters
         ----------
@@ -156,7 +156,7 @@ class Results:
         import pandas as pd
 
         setting, column = self._setting(setting), person_column(self.run)
-        if column not in columns_of(self.run):
+        if column is None:
             raise InputError("This run knows neither people nor classes. Use by() with a column.")
         check_pairs_kept(self.run, column)
         known = list(self._analysis.metrics)
@@ -164,7 +164,7 @@ class Results:
         if (metric := metric or known[0]) not in known:
             raise unknown_name("metric", metric, known)
         methods = [row.method for row in self.run.rows if row.setting == setting]
-        people, scores = person_scores(self._analysis, setting, methods, metric)
+        people, scores = person_scores(self._analysis, column, setting, methods, metric)
         return pd.DataFrame(scores, pd.Index(people, name=column), pd.Index(methods, name="method"))
 
     @property

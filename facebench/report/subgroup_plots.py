@@ -20,7 +20,7 @@ from facebench.results.confusion import (
     person_scores,
     predicts_labels,
 )
-from facebench.results.subgroups import Breakdown, breakdowns_of
+from facebench.results.subgroups import Breakdown, Subgroup, breakdowns_of
 
 _MOST_SUBGROUPS, _MOST_LABELS, _MOST_PEOPLE = 14, 40, 40
 _MOST_NUMBERED = 10
@@ -51,11 +51,14 @@ def _subgroups(whole: Breakdown, merits: Mapping[str, float], labels: Mapping[st
     def paint(canvas: Canvas) -> None:
         entries = {}
         all_axes = panels(canvas, [""] * len(metrics))
-        canvas.set_figheight(canvas.get_figheight() * max(0.7, count * (len(methods) + 2) / 45))
+        canvas.set_figheight(
+            canvas.get_figheight() * max(0.7, count * max(len(methods) + 2, 4) / 45)
+        )
         for axes, metric in zip(all_axes, metrics, strict=True):
             axes.set(xlabel=heading_of(metric), ylim=(count - 0.5, -0.5))
             axes.set_ylabel(wrapped(column, 40))
-            axes.set_yticks(range(count), [wrapped(own.value, 18) for own in whole.subgroups])
+            ticks = [_tick(own, setting, methods[0], metric.name) for own in whole.subgroups]
+            axes.set_yticks(range(count), ticks)
             axes.set_yticks(np.arange(count - 1) + 0.5, minor=True)
             axes.tick_params(axis="y", which="both", length=0)
             axes.grid(axis="y", visible=False)
@@ -71,6 +74,13 @@ def _subgroups(whole: Breakdown, merits: Mapping[str, float], labels: Mapping[st
 
     title = f"By {column}, with 95% intervals: {title_of(whole.setting)}{remark}"
     return Plot(f"subgroups-{column}-{setting}", title, paint)
+
+
+def _tick(subgroup: Subgroup, setting: str, method: str, metric: str) -> str:
+    """Name a subgroup. Without the remark, a point that has no interval would look certain."""
+    scored = subgroup.value_of(setting, method, metric) is not None
+    small = scored and subgroup.too_small(method, metric)
+    return wrapped(subgroup.value, 18) + " (too small)" * small
 
 
 def _confusion(analysis: Analysis, setting: Setting, method: str, label: str) -> Iterator[Plot]:
@@ -109,10 +119,11 @@ def _people(
     analysis: Analysis, setting: Setting, methods: list[str], labels: Mapping[str, str]
 ) -> Plot:
     metric = analysis.run.metrics[0]
-    names, scores = person_scores(analysis, setting.name, methods, metric.name)
+    names, scores = person_scores(analysis, "person", setting.name, methods, metric.name)
     tested = np.flatnonzero(~np.isnan(scores[:, 0]))
     merit = scores[tested, 0] * (-1 if metric.better == "lower" else 1)
     shown = tested[np.argsort(merit, kind="stable")][:_MOST_PEOPLE]
+    drawn = best_of(merits_in(analysis, setting.name))[0]  # whose colours the other plots show
 
     def paint(canvas: Canvas) -> None:
         (axes,) = panels(canvas, [""])
@@ -121,7 +132,7 @@ def _people(
         axes.set_yticks(range(len(shown)), [wrapped(names[i], 40) for i in shown], fontsize=8)
         entries = {}
         for index, (method, own) in enumerate(zip(methods, scores[shown].T, strict=True)):
-            style = {"linestyle": "none", "zorder": 9 - index, **look(index)}
+            style = {"linestyle": "none", "zorder": 9 - index, **look(drawn.index(method))}
             (entries[labels[method]],) = axes.plot(own * scale_of(metric), range(len(own)), **style)
         legend(canvas, entries)
 

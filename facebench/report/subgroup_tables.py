@@ -46,17 +46,18 @@ def subgroup_tables(
     for name, metric in whole.metrics.items():
         if name in analysis.metrics and name not in wanted:
             continue
-        lines = []
+        lines, any_scored = [], False
         for subgroup in whole.subgroups:
             cells = tuple(cell(subgroup, method, metric) for method in methods)
             scored = [method for method, own in zip(methods, cells, strict=True) if own.value]
             if not scored and subgroup.value == MIXED:
                 continue
+            any_scored |= bool(scored) and subgroup.value != MIXED
             size = subgroup.size_text(scored[0], name) if scored else "no score"
             small = any(subgroup.too_small(method, name) for method in scored)
             lines.append(Line(subgroup.value, "", size + ": too small to judge" * small, (), cells))
         unknown = all(whole.values(method, name) is None for method in methods)
-        if not methods or not (unknown or any(own.value for line in lines for own in line.cells)):
+        if not methods or not (unknown or any_scored):
             continue
         gaps = [whole.gap(method, name) for method in methods]
         if any(gaps):

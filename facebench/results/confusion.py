@@ -37,19 +37,19 @@ def confusion_of(run: Run, row: Row) -> tuple[list[str], IntArray]:
     return names, counts.reshape(len(names), -1)
 
 
-def person_column(run: Run) -> str:
-    """Return the column of who is shown or, where that is unknown, of the class."""
+def person_column(run: Run) -> str | None:
+    """Return the column of who is shown or, where that is unknown, of the class or the group."""
     columns = columns_of(run)
-    return "label" if "label" in columns and "person" not in columns else "person"
+    return next((name for name in ("person", "label", "group") if name in columns), None)
 
 
 def person_scores(
-    analysis: Analysis, setting: str, methods: list[str], metric: str
+    analysis: Analysis, column: str, setting: str, methods: list[str], metric: str
 ) -> tuple[list[str], FloatArray]:
     """Return the tested people, and their (n_people, n_methods) scores: NaN where there is none."""
     run = analysis.run
     own = next(each for each in run.settings if each.name == setting)
-    grouping = group_by(columns_of(run), person_column(run))
+    grouping = group_by(columns_of(run), column)
     breakdown = Breakdown(run, own, analysis.designs[setting], grouping)
     people = [person for person in breakdown.subgroups if person.in_gap]
     scores = [[person.value_of(setting, m, metric) for m in methods] for person in people]

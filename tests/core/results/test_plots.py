@@ -164,3 +164,21 @@ def test_a_fraction_beside_counts_is_drawn_at_its_count():
     assert training_sizes(replace(run, settings=(few, half))) == {"train3": 3, "train5": 5}
     fractions = replace(run, settings=(replace(few, training_size=0.3), half))
     assert training_sizes(fractions) == {"train3": 0.3, "train5": 0.5}
+
+
+def test_subgroup_plots_mark_small_subgroups_and_keep_each_methods_colour():
+    run = identity_run(sizes=(3,), columns={"site": np.where(np.arange(120) < 10, "a", "b")})
+    found = plots(Results(run).by("site").run)
+    subgroups, people = (
+        painted(next(plot for name, plot in found.items() if name.startswith(start)))
+        for start in ("subgroups", "people")
+    )
+    ticks = [tick.get_text() for tick in subgroups.axes[0].get_yticklabels()]
+    assert ticks == ["a (too small)", "b"]
+
+    def colours(canvas):
+        (key,) = canvas.legends
+        both = zip(key.get_texts(), key.legend_handles, strict=True)
+        return {(text.get_text(), line.get_color()) for text, line in both}
+
+    assert colours(people) <= colours(subgroups)
