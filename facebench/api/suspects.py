@@ -125,15 +125,15 @@ class Suspects:
             yield "The data is generated."
         judges = ", ".join(f"{judge} ({audit.accuracy[judge]:.1%})" for judge in audit.judges)
         yield (
-            f"{audit.n_judged:,} labels were checked by cross-validation. The judges, with the "
-            f"share of labels that each predicts: {judges}."
+            f"{audit.n_judged:,} labels were checked by cross-validation. The judges and their "
+            f"accuracy: {judges}."
         )
         if audit.accuracy[audit.judges[0]] < _WEAK:
-            yield "That is too few to find most wrong labels. Try a stronger --method."
+            yield "At that accuracy, many wrong labels are missed. Try a stronger --method."
         if self._listed and not audit.are_people:
             yield "Where classes blend into each other, a suspect may only be atypical."
         if more := len(audit.samples) - len(self._listed):
-            yield (f"Less probable suspects: {more:,}. --top {len(audit.samples)} lists all.")
+            yield f"Less probable suspects: {more:,}. --top {len(audit.samples)} lists all."
         if audit.unjudged:
             yield (
                 "Not checked, for lack of a face or of another shot of their class: "

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -96,6 +97,7 @@ def _distinct(cells: Sequence[str]) -> tuple[list[str], Array]:
 
 def _as_text(value: object) -> str:
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    text = text.removesuffix(" 00:00:00") if isinstance(value, datetime) else text
     gap = text == "nan" if isinstance(value, Real) else text in ("None", "<NA>", "NaT")
     return "" if gap else text
 

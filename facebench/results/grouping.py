@@ -83,6 +83,7 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
         binned = _is_binned(name, column)
         values, own = (_in_bands if binned else _by_number)(column[known])
     else:
+        _refuse_stray_text(name, column)
         text, binned = column.astype(str), False
         known = (text != "") & (text != MISSING)
         values, own = in_natural_order(_in_one_case(text[known]))
@@ -112,7 +113,6 @@ def checked_columns(columns: Mapping[str, Array], by: Sequence[str] | str) -> tu
     """Return the names for ``--by`` as the data spells them, or raise `InputError`."""
     groupings = [group_by(columns, name) for name in ([by] if isinstance(by, str) else by)]
     for grouping in groupings:
-        _refuse_stray_text(grouping.column, columns[grouping.column])
         if len(grouping.values) > MOST_SUBGROUPS:
             raise InputError(
                 f"--by {grouping.column} gives {len(grouping.values):,} subgroups, and at most "
@@ -154,7 +154,7 @@ def _is_binned(name: str, numbers: Array) -> bool:
 
 def _with_many_numbers(name: str, column: Array) -> Column | None:
     """Read a column of text, if it holds enough numbers to bin and they aren't identifiers."""
-    if column.dtype.kind != "U":
+    if column.dtype.kind != "U" or name.casefold() in _NAMES:
         return None
     cells = Column.of_text(column.tolist())
     return cells if _is_binned(name, cells.numbers) and not cells.has_codes else None

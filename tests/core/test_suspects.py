@@ -127,6 +127,17 @@ def test_what_cant_be_checked_is_refused(arguments, message):
         suspects(**{"vectors": vectors, "labels": labels} | arguments)
 
 
+def test_a_run_of_verification_is_checked_as_one_of_identity(tmp_path):
+    vectors, labels = people([6] * 8)
+    labels[0] = "p5"
+    paths = [f"{label}/{row}.jpg" for row, label in enumerate(labels)]
+    np.savez(tmp_path / "net.npz", paths=paths, vectors=vectors)
+    options = {"embeddings": {"net": tmp_path / "net.npz"}, "splits": 1, "out": tmp_path / "run"}
+    fb.compare("folder", "net", task="verification", jobs=1, **options)
+    found = fb.find_suspects(run=tmp_path / "run", task="identity", jobs=1)
+    assert found.samples[["sample", "suggested"]].to_numpy().tolist() == [["p5/0.jpg", "p0"]]
+
+
 def test_the_command_takes_a_folder_or_a_run_and_prints_names_as_text(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(fb.Results, "save_plots", lambda *_, **__: [])
     truth = np.repeat(["=1+1", "b", "c", "d", "e", "f"], 8)

@@ -109,4 +109,6 @@ def test_stray_text_among_numbers_is_named():
     ages = np.r_[(np.arange(60) % 30).astype(str), ["#DIV/0!"]]
     with pytest.raises(InputError, match="holds numbers, but also '#DIV/0!'"):
         checked_columns({"age": ages}, "age")
+    with pytest.raises(InputError, match="holds numbers, but also '#DIV/0!'"):
+        checked_columns({"age": ages[30:]}, "age")  # in which no value repeats
     assert checked_columns({"person": ages}, "person") == ("person",)

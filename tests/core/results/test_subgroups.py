@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 from dataclasses import replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -178,6 +179,43 @@ def test_the_confusion_matrix_and_each_persons_accuracy_agree_with_pandas():
     assert np.allclose(results.by_person(), expected)
     with pytest.raises(fb.InputError, match="predicts no labels"):
         fb.Results(pose_run()).confusion_matrix()
+
+
+def test_groups_stand_for_people_who_arent_named():
+    vectors, people, columns = population()
+    protocol = Arrays(vectors, groups=people, columns=columns, target="age")
+    results = fb.compare(protocol, METHOD, splits=1, jobs=1)
+    expected = results.predictions.query("method == @METHOD").groupby("group").error.mean()
+    assert results.by_person()[METHOD].to_dict() == pytest.approx(expected.to_dict())
+
+
+def test_a_metric_that_only_some_rows_have_shifts_no_column(tmp_path):
+    run = pose_run()
+    first, *others = run.rows
+    metric = replace(run.metrics[0], name="extra")
+    outcomes = [
+        replace(o, values={**o.values, "extra": o.values["yaw_mae"]}) for o in first.outcomes
+    ]
+    for rows in permutations([replace(first, outcomes=tuple(outcomes)), others[0]]):
+        mixed = replace(run, rows=rows, metrics=(*run.metrics, metric))
+        prediction_file.write_predictions(mixed, tmp_path)
+        for table in (fb.Results(mixed).predictions, pd.read_csv(tmp_path / "predictions.csv")):
+            assert (table.extra.notna() == (table.method == first.method)).all()
+            assert set(table.person) <= set(run.units)
+
+
+def test_values_from_pandas_are_named_as_pandas_shows_them():
+    vectors, people, _ = population(8, 3)
+    columns = {
+        "day": pd.to_datetime(["2024-05-01", "2024-05-02", None] * 8),
+        "flag": pd.array([False, True, None] * 8, "boolean"),
+        "size": [0.5, 2.0, np.nan] * 8,
+        "code": ["01", "1.0", None] * 8,
+    }
+    results = fb.compare(Arrays(vectors, people, columns=columns), METHOD, splits=5, jobs=1)
+    expected = [["2024-05-01", "2024-05-02"], ["False", "True"], ["0.5", "2"], ["01", "1.0"]]
+    for name, values in zip(columns, expected, strict=True):
+        assert list(scores_of(results.by(name), "accuracy", name).index) == [*values, "(missing)"]
 
 
 def test_names_and_values_stay_text(tmp_path):
