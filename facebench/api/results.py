@@ -28,7 +28,7 @@ from facebench.results.confusion import (
     person_scores,
     predicts_labels,
 )
-from facebench.results.grouping import as_measured, check_pairs_kept, with_columns
+from facebench.results.grouping import as_numeric, check_pairs_kept, with_columns
 from facebench.results.prediction_table import prediction_blocks
 from facebench.results.records import COLUMNS, Record, records_of
 from facebench.results.run import Run
@@ -86,7 +86,7 @@ class Results:
         def objects(column: Array) -> Array:
             return column.astype(object) if column.dtype.kind == "U" else column
 
-        columns = {name: as_measured(name, own) for name, own in self.run.columns.items()}
+        columns = {name: as_numeric(name, own) for name, own in self.run.columns.items()}
         blocks = list(prediction_blocks(replace(self.run, columns=columns), objects))
         names = blocks[0] if blocks else ()
         frame = pd.DataFrame({name: np.concatenate([b[name] for b in blocks]) for name in names})

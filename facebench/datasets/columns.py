@@ -69,7 +69,7 @@ class Column(NamedTuple):
 
     @property
     def values(self) -> Array:
-        """The text, unless numbers lose nothing of it, as they would of "01", "1.10" or "1e5"."""
+        """Numbers if that changes no cell's spelling, as it would for "01" or "1.10". Else text."""
         if (np.abs(self.numbers) > _LARGEST_EXACT).any():
             return self.text
         if not (gaps := np.isnan(self.numbers)).any():

@@ -46,7 +46,7 @@ def folds_of(experiment: Experiment, seed: int) -> Setting:
     sides = [rows for s in settings for own in s.splits for rows in (own.train, own.test)]
     rows = np.unique(np.concatenate(sides + [own.reference for s in settings for own in s.splits]))
     groups = tie_identical(samples, join_groups(*(setting.groups for setting in settings)))
-    fold = _dealt(samples.target[rows], rows if groups is None else groups[rows], seed)
+    fold = _assign_folds(samples.target[rows], rows if groups is None else groups[rows], seed)
     if not fold.any():
         raise InputError(
             "All samples are in one group, so none can be tested on the others. Leave the groups "
@@ -56,7 +56,7 @@ def folds_of(experiment: Experiment, seed: int) -> Setting:
     return Setting("cross-validation", splits, groups=groups)
 
 
-def _dealt(labels: Array, groups: Array, seed: int) -> IntArray:
+def _assign_folds(labels: Array, groups: Array, seed: int) -> IntArray:
     """Deal the groups to the folds, class by class, which parts even a class of two.
 
     scikit-learn's StratifiedGroupKFold doesn't promise that, and is slow for many classes.

@@ -64,7 +64,7 @@ def columns_of(data: Run | Samples, target_names: Sequence[str] = ()) -> dict[st
     return {name: column for name, column in columns.items() if column.ndim == 1}
 
 
-def as_measured(name: str, column: Array) -> Array:
+def as_numeric(name: str, column: Array) -> Array:
     """Return a column of text as numbers if it is one to bin, and any other column as it is."""
     cells = _with_many_numbers(name, column)
     return column if cells is None or _stray(cells).any() else cells.numbers
@@ -77,7 +77,7 @@ def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
         if not alike:
             raise unknown_name("column", name, columns)
         name = alike[0]
-    column = as_measured(name, columns[name])
+    column = as_numeric(name, columns[name])
     if column.dtype.kind in "iuf":
         known = np.isfinite(column)
         binned = _is_binned(name, column)
@@ -141,7 +141,7 @@ def check_pairs_kept(run: Run, name: str) -> None:
             )
 
 
-def places_by_code(codes: IntArray, count: int) -> list[IntArray]:
+def indices_by_code(codes: IntArray, count: int) -> list[IntArray]:
     """Return, for each code from 0 to `count` − 1, the ascending indices at which it stands."""
     ends = np.bincount(codes, minlength=count).cumsum()
     return np.split(np.argsort(codes, kind="stable"), ends[:-1])

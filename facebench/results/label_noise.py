@@ -42,7 +42,7 @@ class HeldOut:
         return ~np.isnan(self.label_score)
 
 
-def chance_mislabelled(held: HeldOut, fit_on: BoolArray) -> FloatArray:
+def mislabel_probability(held: HeldOut, fit_on: BoolArray) -> FloatArray:
     """Return, for each sample, the chance that it belongs to the predicted class and not its own.
 
     Parameters

@@ -21,7 +21,7 @@ from facebench.results.grouping import (
     columns_of,
     group_by,
     groupings_of,
-    places_by_code,
+    indices_by_code,
 )
 from facebench.results.scoring import BUCKETS, measure, measure_pairs
 from facebench.tasks.error_rates import ERROR_RATES
@@ -117,7 +117,7 @@ def _of_samples(
     test, count = np.asarray(split.test), len(grouping.values)
     values = {metric.name: np.full(len(test), np.nan) for metric in metrics}
     bias = {metric.name: np.zeros(count) for metric in metrics}
-    for code, at in enumerate(places_by_code(grouping.codes[test], count)):
+    for code, at in enumerate(indices_by_code(grouping.codes[test], count)):
         columns = {name: column[at] for name, column in prediction.columns.items()}
         part = samples, _part_of(split, test[at]), replace(prediction, columns=columns)
         for metric in metrics if len(at) else ():
@@ -146,7 +146,7 @@ def _of_pairs(
     samples = replace(samples, units=np.unique(samples.units, return_inverse=True)[1])
     place = np.zeros(len(samples), int)
     place[test] = np.arange(len(test))
-    for code, at in enumerate(places_by_code(np.where(left == right, left, count), count + 1)):
+    for code, at in enumerate(indices_by_code(np.where(left == right, left, count), count + 1)):
         for wanted, own_pairs in _scorable(metrics, pairs.take(at)):
             shown = _samples_in(own_pairs, len(samples))
             part = _part_of(split, shown), replace(prediction, pairs=own_pairs)

@@ -14,7 +14,7 @@ from facebench.base.samples import Samples, Setting, Split
 from facebench.results.analysis import Analysis, Scores, numbered_predictions
 from facebench.results.estimates import Design, Estimate, estimate
 from facebench.results.gaps import Gap, SubgroupScore, largest_gap
-from facebench.results.grouping import MISSING, Grouping, columns_of, group_by, places_by_code
+from facebench.results.grouping import MISSING, Grouping, columns_of, group_by, indices_by_code
 from facebench.results.run import Run
 from facebench.results.subgroup_values import built_in, is_mean, subgroup_values
 from facebench.results.variance import variance
@@ -64,7 +64,7 @@ class Breakdown:
         }
         self.labels_are_units = np.array_equal(design.unit, design.label)
         self.blocks = jackknife_blocks(design.unit)
-        entries = places_by_code(grouping.codes[design.tested], len(grouping.values))
+        entries = indices_by_code(grouping.codes[design.tested], len(grouping.values))
         if self.of_pairs:
             entries.append(np.arange(len(design.tested)))
         self.subgroups = [Subgroup(self, code, own) for code, own in enumerate(entries) if len(own)]

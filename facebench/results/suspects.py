@@ -9,8 +9,8 @@ from facebench.base.kinds import Array, IntArray, TextArray
 from facebench.base.rows import Outcome, Row
 from facebench.base.samples import Setting, Split
 from facebench.errors import InputError
-from facebench.results.label_noise import HeldOut, chance_mislabelled
-from facebench.results.twins import twin_classes
+from facebench.results.duplicate_classes import duplicate_classes
+from facebench.results.label_noise import HeldOut, mislabel_probability
 
 MOST_JUDGES = 3
 _NEAR = 0.03
@@ -76,35 +76,35 @@ def audit_labels(
 
     groups = tested if folds.groups is None else folds.groups[tested]
     # Classes that aren't people, such as two expressions, may be alike without any fault.
-    found = [twin_classes(held[judge], groups) if are_people else {} for judge in judges]
-    twins = {
+    found = [duplicate_classes(held[judge], groups) if are_people else {} for judge in judges]
+    duplicates = {
         p: float(np.mean([own[p] for own in found]))
         for p in found[0]
         if all(p in own for own in found)
     }
-    chances = []
+    probabilities = []
     for own in (held[judge] for judge in judges):
         ends = np.sort([label, own.predicted], axis=0).T.tolist()
-        between_twins = np.array([tuple(pair) in twins for pair in ends])
-        chances.append(chance_mislabelled(own, judged & ~between_twins))
+        between_duplicates = np.array([tuple(pair) in duplicates for pair in ends])
+        probabilities.append(mislabel_probability(own, judged & ~between_duplicates))
     predicted = np.array([held[judge].predicted for judge in judges])
-    chance = np.mean(chances, axis=0) * (predicted == predicted[0]).all(axis=0)
+    probability = np.mean(probabilities, axis=0) * (predicted == predicted[0]).all(axis=0)
 
     sizes, text = np.bincount(label), classes.tolist()
     return LabelAudit(
         samples=tuple(
             SuspectSample(
-                str(names[tested[k]]), text[label[k]], text[predicted[0, k]], float(chance[k])
+                str(names[tested[k]]), text[label[k]], text[predicted[0, k]], float(probability[k])
             )
-            for k in np.lexsort((tested, -chance))[: np.count_nonzero(chance)]
+            for k in np.lexsort((tested, -probability))[: np.count_nonzero(probability)]
         ),
         pairs=tuple(
             SuspectPair(
                 text[min(pair, key=sizes.__getitem__)],
                 text[max(pair[::-1], key=sizes.__getitem__)],
-                twins[pair],
+                duplicates[pair],
             )
-            for pair in sorted(twins, key=lambda pair: (-twins[pair], pair))
+            for pair in sorted(duplicates, key=lambda pair: (-duplicates[pair], pair))
         ),
         accuracy={method: accuracy[method] for method in ranked},
         judges=tuple(judges),

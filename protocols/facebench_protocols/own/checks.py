@@ -39,7 +39,7 @@ def refuse_twin_labels(source: str, noun: str, labels: Iterable[str]) -> None:
             )
 
 
-def refuse_hopeless(inventory: Inventory, request: Request) -> None:
+def check_splittable(inventory: Inventory, request: Request) -> None:
     """Find out from the target alone whether the splits can be made, and fit in memory."""
     source, count, strata = inventory.source, len(inventory.names), inventory.strata
     refuse_too_many(source, count, request.needs_pictures and inventory.kind != "vectors")
@@ -82,11 +82,11 @@ def split_findings(
     if samples.data.size:
         trained = {digest_of(samples.data[row]): names[row] for row in np.flatnonzero(training)}
         tested = np.flatnonzero(~training)
-        twins = ((names[row], trained.get(digest_of(samples.data[row]))) for row in tested)
+        matches = ((names[row], trained.get(digest_of(samples.data[row]))) for row in tested)
         findings["Test samples identical to a training sample, which makes the scores too high"] = [
-            f"{name} = {twin}" for name, twin in twins if twin
+            f"{name} = {match}" for name, match in matches if match
         ]
-    if inventory.parts_people and (people := inventory.labels) is not None:
+    if inventory.person_disjoint and (people := inventory.labels) is not None:
         known = np.intersect1d(people[training], people[~training]).tolist()
         findings["People on both sides of the split, so the scores may be too good"] = known
     if groups is not None:

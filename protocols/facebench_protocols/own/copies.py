@@ -177,10 +177,10 @@ def _splittable(
 ) -> list[list[int]]:
     """Keep as many links as leave every class something to train on and something to test."""
     classes, count = _classes(inventory), len(samples)
-    units = _numbered(tie_identical(samples, inventory.whole()), count)
+    units = _numbered(tie_identical(samples, inventory.split_groups()), count)
     within = [(a, b) for a, b in links if classes[a] == classes[b]]
     for allowed in (links, within):
-        sets = _sets(count, _leaving_two(allowed, units, classes))
+        sets = _sets(count, _keeping_two_units(allowed, units, classes))
         try:
             ties = _groups(inventory, sets) if sets else None
             draw_settings(inventory, replace(samples, ties=ties), request)
@@ -190,7 +190,7 @@ def _splittable(
     return []
 
 
-def _leaving_two(
+def _keeping_two_units(
     links: Sequence[tuple[int, int]], units: IntArray, classes: IntArray
 ) -> list[tuple[int, int]]:
     """Drop each link that would make a class one unit, which can't both train and test."""

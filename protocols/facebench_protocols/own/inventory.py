@@ -70,7 +70,7 @@ class Inventory:
         return self.goal.strata(self.target)
 
     @property
-    def parts_people(self) -> bool:
+    def person_disjoint(self) -> bool:
         """Whether the test people must be others than those trained on.
 
         Angles are measured on known people too, unless a group says otherwise.
@@ -79,17 +79,21 @@ class Inventory:
             return self.goal.scores_pairs
         return self.labels is not None and self.goal.target_type != "angles"
 
-    def whole(self) -> Array | None:
+    def split_groups(self) -> Array | None:
         """Return what a drawn split keeps on one side, apart from copies."""
         if self.goal.scores_pairs:
             return self.labels
-        return join_groups(self.labels, self.groups) if self.parts_people else self.groups
+        return join_groups(self.labels, self.groups) if self.person_disjoint else self.groups
 
     def units(self) -> tuple[str, Array | None]:
         """Return the name of what intervals resample, and each sample's unit if either is known."""
         if self.labels is None:
             return "groups", self.groups
-        if self.groups is not None and not self.parts_people and _cross(self.groups, self.labels):
+        if (
+            self.groups is not None
+            and not self.person_disjoint
+            and _cross(self.groups, self.labels)
+        ):
             return "groups", self.groups
         return "people", self.labels
 

@@ -20,7 +20,7 @@ from facebench import (
 from facebench.base import Array, Kind, Request, digest_of, listed, log
 from facebench.datasets import CroppedSet, contact_sheets, tie_identical
 from facebench_protocols.loading import Side
-from facebench_protocols.own.checks import refuse_hopeless, split_findings
+from facebench_protocols.own.checks import check_splittable, split_findings
 from facebench_protocols.own.copies import Copies, near_copies
 from facebench_protocols.own.faces import (
     advice_on,
@@ -86,8 +86,8 @@ class OwnData(Protocol):
             why = "--train or --splits draws new ones" if redrawn else "a model learns from all"
             log.info(f"The given split is set aside, since {why}.")
             inventory = replace(inventory, training=None)
-        tell(inventory.remarks)
-        refuse_hopeless(inventory, request)
+        log_remarks(inventory.remarks)
+        check_splittable(inventory, request)
 
         record: dict[str, Any]
         if request.needs_pictures:
@@ -186,7 +186,7 @@ def experiment_of(
     contact_sheet: bool,
 ) -> Experiment:
     """Log the findings, and store them in the experiment."""
-    tell(findings)
+    log_remarks(findings)
     if advice := advice_on(cropped):
         log.warning(advice)
     remarks = {**inventory.remarks, **findings}
@@ -216,7 +216,7 @@ def experiment_of(
     )
 
 
-def tell(remarks: Mapping[str, Sequence[str]]) -> None:
+def log_remarks(remarks: Mapping[str, Sequence[str]]) -> None:
     """Warn of each remark, with the first names that it concerns."""
     for remark, names in remarks.items():
         log.warning(f"{remark}: {listed(names)}.")

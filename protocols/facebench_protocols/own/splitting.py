@@ -33,7 +33,7 @@ def settings_of(
         name, split = "given", split_of(inventory.training)
     else:
         return draw_settings(inventory, samples, request, copies)
-    groups = _whole(inventory, samples, copies)
+    groups = _tied_groups(inventory, samples, copies)
     return (Setting(name, (split,), groups=groups, overlap="The user gave it, and is told."),)
 
 
@@ -61,7 +61,7 @@ def draw_settings(
 ) -> tuple[Setting, ...]:
     """Draw a setting for each training size, or raise an `InputError` with advice."""
     if inventory.goal.scores_pairs:
-        people = _whole(inventory, samples, copies)
+        people = _tied_groups(inventory, samples, copies)
         assert people is not None
         sizes = dict.fromkeys(request.train or TRAIN)
         return tuple(_by_person(inventory, samples, people, size, request) for size in sizes)
@@ -69,7 +69,7 @@ def draw_settings(
     classed = samples if strata is None else replace(samples, target=strata)
     try:
         return drawn_settings(
-            classed, request, TRAIN, SPLITS, inventory.whole(), strata is not None
+            classed, request, TRAIN, SPLITS, inventory.split_groups(), strata is not None
         )
     except InputError as error:
         raise InputError(f"{inventory.source}: {error}{_hint(inventory, request)}") from None
@@ -89,7 +89,7 @@ def _hint(inventory: Inventory, request: Request) -> str:
         needed, sizes = max(2, int(size) + 1), np.unique(strata, return_counts=True)[1]
         if 2 <= (sizes >= needed).sum() < len(sizes):
             return f" --min-per-class {needed} does that."
-    if inventory.parts_people:
+    if inventory.person_disjoint:
         return (
             " Each label counts as a person, whose samples form a group. If the labels aren't "
             "people, give that column another name."
@@ -97,10 +97,12 @@ def _hint(inventory: Inventory, request: Request) -> str:
     return ""
 
 
-def _whole(inventory: Inventory, samples: Samples, copies: Sequence[Sequence[int]]) -> Array | None:
+def _tied_groups(
+    inventory: Inventory, samples: Samples, copies: Sequence[Sequence[int]]
+) -> Array | None:
     """Number what splits and inner folds keep whole."""
     if not inventory.goal.scores_pairs:
-        return tie_identical(samples, inventory.whole())
+        return tie_identical(samples, inventory.split_groups())
     # A group may span the sides, since one session often holds everybody.
     identical = tie_identical(replace(samples, ties=None))
     return join_groups(inventory.labels, shots_of(len(samples), copies), identical)

@@ -66,7 +66,8 @@ class Goal:
 
         labels = table.names_in("label") if "label" in table.columns.keys() - own else None
         hidden = {"split", *({"label"} & set(own))}
-        numeric = {*Pose.target_columns, *(own if task.target_type != "labels" else ())}
+        texts = {"label", "group", *(own if task.target_type == "labels" else ())}
+        numeric = {*Pose.target_columns, *own}
         return Inventory(
             source,
             kind,
@@ -80,7 +81,7 @@ class Goal:
             groups=table.names_in("group") if "group" in table.columns else None,
             training=table.training(),
             columns={
-                name: _kept(name, column, name in numeric)
+                name: column.text if name in texts else _kept(column, name in numeric)
                 for name, column in table.columns.items()
                 if name not in hidden
             },
@@ -179,11 +180,9 @@ def _plain(name: str) -> str:
     return name.casefold() if name.casefold() in _RESERVED else name
 
 
-def _kept(name: str, column: Column, numeric: bool) -> Array:
+def _kept(column: Column, numeric: bool) -> Array:
     """Return a column as a run keeps it: as written, unless it is known to hold numbers."""
-    if numeric and not np.isnan(column.numbers).any():
-        return column.numbers
-    return column.text if name in ("label", "group") else column.values
+    return column.numbers if numeric and not np.isnan(column.numbers).any() else column.values
 
 
 def _task_for(table: _Table, chosen: Sequence[str]) -> tuple[Task, str]:

@@ -15,7 +15,7 @@ _TO_ONE_CLASS = 1 / 3
 """The share of a class's ordinary errors that may go to one lookalike."""
 
 
-def twin_classes(held: HeldOut, groups: Array) -> dict[tuple[int, int], float]:
+def duplicate_classes(held: HeldOut, groups: Array) -> dict[tuple[int, int], float]:
     """Find the pairs of classes that seem to be one person, each with its overlap.
 
     The overlap is the share of one class that is taken for the other, plus the same in reverse.
