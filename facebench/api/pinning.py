@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,7 +18,9 @@ from pydantic import TypeAdapter
 from facebench._archive import open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench.api.results import Results
+from facebench.base.kinds import Value
 from facebench.errors import InputError, describe_error
+from facebench.evaluation.recorded import PICTURES_KEY
 from facebench.report.command import command_of, why_no_command
 from facebench.report.escaping import printable
 from facebench.report.folder import write_file
@@ -107,7 +109,20 @@ def read_report(path: Path) -> Report:
     def absolute(other: str) -> str:
         return os.path.normpath(path.parent.absolute() / other)  # as relpath, it follows no link
 
-    return replace(report, options=report.options.with_paths(absolute))
+    return replace(report, options=_with_paths(report.options, absolute, path.parent))
+
+
+def _with_paths(options: Options, change: Callable[[str], str], start: Path) -> Options:
+    """As `Options.with_paths`, and for ``protocol.pictures`` too if it is a path from `start`."""
+
+    def changed(value: Value) -> Value:
+        return change(value) if isinstance(value, str) and (start / value).exists() else value
+
+    values = {
+        key: tuple(map(changed, own)) if key == PICTURES_KEY else own
+        for key, own in options.set.items()
+    }
+    return replace(options.with_paths(change), set=values)
 
 
 def check_pin_destination(path: Path) -> None:
@@ -135,7 +150,7 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
             other = os.path.relpath(other, path.parent)
         return Path(other).as_posix()
 
-    options = report.options.with_paths(relative)
+    options = _with_paths(report.options, relative, Path())
     with scratch_folder(path.parent) as scratch:
         own = (figure.name for figure in results.run.figures)
         degraded = (f"degraded-{m.name}".replace("_", "-") for m in results.run.leading_metrics)

@@ -16,7 +16,7 @@ from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.variants import combinations
 from facebench.results.run import Options, Run
 
-_PICTURES = "protocol.pictures"
+PICTURES_KEY = "protocol.pictures"
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def relocated(
         if table is None or run.picture_folder is None or not place.is_dir():
             return replace(options, data=str(place))
         return with_pictures(replace(options, data=source(table, True)), str(place))
-    is_usual = options.data == table and _PICTURES not in options.set
+    is_usual = options.data == table and PICTURES_KEY not in options.set
     if is_usual or run.picture_folder is None or not Path(run.picture_folder).is_dir():
         return options
     return with_pictures(options, run.picture_folder)
@@ -130,13 +130,26 @@ def moved(run: Run, data: str | PathLike[str]) -> Run:
     options = relocated(run, data, unedited=True)
     folder = run.picture_folder
     if folder is not None and options.data is not None:
-        folder = str(options.set.get(_PICTURES, [Path(options.data).parent])[0])
+        folder = str(options.set.get(PICTURES_KEY, [Path(options.data).parent])[0])
     copies = {**run.copies, **{copy: copy for copy in run.copies.values()}}
     return replace(run, options=options, picture_folder=folder, copies=copies)
 
 
+def missing_data(run: Run) -> str | None:
+    """Return the place where a run read its pictures, if they are no longer there."""
+    place, first = run.picture_folder or run.options.data, Path(run.names[0])
+    if place is None or not run.read_pictures or Path(place).exists():
+        return None
+    # The absolute paths of a table don't depend on its folder.
+    return None if first.is_absolute() and first.exists() else place
+
+
 def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = False) -> Options:
     """As `relocated`, and tell the user what may keep the data from loading."""
+    if data is None and (place := missing_data(run)):
+        raise InputError(
+            f"The run's pictures were in {place}, which isn't there. Give their place as --data."
+        )
     if run.protocol_is_object:
         log.info("The run's protocol was an object in Python, so a --plugin must define it.")
     options = relocated(run, data, unedited=unedited)
@@ -150,10 +163,10 @@ def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = Fa
 
 def with_pictures(options: Options, folder: str | None) -> Options:
     """Set the folder of a table's pictures, or unset it. A sweep over several folders stays."""
-    if len(options.set.get(_PICTURES, ())) > 1:
+    if len(options.set.get(PICTURES_KEY, ())) > 1:
         return options
-    others = {key: values for key, values in options.set.items() if key != _PICTURES}
-    return replace(options, set=others if folder is None else others | {_PICTURES: (folder,)})
+    others = {key: values for key, values in options.set.items() if key != PICTURES_KEY}
+    return replace(options, set=others if folder is None else others | {PICTURES_KEY: (folder,)})
 
 
 def plugins_to_add(recorded: Sequence[str], given: Sequence[str]) -> str:

@@ -3,10 +3,9 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from facebench.base.kinds import Value
-from facebench.evaluation.recorded import relocated, with_pictures
+from facebench.evaluation.recorded import missing_data, relocated, with_pictures
 from facebench.pipeline.parameters import join_values, spell
 from facebench.results.inputs import copy_names
 from facebench.results.run import Options, Run
@@ -21,27 +20,34 @@ class RepeatStep:
 
 
 def repeat_steps(run: Run) -> list[RepeatStep]:
-    """Say how to repeat a run here and, if it keeps copies of its files, on another machine."""
+    """Say how to repeat a run here, and elsewhere if it keeps copies or its pictures are gone."""
     if why := why_no_command(run):
         return [RepeatStep(why)]
+    if missing_data(run):
+        return [_anywhere(run)]
     here = RepeatStep("To repeat it:", command_of(relocated(run, unedited=True)))
-    if not run.copies:
-        return [here]
-    place = run.picture_folder or run.options.data
-    return [here, _anywhere(run)] if place is None or Path(place).exists() else [_anywhere(run)]
+    return [here, _anywhere(run)] if run.copies else [here]
 
 
 def _anywhere(run: Run) -> RepeatStep:
-    """Return the command for the run's own folder, with a placeholder for the data."""
+    """Return the command for the run's own folder, with placeholders for what that lacks."""
     names = copy_names(run.options, run.picture_folder is not None)
-    options, where = run.options.with_paths(lambda path: names.get(path, path)), ""
+    kept = {path: name for path, name in names.items() if path in run.copies}
+    options = run.options.with_paths(lambda path: kept.get(path, path))
+    where = " in the run's folder" * bool(run.copies)
+    sentences = [f"To repeat it on any machine, run this{where}."]
     if run.picture_folder is not None:
-        options, where = with_pictures(options, "PICTURES"), ", with their folder for PICTURES"
+        options = with_pictures(options, "PICTURES")
+        sentences.append("PICTURES is the pictures' folder.")
     elif options.data is not None:
-        options, where = replace(options, data="DATA"), ", with their path for DATA"
-    code = " Plugin files are code: read them first." * bool(options.plugins)
-    text = f"On any machine that has the pictures, run this in the run's folder{where}.{code}"
-    return RepeatStep(text, command_of(options))
+        options = replace(options, data="DATA")
+        sentences.append("DATA is the data's path.")
+    if options.embeddings:
+        options = replace(options, embeddings=dict.fromkeys(options.embeddings, "FILE"))
+        sentences.append("FILE is the path of those embeddings.")
+    if options.plugins:
+        sentences.append("Plugin files are code: read them first.")
+    return RepeatStep(" ".join(sentences), command_of(options))
 
 
 def why_no_command(run: Run) -> str:

@@ -78,7 +78,7 @@ def load_run(folder: str | PathLike[str]) -> Run:
     Parameters
     ----------
     folder
-        The `out` folder of `compare`.
+        The `out` folder of `compare`, or its ``run.json``.
 
     Returns
     -------
@@ -91,6 +91,8 @@ def load_run(folder: str | PathLike[str]) -> Run:
         If the run is missing, damaged, or from a newer version.
     """
     folder = Path(folder)
+    if folder.name == RECORD and folder.is_file():
+        folder = folder.parent
     path = folder / RECORD
     if not path.is_file():
         raise InputError(f"{folder} is not a run: it has no {RECORD}. Make one with compare --out.")

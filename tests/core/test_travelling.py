@@ -20,6 +20,7 @@ from facebench._execution.keys import digest_of
 from facebench.datasets import read_manifest
 from facebench.pipeline.parameters import join_values, split_assignments
 from facebench.report.command import repeat_steps
+from facebench.results.run import Options
 from facebench.results.store import save_run
 from facebench_protocols import Arrays
 from facebench_protocols.demo import Demo
@@ -134,7 +135,10 @@ def test_a_colleague_needs_only_the_run_and_the_pictures(
     refused = cli("check", run, "--data", pictures)
     assert refused.status == 2
     assert f"--plugin {plugin}" in refused.err
-    assert "give their folder as --data" in cli("check", run, "--plugin", plugin).err
+    assert cli("check", run, "--plugin", plugin).err == (
+        f"Error: The run's pictures were in {home}, which isn't there. "
+        "Give their place as --data.\n"
+    )
     where = ("--data", pictures, "--plugin", plugin)
     checked = cli("check", run, *where, "--jobs=1")
     assert (checked.status, len(checked.out.splitlines())) == (0, 1), checked.err
@@ -150,6 +154,26 @@ def test_a_colleague_needs_only_the_run_and_the_pictures(
     pictures.rename(tmp_path / "faces")
     monkeypatch.chdir(run)
     assert_repeats(cli, [word.replace("PICTURES", "../faces") for word in elsewhere], results)
+
+
+def test_a_command_for_another_machine_names_no_path_of_this_one(tmp_path):
+    gone = str(tmp_path / "gone")
+    options = Options(protocol="folder", data=gone, embeddings={"mine": f"{gone}.npz"})
+    (step,) = repeat_steps(identity_run(options=options))
+    assert step.command == "facebench compare --protocol folder --data DATA --embeddings mine=FILE"
+
+
+def test_a_pinned_report_finds_its_pictures_from_any_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = zip(write_pictures(tmp_path / "photos"), PEOPLE, strict=True)
+    (tmp_path / "lists").mkdir()
+    table = write_table(tmp_path / "lists" / "list.csv", [("path", "label"), *rows])
+    values = {"protocol.crop": "none", "protocol.size": 16, "protocol.pictures": "photos"}
+    options = {"data": table, "set": values, "splits": 2, "jobs": 1, "pin": "reports/a.json"}
+    fb.compare("manifest", "pixels+linear+nearest", **options)
+    assert "protocol.pictures=../photos" in (tmp_path / "reports" / "a.md").read_text("utf-8")
+    monkeypatch.chdir("lists")
+    assert fb.check("../reports/a.json", jobs=1)[0].passed
 
 
 @pytest.mark.parametrize("given", ["new/photos", "new"])
@@ -212,7 +236,9 @@ def test_set_reads_any_text_as_the_command_writes_it(values):
 
 def test_arrays_are_named_by_what_they_hold(tmp_path):
     run = identity_run()
-    with np.load(save_run(run, tmp_path / "run") / "arrays.npz") as arrays:
+    folder = save_run(run, tmp_path / "run")
+    assert fb.load_run(folder / "run.json").title == run.title
+    with np.load(folder / "arrays.npz") as arrays:
         np.testing.assert_array_equal(arrays["target"], run.target)
         test, predicted = (
             run.settings[1].splits[2].test,
