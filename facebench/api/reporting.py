@@ -14,7 +14,6 @@ from facebench.evaluation.recorded import moved
 from facebench.report.chapter import Chapter
 from facebench.report.contents import Contents
 from facebench.report.folder import check_folder, write_file, write_folder
-from facebench.report.page.faces import samples_for_faces
 from facebench.report.page.layout import SIGNATURE
 from facebench.report.plots import plots_of
 from facebench.report.score_tables import fill_tables
@@ -60,7 +59,7 @@ def write_report(
     by
         Columns whose subgroups get tables, in place of those that the runs were made with.
     faces
-        Whether to show the worst errors, which loads the data again.
+        Whether the page shows the samples' pictures, which loads the data again.
     data
         Where the data is if it has moved, for the faces and the page's command. A run that keeps
         its manifest needs only the folder of the pictures.
@@ -83,16 +82,16 @@ def write_report(
             "where the runs had it, or report them separately."
         )
     analyses = _analyses(data_sets, [by] if isinstance(by, str) else by)
-    options = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels or {}, baseline)
+    labels = labels or {}
+    baseline = next((old for old, new in labels.items() if new == baseline), baseline)
+    options = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels, baseline)
     _check_options([analysis.run for analysis in analyses], options)
-    if faces and not all(next(iter(own.values())).read_pictures for own in data_sets):
-        raise InputError("--faces needs pictures, and this run read none.")
     chapters = [
         Chapter(
             analysis,
             own,
             fill_tables(analysis, options),
-            plots_of(analysis, options.labels),
+            plots_of(analysis, labels),
             options,
         )
         for analysis, own in zip(analyses, data_sets, strict=True)
@@ -168,6 +167,12 @@ def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
 
 
 def _with_faces(chapter: Chapter, trusted: _Plugins) -> Chapter:
-    name, run = next(iter(chapter.runs.items()))
-    experiment = load_experiment(run, plugins=trusted[name])
-    return replace(chapter, samples=samples_for_faces(chapter.analysis.run, experiment))
+    """Load the data again, as the first of the runs that read pictures did."""
+    name, run = max(chapter.runs.items(), key=lambda item: item[1].read_pictures)
+    experiment = load_experiment(run, plugins=trusted[name]) if run.read_pictures else None
+    if experiment is None or experiment.samples.kind not in ("pictures", "clips"):
+        kind = experiment.samples.kind if experiment else "none"
+        raise InputError(f"--faces needs pictures or clips, and {name} read {kind}. Leave it out.")
+    if not run.has_samples(experiment.samples, experiment.fingerprint):
+        raise InputError("The data has changed since the run. Give --data the copy that it used.")
+    return replace(chapter, samples=experiment.samples)

@@ -35,7 +35,7 @@ def report(
         typer.Option(metavar="COLUMN", help="Also score each subgroup of this. Can be repeated."),
     ] = None,
     faces: Annotated[
-        bool, typer.Option("--faces", help="Show the faces with the worst errors.")
+        bool, typer.Option("--faces", help="Put the test samples' pictures into the page.")
     ] = False,
     data: Annotated[
         Path | None,

@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from markupsafe import Markup
-
 from facebench.report.chapter import Chapter
 from facebench.report.drawing import Plot
-from facebench.report.html import render
 from facebench.report.latex import floats_of
 from facebench.report.latex_document import bibliography_of, document_of
 from facebench.report.page.layout import page_of
@@ -40,11 +37,7 @@ class Contents:
 
     def page(self) -> str:
         """Return the HTML page."""
-        if not self._summary:
-            return page_of(self.chapters)
-        values = {"finding": self._finding, "tables": self._summary}
-        summary = Markup(render("summary.html", **values))
-        return page_of(self.chapters, self._title, summary)
+        return page_of(self.chapters, self._title, self._finding, self._summary)
 
     def file_names(self) -> list[str]:
         """Return the keys of `files`, without drawing anything."""

@@ -1,9 +1,12 @@
 """How a report writes a method's name and a p-value, so that all its parts agree."""
 
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from facebench.results.run import Run
+
+_MOST_NAMED = 4
 
 
 def labels_of(run: Run, renamed: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -33,6 +36,19 @@ def chain_labels(run: Run, labels: Mapping[str, str]) -> dict[str, str]:
         chain: min(own) if len(own) == 1 == uses[min(own)] else chain
         for chain, own in stems.items()
     }
+
+
+def isolated(name: str) -> str:
+    """Keep a right-to-left name from reordering the words and numbers beside it in a sentence."""
+    right_to_left = {"R", "AL"} & set(map(unicodedata.bidirectional, name))
+    return f"\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}" if right_to_left else name
+
+
+def joined(names: Sequence[str], word: str = "and") -> str:
+    """List names in a sentence, as in "a, b and c". Of many, the last are only counted."""
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} others"]
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def p_text(p: float) -> str:

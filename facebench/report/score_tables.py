@@ -7,6 +7,7 @@ from itertools import takewhile
 from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
+from facebench.report.labels import labels_of
 from facebench.report.subgroup_tables import subgroup_tables
 from facebench.report.tables import (
     Cell,
@@ -42,9 +43,9 @@ def fill_tables(analysis: Analysis, options: TableOptions | None = None) -> list
                 for m in metrics
             ]
         for subtitle, columns in copies:
-            own = _fill(analysis, table, columns, options)
-            if any(cell != Cell() for cell in own.cells()):
-                filled.append(replace(own, title=f"{table.title}: {subtitle}"))
+            copy = _fill(analysis, table, columns, options)
+            if any(cell != Cell() for cell in copy.cells()):
+                filled.append(replace(copy, title=f"{table.title}: {subtitle}"))
     return filled + [
         table
         for breakdown in breakdowns_of(analysis)
@@ -93,7 +94,8 @@ def _fill(
 
         said: dict[str, list[str]] = {}
         for own in ran:
-            for note in [f"Failed: {own.status}"] if own.setting in failed else notes_of(own):
+            failure = f"Failed: {own.status.removeprefix('failed: ')}"
+            for note in [failure] if own.setting in failed else notes_of(own):
                 said.setdefault(note, []).append(title_of(settings[own.setting]))
         texts = [n if len(at) == len(ran) else f"{', '.join(at)}: {n}" for n, at in said.items()]
         texts += [f"From {source}." for source in quoted_from]
@@ -112,7 +114,8 @@ def _fill(
     notes = list(table.notes)
     if sources:
         notes.insert(0, f"Published scores: {'; '.join(_without_repeats(list(sources)))}.")
-    notes += baseline_notes(baseline, lines)
+    if baseline:
+        notes += baseline_notes(labels_of(analysis.run, options.labels).get(baseline), lines)
     headings = tuple(heading for heading, _, _ in columns)
     return FilledTable(table.title, headings, tuple(lines), tuple(footnotes), tuple(notes))
 

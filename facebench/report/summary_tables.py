@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from facebench.errors import listed
-from facebench.report.labels import p_text
+from facebench.report.labels import isolated, joined, p_text
 from facebench.report.summary import DataSetScores, RankTable
 from facebench.report.tables import (
     Cell,
@@ -12,7 +11,7 @@ from facebench.report.tables import (
     Line,
     caveats_of,
     heading_of,
-    scale_of,
+    number_text,
     title_of,
 )
 from facebench.results.statistics import LEVEL
@@ -43,7 +42,7 @@ def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> 
         (*(own.name for own in table.data_sets), *last),
         tuple(line(m, [Cell(f"{rank:g}") for rank in own]) for m, own in table.ranks.items()),
         (),
-        ("1 is the best. Equal scores share the mean of their ranks.", test_of(table)),
+        ("1 is the best. Equal scores share the mean of their ranks.", _test_result(table)),
     )
     return [scores, ranks]
 
@@ -56,14 +55,14 @@ def finding_of(table: RankTable, labels: Mapping[str, str]) -> str:
             "run the same methods."
         )
     least = table.mean_rank(table.methods[0])
-    best = [labels.get(m, m) for m in table.ranks if table.mean_rank(m) == least]
+    best = [isolated(labels.get(m, m)) for m in table.ranks if table.mean_rank(m) == least]
     return (
-        f"{listed(best)} {'share' if best[1:] else 'has'} the best mean rank, {least:.2f}, among "
-        f"{len(table.ranks)} methods on {len(table.data_sets)} data sets. {test_of(table)}"
+        f"{joined(best)} {'share' if best[1:] else 'has'} the best mean rank, {least:.2f}, among "
+        f"{len(table.ranks)} methods on {len(table.data_sets)} data sets. {_test_result(table)}"
     )
 
 
-def test_of(table: RankTable) -> str:
+def _test_result(table: RankTable) -> str:
     """Give the result of the Friedman test, or the reason why there is none."""
     if table.related:
         pairs = "; ".join(f"{a} and {b}" for a, b in table.related)
@@ -84,7 +83,7 @@ def _cell(own: DataSetScores, method: str, digits: int) -> Cell:
     if (score := own.scores.get(method)) is None:
         return Cell(failed=method in own.scores)
     best = own.merit(method) == max(map(own.merit, own.scores))
-    return Cell(f"{score * scale_of(own.metrics[0]):z.{digits}f}", best=best)
+    return Cell(number_text(score, own.metrics[0], digits), best=best)
 
 
 def _describe(own: DataSetScores) -> str:

@@ -14,6 +14,7 @@ from facebench.results.statistics import Paired
 from facebench.results.subgroups import MIXED
 
 GAP_LABEL, P_LABEL = "Largest gap", "p of the gap"
+UNIT_SYMBOLS = {"rate": "%", "degrees": "°", "number": ""}
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def legend_of(
 
 def heading_of(metric: Metric) -> str:
     """Return a metric's label with the unit in which it is shown."""
-    return metric.label + {"rate": " (%)", "degrees": " (°)", "number": ""}[metric.unit]
+    return f"{metric.label} ({symbol})" if (symbol := UNIT_SYMBOLS[metric.unit]) else metric.label
 
 
 def scale_of(metric: Metric) -> int:

@@ -62,7 +62,9 @@ def merge(runs: Mapping[str, Run]) -> Run:
     if not from_one_run and not any(
         set(methods) <= {row.method for row in table.rows} for table in tables
     ):
-        lines = tuple(TableRow(m, m) for m in methods)
+        named = (row for table in tables[::-1] for row in table.rows if row.label != row.method)
+        labels = {row.method: row.label for row in named}
+        lines = tuple(TableRow(labels.get(m, m), m) for m in methods)
         tables.insert(0, Table("All methods", lines, tuple(metrics), settings=every))
     return replace(
         parts[0],

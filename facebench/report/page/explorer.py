@@ -12,8 +12,8 @@ from markupsafe import Markup
 from facebench.base.kinds import Array, IntArray
 from facebench.report.chapter import Chapter
 from facebench.report.leaders import merits_in
-from facebench.report.page.faces import thumbnails
 from facebench.report.page.predictions import Predictions, flat_predictions, in_degrees
+from facebench.report.page.thumbnails import thumbnails
 from facebench.report.page.worst_errors import WorstErrors, worst_errors
 from facebench.report.tables import heading_of, scale_of, title_of
 from facebench.results.grouping import columns_of, groupings_of

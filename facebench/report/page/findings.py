@@ -9,15 +9,14 @@ import numpy as np
 
 from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
-from facebench.report.labels import p_text
+from facebench.report.labels import isolated, joined, p_text
 from facebench.report.leaders import merit_of
-from facebench.report.tables import TableOptions, scale_of, title_of
+from facebench.report.tables import UNIT_SYMBOLS, TableOptions, number_text, title_of
 from facebench.results.analysis import Analysis, Measured
 from facebench.results.statistics import LEVEL
 from facebench.results.subgroups import breakdowns_of
 from facebench.tasks.error_rates import ERROR_RATES
 
-_MOST_NAMED = 4
 _MOST_OPENING = 3
 _ALONE = "There is no other method to compare it with."
 
@@ -41,7 +40,7 @@ def findings_of(
     """Return one for each setting, on the metrics that lead its tables."""
     chosen = [analysis.metrics[name] for name in options.metrics if name in analysis.metrics]
     metrics = (chosen or analysis.run.metrics)[: analysis.run.n_leading]
-    findings = []
+    findings, labels = [], {method: isolated(label) for method, label in labels.items()}
     opening = [s.name for s in analysis.run.undamaged_settings][:_MOST_OPENING]
     for setting in analysis.run.settings:
         rows = [row for row in analysis.run.rows if row.setting == setting.name]
@@ -52,13 +51,16 @@ def findings_of(
                 for row in rows
                 if (found := analysis.measured(setting.name, row.method, metric.name))
             }
-            if scores and metric.better != "neither":
-                verdicts.append(_verdict(analysis, setting, metric, scores, labels, options.digits))
-                best = max(scores, key=lambda method: round(merit_of(scores[method], metric), 12))
-                if gaps := " ".join(_gaps(analysis, setting, metric, best, labels, options.digits)):
-                    verdicts.append(("", gaps))
+            if not scores or metric.better == "neither":
+                continue
+            # The standings round as this does, so the first is the one that they test against.
+            order = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
+            ranked = {method: scores[method] for method in order}
+            verdicts.append(_verdict(analysis, setting, metric, ranked, labels, options.digits))
+            gaps = _gaps(analysis, setting, metric, order[0], labels[order[0]], options.digits)
+            verdicts += (("", gap) for gap in gaps)
         if failed := [labels[row.method] for row in rows if row.status != "ok"]:
-            verdicts.append(("", f"{_joined(failed, 'and')} failed."))
+            verdicts.append(("", f"{joined(failed)} failed."))
         design, opens = _design(analysis, setting), setting.name in opening
         findings.append(Finding(title_of(setting), tuple(verdicts), design, opens))
     return findings
@@ -72,22 +74,22 @@ def _verdict(
     labels: Mapping[str, str],
     digits: int,
 ) -> tuple[str, str]:
+    """Return a headline and its details. `scores` has the best first."""
     amount = partial(_amount, metric, digits)
     standings = analysis.standings(setting.name, scores, metric.name)
-    # The standings round as this does, so the first is the one that they test against.
-    first, *others = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
+    first, *others = scores
     best, score = scores[first], f"on {metric.label}, with {amount(scores[first].value)}."
     if not others:
         return f"{labels[first]} scores {amount(best.value)} on {metric.label}.", _ALONE
     if leaders := [labels[method] for method in others if standings[method].best]:
-        headline = f"{_joined([labels[first], *leaders], 'and')} are equally best {score}"
+        headline = f"{joined([labels[first], *leaders])} are equally best {score}"
     else:
         headline = f"{labels[first]} is best {score}"
     if not (behind := others[len(leaders) :]):
         return headline, ""
 
     second, *rest = behind
-    lead = amount(abs(best.value - scores[second].value), " points")
+    lead = amount(abs(best.value - scores[second].value), difference=True)
     leader = labels[first] if leaders else "It"
     sentences = [f"{leader} leads {labels[second]} ({amount(scores[second].value)}) by {lead}."]
     if (p := standings[second].p_adjusted) is None:
@@ -100,7 +102,7 @@ def _verdict(
         sentences.append(f"The paired test tells the two apart ({p_text(p)}){although}.")
     if tied := [labels[method] for method in rest if standings[method].tied]:
         start = "Nor can it tell" if close else "But it can't tell"
-        sentences.append(f"{start} {labels[first]} from {_joined(tied, 'or')}.")
+        sentences.append(f"{start} {labels[first]} from {joined(tied, 'or')}.")
     elif rest:
         start = "It does tell" if close else "It also tells"
         whom = f"the other {len(rest)} methods" if rest[1:] else labels[rest[0]]
@@ -109,44 +111,39 @@ def _verdict(
 
 
 def _gaps(
-    analysis: Analysis,
-    setting: Setting,
-    metric: Metric,
-    method: str,
-    labels: Mapping[str, str],
-    digits: int,
+    analysis: Analysis, setting: Setting, metric: Metric, method: str, label: str, digits: int
 ) -> Iterator[str]:
-    """Say how far a method's subgroups lie apart, for each column of ``--by``.
+    """Name a method's highest and lowest subgroup, for each column of ``--by``.
 
     For pairs that is in both error rates, whose gaps may cancel in any other metric.
     """
     metrics: Sequence[Metric] = ERROR_RATES if analysis.run.of_pairs else [metric]
     for whole, own in product(breakdowns_of(analysis), metrics):
-        if whole.setting is setting and (gap := whole.gap(method, own.name)):
-            verdict = "finds that they differ" if gap.p < LEVEL else "can't tell them apart"
-            what = f" in {own.label.lower()}" * (own is not metric)
-            yield (
-                f"The subgroups by {whole.grouping.column} lie up to "
-                f"{_amount(own, digits, gap.value, ' points')} apart{what} for {labels[method]}, "
-                f"and the gap's test {verdict} ({p_text(gap.p)})."
-            )
+        if whole.setting is not setting or not (gap := whole.gap(method, own.name)):
+            continue
+        amount, subgroups = partial(_amount, own, digits), {s.name: s for s in whole.subgroups}
+        ends = [
+            f"{amount(found.value)} for {isolated(name)}"
+            for name in gap.widest
+            if (found := subgroups[name].measured(setting.name, method, own.name))
+        ]
+        verdict = "the subgroups differ" if gap.p < LEVEL else "it may be chance"
+        yield (
+            f"By {isolated(whole.grouping.column)}, the largest gap of {label} in {own.label} is "
+            f"{amount(gap.value, difference=True)}: {' against '.join(ends)}. "
+            f"The test says that {verdict} ({p_text(gap.p)})."
+        )
 
 
-def _amount(metric: Metric, digits: int, value: float, percent: str = "%") -> str:
-    unit = {"rate": percent, "degrees": "°", "number": ""}[metric.unit]
-    return f"{value * scale_of(metric):z.{digits}f}{unit}"
+def _amount(metric: Metric, digits: int, value: float, *, difference: bool = False) -> str:
+    unit = " points" if difference and metric.unit == "rate" else UNIT_SYMBOLS[metric.unit]
+    return number_text(value, metric, digits) + unit
 
 
 def _overlap(a: Measured, b: Measured) -> bool:
     if a.low is None or a.high is None or b.low is None or b.high is None:
         return False
     return a.low <= b.high and b.low <= a.high
-
-
-def _joined(names: Sequence[str], word: str) -> str:
-    if len(names) > _MOST_NAMED + 1:
-        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} others"]
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _design(analysis: Analysis, setting: Setting) -> str:

@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 
 import numpy as np
-from markupsafe import Markup
 
 from facebench.report.chapter import Chapter
 from facebench.report.command import repeat_steps
@@ -13,17 +12,23 @@ from facebench.report.html import html_legend, render
 from facebench.report.page.explorer import MAX_BYTES, explorer_of
 from facebench.report.page.findings import findings_of
 from facebench.report.page.listings import listings_of
-from facebench.report.tables import caveats_of
+from facebench.report.tables import FilledTable, caveats_of
 
 SIGNATURE = "<!doctype html>\n<!-- facebench report -->\n"
 """How the page starts, by which an earlier one is known."""
 
 
-def page_of(chapters: Sequence[Chapter], title: str = "", summary: Markup | None = None) -> str:
-    """Return the page. With several chapters, `title` and `summary` stand above them."""
+def page_of(
+    chapters: Sequence[Chapter],
+    title: str = "",
+    finding: str = "",
+    summary: Sequence[FilledTable] = (),
+) -> str:
+    """Return the page. With several chapters, the `finding` and the `summary` stand above them."""
     parts = [_values(chapter, MAX_BYTES // len(chapters)) for chapter in chapters]
-    values = {"title": title or parts[0]["title"], "summary": summary, "chapters": parts}
-    return SIGNATURE + render("page.html", **values)
+    return SIGNATURE + render(
+        "page.html", title=title, finding=finding, summary=summary, chapters=parts
+    )
 
 
 def _values(chapter: Chapter, max_bytes: int) -> dict[str, object]:
@@ -31,7 +36,6 @@ def _values(chapter: Chapter, max_bytes: int) -> dict[str, object]:
     overall = [table for table in chapter.tables if not table.column]
     by_subgroup = [table for table in chapter.tables if table.column]
     return {
-        "title": run.title,
         "run": run,
         "labels": labels,
         "n_units": len(np.unique(run.units)),

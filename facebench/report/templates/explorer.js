@@ -1,15 +1,11 @@
 // Shows the data that explorer.py packs. A test is one sample or pair in one split.
 // Users' text enters the page only as text nodes and options.
+// `element`, `named` and `collator` are from tables.js.
 const CARDS = 18;
 const CARDS_BESIDE = 6;
 const BINS = 60;
+const PAIR_KINDS = ["two people", "one person"];
 const PAIR_RATES = ["False accepts (%)", "False rejects (%)"];
-
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
-}
 
 function table(headings, rows) {
   const line = (tag) => (cells) =>
@@ -27,18 +23,9 @@ function offer(select, options) {
 }
 
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+const grouped = (items, keyOf) => [...Map.groupBy(items, keyOf).values()];
 const whole = (number) => Math.round(number).toLocaleString("en");
 const short = (number, digits = 4) => String(Number(number.toPrecision(digits)));
-
-function grouped(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return [...groups.values()];
-}
 
 // The weighted mean in each split, and then the mean of the splits, as in the tables.
 function mean(tests, value) {
@@ -68,7 +55,10 @@ function explore(root) {
 
   const truthOf = (sample) => data.truth.map((place) => array(place)[sample]);
   const samplesOf = (test) => (ofPairs ? [test.sample, test.other] : [test.sample]);
-  const fixed = (number) => (isNaN(number) ? "–" : number.toFixed(data.digits));
+  // Python rounds the tables' 80.625 to 80.62, and toFixed would give 80.63.
+  const digits = { minimumFractionDigits: data.digits, maximumFractionDigits: data.digits };
+  const format = new Intl.NumberFormat("en", { ...digits, roundingMode: "halfEven" });
+  const fixed = (number) => (isNaN(number) ? "–" : format.format(number));
   const isWrong = (test) => test.error > Number(inputs.tolerance.value);
 
   // The filters
@@ -104,24 +94,27 @@ function explore(root) {
     return texts.map((text, at) => (texts[1] ? `${data.outputs[at]} ${text}` : text)).join(", ");
   }
 
-  const scoreOf = (test) => `(${short(test.score, precision)})`;
+  const scoreOf = (test) => ` (${short(test.score, precision)})`;
 
   // A pair was accepted if it is genuine and right, or an impostor and wrong.
   function answerOf(test, accepted = test.same !== test.error) {
-    if (ofPairs) return `${accepted ? "accepts" : "rejects"} ${scoreOf(test)}`;
+    if (ofPairs) return PAIR_KINDS[Number(accepted)];
     if (data.kind !== "values") return describe(test.answer);
     if (inputs.tolerance.parentElement.hidden) return test.error ? "fails" : "succeeds";
     const [{ label, scale }] = test.method.metrics;
     return `${label} ${short(test.values[0] * scale)}`;
   }
 
-  // Each of `answers` is [who, what, whether that is wrong].
+  // Each of `answers` is [who, what, whether that is wrong, any words to follow].
   function card(test, answers, remark) {
-    const line = ([who, what, wrong]) =>
-      element("div", wrong ? "wrong" : "", element("span", "", `${who}:`), " ", what);
-    let truth = ofPairs ? ["two people", "one person"][test.same] : describe(truthOf(test.sample));
-    if (data.kind === "labels" && isNaN(test.error)) truth += ", a stranger";
-    const lines = [...(data.kind === "values" ? [] : [["Truth", truth]]), ...answers].map(line);
+    const line = ([who, what, wrong, after = ""]) => {
+      const key = element("span", "", named(who), ": ");
+      return element("div", wrong ? "wrong" : "", key, element("bdi", "", what), after);
+    };
+    const target = ofPairs ? PAIR_KINDS[test.same] : describe(truthOf(test.sample));
+    const stranger = data.kind === "labels" && isNaN(test.error) ? ", a stranger" : "";
+    const truth = data.kind === "values" ? [] : [["Truth", target, false, stranger]];
+    const lines = [...truth, ...answers].map(line);
     const notes = [remark, ...samplesOf(test).map((sample) => data.names[sample])].filter(Boolean);
     const pictures = samplesOf(test)
       .filter((sample) => faces[sample])
@@ -142,7 +135,7 @@ function explore(root) {
         ? [0, 1].map((same) => percent(tests.filter((test) => test.same === same)))
         : metrics.map(({ scale }, at) => fixed(scale * mean(counted, (test) => test.values[at])));
       const counts = [counted.filter(isWrong), counted].map((own) => sum(own, (t) => t.weight));
-      return [label, ...scores, counts.map(whole).join(" of ")];
+      return [named(label), ...scores, counts.map(whole).join(" of ")];
     });
     const rates = ofPairs ? PAIR_RATES : metrics.map(({ label }) => label);
     part("scores").replaceChildren(table(["Method", ...rates, "Errors"], rows));
@@ -183,7 +176,10 @@ function explore(root) {
     const repeats = grouped(errors, ([test]) => samplesOf(test).join());
     if (data.kind === "labels") repeats.sort((a, b) => b.length - a.length);
     const cards = repeats.slice(0, limit).map(([tests, ...more]) => {
-      const answers = tests.map((test) => [test.method.label, answerOf(test), isWrong(test)]);
+      const answers = tests.map((test) => {
+        const who = methods[1] ? test.method.label : "Answer";
+        return [who, answerOf(test), isWrong(test), ofPairs ? scoreOf(test) : ""];
+      });
       return card(tests[0], answers, more.length ? `Wrong ${more.length + 1} times` : "");
     });
     part("errors").replaceChildren(...cards);
@@ -234,7 +230,7 @@ function explore(root) {
   function showThreshold() {
     const threshold = inputs.threshold.valueAsNumber;
     if (isNaN(threshold)) return;
-    const { tests, label } = methods[0];
+    const { tests } = methods[0];
     const accepted = (test) => test.score > threshold;
     const known = (test) => !isNaN(test.error);
     const rates = ofPairs
@@ -255,10 +251,10 @@ function explore(root) {
     part("rates").replaceChildren(table(["Error", "Rate (%)", "Count"], rows));
     root.querySelector("path.cut").setAttribute("d", `M${along(threshold)} 0V1`);
 
-    const beside = (test) =>
-      ofPairs
-        ? card(test, [[label, answerOf(test, accepted(test)), isGenuine(test) !== accepted(test)]])
-        : card(test, [[label, `${answerOf(test)} ${scoreOf(test)}`, !isGenuine(test)]]);
+    function beside(test) {
+      const wrong = ofPairs ? isGenuine(test) !== accepted(test) : !isGenuine(test);
+      return card(test, [["Answer", answerOf(test, accepted(test)), wrong, scoreOf(test)]]);
+    }
     const cut = scored.length - scored.filter(accepted).length;
     const below = scored.slice(Math.max(0, cut - CARDS_BESIDE), cut).reverse();
     part("rejected").replaceChildren(...below.map(beside));
@@ -293,7 +289,6 @@ function explore(root) {
   const present = (place) => [...new Set(array(place))].sort((a, b) => a - b);
   const tested = data.classes.length ? present(data.truth[0]) : [];
   const classes = tested.map((code) => [data.classes[code], `${code}`]);
-  const collator = new Intl.Collator(undefined, { numeric: true });
   classes.sort(([a], [b]) => collator.compare(a, b));
   const subgroups = data.columns.flatMap(({ name, values, codes }, column) => [
     ...present(codes).map((code) => [`${name}=${values[code]}`, `${column} ${code}`]),

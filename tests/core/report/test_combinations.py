@@ -157,8 +157,8 @@ def test_the_finding_on_pairs_gives_the_gaps_of_both_error_rates(unequal):
     results = unequal("verification", "cosine")
     (finding,) = findings_of(Analysis(results.run), labels_of(results.run), TableOptions())
     gaps = results.frame.set_index("metric").value
-    for metric, label in (("far_gap", "false accepts"), ("frr_gap", "false rejects")):
-        assert f"{100 * gaps[metric]:.2f} points apart in {label}" in finding.verdicts[-1][1]
+    for metric, label in (("far_gap", "False accepts"), ("frr_gap", "False rejects")):
+        assert f"in {label} is {100 * gaps[metric]:.2f} points" in str(finding.verdicts)
 
 
 @pytest.mark.slow

@@ -133,6 +133,17 @@ def test_filters_by_class_and_subgroup(show):
         assert set(cards(page)) == set(wrong) != set()
 
 
+def test_a_score_is_rounded_as_in_the_tables(show):
+    run = identity_run({"a": 1.0}, sizes=(2,), n_splits=1, n_people=4)
+    (row,), (split,) = run.rows, run.settings[0].splits
+    right = np.arange(32) < 25  # 78.125%
+    predicted = {"predicted": np.where(right, run.target[split.test], "other")}
+    outcome = replace(row.outcomes[0], columns=predicted, values={"accuracy": right * 1.0})
+    page = show(replace(run, rows=(replace(row, outcomes=(outcome,)),)))
+    assert "78.12" in page.inner_text("#results")
+    assert rows(page, "scores") == {"a": [78.12, 7, 32]}
+
+
 def test_pose_lists_the_largest_errors(show):
     run = pose_run({"x": 5, "y": 9}, n_people=2)
     page, tests = show(run), frame_of(run, "x")
@@ -165,11 +176,14 @@ def test_the_threshold_of_verification(show, verification):
     wrong = pairs[(pairs.scores > pairs.threshold) != pairs.same]
     expected = [*error_rates(pairs, pairs.threshold), len(wrong), len(pairs)]
     assert rows(page, "scores") == {"hog+cosine": expected}
-    for kind, own in (("False accepts", wrong[~wrong.same]), ("False rejects", wrong[wrong.same])):
+    for kind, own, answer in (
+        ("False accepts", wrong[~wrong.same], "Answer: one person"),
+        ("False rejects", wrong[wrong.same], "Answer: two people"),
+    ):
         page.select_option("[name=kind]", label=kind)
         worst = own.name[(own.scores - own.threshold).abs().idxmax()]
         first = page.locator("[data-part=errors] figure").first.inner_text()
-        assert all(part in first for part in (*worst.split(), kind.split()[1]))
+        assert all(part in first for part in (*worst.split(), answer))
 
     start, site = page.input_value("[name=threshold]"), verification.columns["site"]
     page.locator("[name=slider]").click(position={"x": 150, "y": 5})

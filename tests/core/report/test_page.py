@@ -72,7 +72,8 @@ def test_subgroups_sort_above_their_gap_and_agree_with_the_explorer(show):
     scores = {line[0]: next(word for word in line if "." in word) for line in lines}
     assert list(scores.values()) == sorted(scores.values())
     assert (gap[0], p[0]) == ("Largest", "p")
-    assert f"by site lie up to {gap[2]} points apart for a" in page.inner_text("#finding")
+    low, *_, high = (f"{score}% for site={site}" for site, score in scores.items())
+    assert f"is {gap[2]} points: {high} against {low}." in page.inner_text("#finding")
     page.select_option("[name=subgroup]", label="site=y")
     assert scores["y"] in page.inner_text("[data-part=scores]")
 
@@ -116,6 +117,26 @@ def test_on_a_phone_names_stay_beside_their_scores_and_plots_are_readable(show):
         assert min(sizes) * pixels / points >= 10
 
 
+def test_names_break_between_their_parts_and_keep_their_own_direction(show):
+    page = show(
+        identity_run({"pixels+cosine+nearest": 3.0, "שלי": 1.0}, sizes=(3,)), viewport=PHONE
+    )
+    place = """(node, word) => {
+        const texts = document.createTreeWalker(node, NodeFilter.SHOW_TEXT), range = new Range();
+        while (!texts.nextNode().data.includes(word));
+        range.setStart(texts.currentNode, texts.currentNode.data.indexOf(word));
+        range.setEnd(texts.currentNode, range.startOffset + word.length);
+        return [...range.getClientRects()].map(box => box.left);
+    }"""
+    name = page.locator("#results tbody th").first
+    assert [len(name.evaluate(place, part)) for part in ("pixels", "cosine", "nearest")] == [1] * 3
+
+    page.set_viewport_size({"width": 1280, "height": 800})
+    sentence = page.locator(".finding p").first
+    score = re.search(r"\(([\d.]+)%", sentence.inner_text())[1]
+    assert sentence.evaluate(place, "שלי") < sentence.evaluate(place, score)
+
+
 def wide_run():
     """Nine settings, whose table can't fit across a page."""
     skills = {"a-method-with-a-name-that-is-far-too-long+exponential+svm": 2.0, "b": 1.0}
@@ -151,6 +172,7 @@ def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, op
     for cell in table.cells():
         assert cell.value in tables
         assert cell.published in tables
+    assert tables.count("is best on") == len(run.settings) * run.n_leading
     if make is long_run:
         papers = [own for own in tables.split("\f") if re.search(r"Method \d", own)]
         assert len(papers) > 1
@@ -191,11 +213,12 @@ def test_labels_are_the_same_everywhere_and_quoted_rows_name_their_sources(show)
         Published("series", who, "yaw_mae", 9, f"{who} 1999") for who in ("Old", "Older")
     )
     run = replace(run, tables=(Table("T", lines, ("yaw_mae",)),), published=published)
-    page = show(run, options=TableOptions(labels={"Why": "Ours"}))
+    page = show(run, options=TableOptions(labels={"Why": "Ours"}, baseline="y+svm"))
     for part in ("#finding", "#explorer", "#tests", "#time"):
         text = page.locator(part).inner_text()
         assert ("Ex" in text, "Ours" in text, "svm" in text) == (True, True, False)
     text = page.inner_text("#results")
+    assert "the difference from Ours," in text
     assert re.findall(r"(\w+) \(quoted\)(\d)", text) == [("Old", "1"), ("Older", "2")]
     assert re.findall(r"(\d) From (\w+) 1999", text) == [("1", "Old"), ("2", "Older")]
 

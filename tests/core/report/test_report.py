@@ -134,6 +134,16 @@ def test_a_bad_choice_is_refused_before_anything_is_written(tmp_path, choice, me
     assert not (tmp_path / "out").exists()
 
 
+def test_the_baseline_may_go_by_its_new_label(tmp_path):
+    write_report(QUICK, out=tmp_path, labels={"ldm+lg+svm": "Ours"}, baseline="Ours")
+    assert "Ours (baseline)" in (tmp_path / "tables.tex").read_text(encoding="utf-8")
+
+
+def test_a_failure_is_called_one_once():
+    failed = replace(QUICK.run.rows[-1], status="failed: KeyError: 1")
+    assert "] Failed: KeyError: 1" in Results(replace(QUICK.run, rows=(failed,))).render()
+
+
 def test_only_an_earlier_reports_own_files_are_replaced(tmp_path):
     def contents():
         return {path.name: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
@@ -221,6 +231,15 @@ def test_faces_appear_only_on_request_and_only_from_the_same_data(own_run, tmp_p
     Image.new("L", (64, 64), 7).save(other / "a" / "0.png")
     with pytest.raises(InputError, match="has changed"):
         write_report(results, out=tmp_path / "page.html", faces=True, data=other)
+
+
+def test_faces_come_from_the_merged_run_that_read_pictures(own_run, tmp_path):
+    results = own_run[0]
+    from_vectors = Results(replace(results.run, decisions=({"pictures": {}},)))
+    with pytest.raises(InputError, match="--faces needs pictures or clips, and run 1 read none"):
+        write_report(from_vectors, out=tmp_path / "page.html", faces=True)
+    page = write_report(from_vectors, results, out=tmp_path / "page.html", faces=True)
+    assert "image/webp" in page.read_text(encoding="utf-8")
 
 
 def test_a_plugin_in_a_runs_folder_runs_only_when_it_is_named(own_run, tmp_path):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from facebench import InputError, Results
+from facebench import InputError, Results, Table, TableRow
 from facebench.results.merging import merge
 from facebench.results.run import Options
 from made_up_runs import identity_run, pose_run
@@ -23,9 +23,10 @@ def test_runs_on_the_same_splits_share_their_tables():
 
 def test_runs_with_different_tables_get_one_that_holds_all():
     first, second = identity_run({"a": 1}), identity_run({"b": 3})
-    second = replace(second, tables=(replace(second.tables[0], title="Mine"),))
+    second = replace(second, tables=(Table("Mine", (TableRow("Ours", "b"),), ("accuracy",)),))
     table = merge({"one": first, "two": second}).tables[0]
     assert (table.title, [row.method for row in table.rows]) == ("All methods", ["a", "b"])
+    assert [row.label for row in table.rows] == ["a", "Ours"]
 
 
 def test_a_repeated_method_is_kept_once_unless_its_figures_differ():

@@ -1,3 +1,17 @@
+function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className });
+  made.append(...children);
+  return made;
+}
+
+// A user's name for something: it may run right to left, and a chain breaks between its parts.
+function named(text) {
+  const parts = text.split(/(?<=\w)(?=\+\w)/).flatMap((part) => [element("wbr", ""), part]);
+  return element("bdi", "", ...parts.slice(1));
+}
+
+for (const name of document.querySelectorAll("bdi")) name.replaceWith(named(name.textContent));
+
 // A click on a heading sorts up, the next sorts down, and the third restores the order.
 const collator = new Intl.Collator(undefined, { numeric: true });
 const LEADING_NUMBER = /^[-+]?\d+(\.\d+)?(e[-+]?\d+)?(?=$|[\s,])/;
@@ -20,9 +34,7 @@ for (const table of document.querySelectorAll(".scroll > table")) {
   const headings = [...table.tHead.rows[0].cells];
   const rows = [...table.tBodies[0].rows];
   for (const [column, heading] of headings.entries()) {
-    const button = document.createElement("button");
-    button.append(...heading.childNodes);
-    heading.append(button);
+    heading.append(element("button", "", ...heading.childNodes));
     heading.addEventListener("click", () => {
       const next = { ascending: "descending", descending: "none" };
       const order = next[heading.getAttribute("aria-sort")] ?? "ascending";

@@ -6,22 +6,9 @@ from collections.abc import Iterable
 
 from PIL import Image
 
-from facebench.base.protocol import Experiment
 from facebench.base.samples import Samples
-from facebench.errors import InputError
-from facebench.results.run import Run
 
 _LARGEST_SIDE = 112
-
-
-def samples_for_faces(run: Run, experiment: Experiment) -> Samples:
-    """Return the samples that a run measured, or raise `InputError` for other data."""
-    samples = experiment.samples
-    if samples.kind not in ("pictures", "clips"):
-        raise InputError(f"--faces needs pictures or clips, and this run has {samples.kind}.")
-    if not run.has_samples(samples, experiment.fingerprint):
-        raise InputError("The data has changed since the run. Give --data the copy that it used.")
-    return samples
 
 
 def thumbnails(samples: Samples, wanted: Iterable[int], max_bytes: int) -> dict[int, str]:
