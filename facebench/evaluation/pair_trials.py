@@ -6,8 +6,6 @@ from itertools import takewhile
 from typing import Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from facebench._execution.stages import Cut, Engine, Result, Stage
 from facebench.base.kinds import Array, IntArray, TextArray, Value
@@ -17,11 +15,10 @@ from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.datasets.imported_files import pair_keys
-from facebench.datasets.splits import ranks_in_class
+from facebench.datasets.splits import join_groups, ranks_in_class
 from facebench.errors import InputError
 from facebench.evaluation.inputs import SampleViews
-from facebench.evaluation.plan import weighted_kernels
-from facebench.evaluation.steps import represent
+from facebench.evaluation.plan import represented, unlearned_front, weighted_kernels
 from facebench.evaluation.tuning import UNTUNED, TuningResult, default_values, distance_from
 from facebench.pipeline.compatibility import steps_of
 from facebench.pipeline.fitted import WeightedKernels, fit_representations, transform
@@ -78,7 +75,11 @@ class PairSet:
         """Return the labels to learn from. With a pair list, only its genuine pairs count."""
         if self.listed is None:
             return self.people.astype(str)
-        return connected(len(self.rows), self.listed.take(self.listed.same)).astype(str)
+        genuine = self.listed.take(self.listed.same)
+        # Each end of a pair is grouped with its sample, and with the pair's other end.
+        samples, pairs = np.arange(len(self.rows)), len(self.rows) + np.arange(len(genuine))
+        ends = np.r_[samples, genuine.left, genuine.right], np.r_[samples, pairs, pairs]
+        return np.asarray(join_groups(*ends))[samples].astype(str)
 
     def scored(self, scorer: PairScorer, features: Sequence[Array]) -> ScoredPairs:
         """Score the pairs from each branch's features, and index them as the data set does."""
@@ -88,14 +89,6 @@ class PairSet:
             scored = scorer.listed(features, self.listed)
         rows = self.rows.astype(np.int32)
         return replace(scored, left=rows[scored.left], right=rows[scored.right])
-
-
-def connected(n_samples: int, pairs: Pairs) -> IntArray:
-    """Label the connected components of the graph whose edges are the pairs."""
-    graph = coo_array(
-        (np.ones(len(pairs)), (pairs.left, pairs.right)), shape=(n_samples, n_samples)
-    )
-    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def score_pairs(
@@ -227,14 +220,13 @@ class PairTrial:
     ) -> tuple[Stage, list[Representation]]:
         """Return all samples after the steps that read no labels, and the steps that are left."""
         every = steps_of(branch, method, self._samples.kind)
-        leading = list(takewhile(lambda step: step.learns != "labels", every))
-        stage, kept = self._views.stage(branch.view), self.shared_stages
+        stage, rest = unlearned_front(self._engine, self._views.stage(branch.view), every)
+        self.shared_stages.add(stage)
+        leading = list(takewhile(lambda step: step.learns != "labels", rest))
         for step in leading:
-            fit = None if step.learns == "nothing" else fit_rows
-            stage = self._engine.stage(represent, step, stage, fit, None, threaded=step.threaded)
-            kept = kept if fit is None else self._stages
-            kept.add(stage)
-        return stage, every[len(leading) :]
+            stage = represented(self._engine, stage, step, fit_rows)
+            self._stages.add(stage)
+        return stage, list(rest[len(leading) :])
 
 
 def _some_people(target: Array, rows: IntArray, seed: int) -> IntArray:

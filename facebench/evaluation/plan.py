@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from facebench._execution.stages import Cut, Engine, Stage
 from facebench.base.kernel import Kernel
-from facebench.base.kinds import IntArray, Value
+from facebench.base.kinds import Array, IntArray, Value
 from facebench.base.method import Branch, Method
 from facebench.base.representation import Representation
 from facebench.base.samples import Split
@@ -142,13 +142,10 @@ class Plan:
         if trunk.remaining:
             rows = np.concatenate([split_rows.rows, np.setdiff1d(split_rows.fit, split_rows.rows)])
             fit = _places(rows, len(self.data.source))[split_rows.fit]
+            y = self.data.targets[split_rows.fit]
             source: Stage | Cut = Cut(trunk.stage, rows)
             for step in (each for whole in trunk.remaining for each in whole.tuning_steps()):
-                y = self.data.targets[split_rows.fit] if step.learns == "labels" else None
-                fit_rows = None if step.learns == "nothing" else fit
-                source = self._engine.stage(
-                    steps.represent, step, source, fit_rows, y, threaded=step.threaded
-                )
+                source = represented(self._engine, source, step, fit, y)
                 features = Cut(source, own_rows)
         return (
             features if kernel is None else Cut(self._pairs(kernel, features, split_rows), own_rows)
@@ -162,13 +159,25 @@ class Plan:
         )
 
 
+def represented(
+    engine: Engine,
+    source: Stage | Cut,
+    step: Representation,
+    fit: IntArray | None = None,
+    y: Array | None = None,
+) -> Stage:
+    """Return some samples after a step, which gets rows to fit on and targets if it needs them."""
+    fit, y = None if step.learns == "nothing" else fit, y if step.learns == "labels" else None
+    return engine.stage(steps.represent, step, source, fit, y, threaded=step.threaded)
+
+
 def unlearned_front(
     engine: Engine, stage: Stage, every: Sequence[Representation]
 ) -> tuple[Stage, Sequence[Representation]]:
     """Return some samples after the leading steps that learn nothing, and the steps left."""
     fixed = list(takewhile(lambda step: step.learns == "nothing", every))
     for step in fixed:
-        stage = engine.stage(steps.represent, step, stage, None, None, threaded=step.threaded)
+        stage = represented(engine, stage, step)
     return stage, every[len(fixed) :]
 
 
