@@ -6,6 +6,7 @@ Importing them takes longer than all else in such a command, so this module must
 import logging
 import os
 import site
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,9 +16,16 @@ from typing import TYPE_CHECKING, Any
 
 from facebench._execution import sources
 from facebench._execution.cache import Cache
+from facebench._execution.imports import imported_for
 from facebench._execution.keys import Key, key_of
-from facebench._execution.sources import CORE, NoSourceError, library_versions, package_digest
-from facebench._execution.stamps import stamp_of
+from facebench._execution.sources import (
+    CORE,
+    NoSourceError,
+    built_in_packages,
+    library_versions,
+    package_digest,
+)
+from facebench._execution.stamps import Stamp, stamp_of
 from facebench._progress import log
 from facebench.api.listing import Listing
 from facebench.errors import InputError
@@ -37,7 +45,7 @@ def compare_once(arguments: Mapping[str, Any]) -> "Results":
     """
     repeatable = arguments["cache"] and not any(map(arguments.get, ("out", "pin", "scheduler")))
     cache = Cache.default() if repeatable else Cache.off()
-    started, key = time.time_ns(), _key_of("compare", arguments) if repeatable else None
+    key = _key_of("compare", arguments) if repeatable else None
     with suppress(KeyError):
         stamp, results = cache.get(key)
         if stamp_of(stamp.paths) == stamp:
@@ -45,12 +53,12 @@ def compare_once(arguments: Mapping[str, Any]) -> "Results":
 
     from facebench.api.comparing import compare
 
+    stamp = _settled_data(arguments["protocol"], arguments["data"]) if key else None
     with _messages() as messages:
         results = compare(**arguments)
-    if key and not messages and (paths := _all_that_was_read(results)) is not None:
-        stamp = stamp_of(paths)
+    if stamp and not messages and _read_nothing_else(results) and stamp_of(stamp.paths) == stamp:
         sources.look_again()
-        if stamp and stamp.newest < started - _CLOCK_TICK and key == _key_of("compare", arguments):
+        if key == _key_of("compare", arguments):
             results.render()  # so that its tables are stored too
             cache.put(key, (stamp, results))
     return results
@@ -67,10 +75,20 @@ def installed_parts(plugins: Sequence[Path]) -> Listing:
     from facebench.api.catalogue import listing_of
     from facebench.registry import registry
 
-    listing = listing_of(registry(plugins))
-    if not listing.failures:  # their cause may lie anywhere
-        cache.put(key, listing)
+    parts = registry(plugins)
+    listing = listing_of(parts)
+    # The cause of a failure may lie anywhere, and so may that of a class that a function made.
+    if not listing.failures and all(_is_in_its_module(entry.part) for entry in parts.entries()):
+        cache.put(key, listing, imported_for(_packages() - built_in_packages()))
     return listing
+
+
+def _is_in_its_module(part: type) -> bool:
+    return getattr(sys.modules.get(part.__module__), part.__qualname__, None) is part
+
+
+def _packages() -> set[str]:
+    return {point.module.partition(".")[0] for point in metadata.entry_points(group=CORE)}
 
 
 def _key_of(*values: object) -> Key | None:
@@ -79,10 +97,9 @@ def _key_of(*values: object) -> Key | None:
     Installing or removing any library changes the time of its folder of packages.
     """
     points = sorted(metadata.entry_points(group=CORE), key=str)
-    packages = sorted({point.module.partition(".")[0] for point in points})
     folders = map(Path, (*site.getsitepackages(), site.getusersitepackages()))
     try:
-        code = list(map(package_digest, packages))
+        code = list(map(package_digest, sorted(_packages())))
         place = Path.cwd(), Path.home(), {k: v for k, v in os.environ.items() if _is_setting(k)}
     except (NoSourceError, OSError, RuntimeError):
         return None
@@ -91,31 +108,38 @@ def _key_of(*values: object) -> Key | None:
 
 
 def _is_setting(variable: str) -> bool:
-    return variable.startswith(("FACEBENCH_", "XDG_DATA", "PYTHONPATH", "NUMBA_CPU", "OPENBLAS_"))
+    return variable.startswith(("FACEBENCH_", "XDG_DATA", "PYTHONPATH"))
 
 
-def _all_that_was_read(results: "Results") -> list[Path] | None:
-    """Return the paths that hold a run's data, or None if it may have read something else."""
+def _settled_data(name: str | None, data: Path | None) -> Stamp | None:
+    """Stamp all that a protocol will read, if that is known and its last change is past."""
     from facebench.base.protocol import Protocol
     from facebench.datasets.locate import data_folder
     from facebench.registry import registry
 
+    parts = registry()
+    try:
+        protocol = parts.get(Protocol, (name or parts.default("protocol")).lower())
+    except InputError:  # which `compare` reports, unless the protocol is in a plugin file
+        return None
+    if not protocol.self_contained:
+        return None
+    places = (path for own in protocol.data_sets for path in (data_folder() / own.name, own.find()))
+    now = time.time_ns()
+    stamp = stamp_of([data.expanduser()] if data else dict.fromkeys(filter(None, places)))
+    return stamp if stamp and stamp.newest < now - _CLOCK_TICK else None
+
+
+def _read_nothing_else(results: "Results") -> bool:
+    """Whether a run is known to have used no plugin, and no file but its protocol's."""
     run, options = results.run, results.run.options
     values = (value for own in (*options.set.values(), *options.tune.values()) for value in own)
-    if (
+    return not (
         results.failed
         or any((options.plugins, options.embeddings, options.scores))
         or run.versions.keys() - {CORE, *library_versions()}
         or any(isinstance(value, str) for value in values)  # it may be a path
-    ):
-        return None
-    protocol = registry().get(Protocol, options.protocol)
-    if not protocol.self_contained:
-        return None
-    if options.data:
-        return [Path(options.data)]
-    places = ((data_folder() / data.name, data.find()) for data in protocol.data_sets)
-    return [path for pair in places for path in dict.fromkeys(pair) if path]
+    )
 
 
 @contextmanager
