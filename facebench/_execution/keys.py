@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import io
+import os
 import pickle
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
@@ -17,6 +18,8 @@ from facebench._execution.sources import NoSourceError, code_digest, is_plugin, 
 _ENGINE = f"{__package__}.stages"
 """The module that runs every stage and defines what is stored."""
 
+_INSTRUCTION_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "OPENBLAS_CORETYPE")
+
 
 class Key(str):
     """A cache key, with the plugin packages and the files of facebench whose code it covers."""
@@ -26,14 +29,14 @@ class Key(str):
 
 
 def key_of(*values: object) -> Key | None:
-    """Hash data, parts and functions, with the code behind them and the libraries' versions.
+    """Hash data, parts and functions, with the code behind them and the arithmetic that runs it.
 
     Returns None, which bypasses the cache, if some of that code has no source file.
     """
     try:
         hasher = _Hasher(for_key=True)
         hasher.modules.add(_ENGINE)
-        return hasher.hash((str(library_versions()), *values))
+        return hasher.hash((str(library_versions()), _arithmetic(), *values))
     except NoSourceError:
         return None
 
@@ -52,6 +55,12 @@ def digest_of(*values: object) -> str:
         A SHA-256 in hexadecimal. For such plain data, it holds across versions and machines.
     """
     return str(_Hasher(for_key=False).hash(values))
+
+
+def _arithmetic() -> str:
+    """Describe the vector instructions in use, whose width decides how sums are rounded."""
+    found = np.show_config(mode="dicts").get("SIMD Extensions")
+    return str((found, *map(os.environ.get, _INSTRUCTION_SETTINGS)))
 
 
 class _Hasher:

@@ -473,3 +473,12 @@ def test_each_way_to_import_is_followed_and_no_more(source, expected):
     files = {path: text.encode() for path, text in {**TREE, "p/main.py": f"\n{source}"}.items()}
     names = {Path(path).name for path in ImportGraph(files, ["p.a"]).files_of(["p.main"])}
     assert names - {"__init__.py", "__init__.pyi", "main.py"} == set(expected.split())
+
+
+def test_results_of_other_vector_instructions_have_other_keys(monkeypatch):
+    keys = [key_of(1)]
+    for variable in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "OPENBLAS_CORETYPE"):
+        monkeypatch.setenv(variable, "another")
+        keys.append(key_of(1))
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": ["other"]}})
+    assert len({*keys, key_of(1)}) == 5
