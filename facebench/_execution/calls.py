@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from facebench._execution.imports import Imported, imported_for, watch_imports
-from facebench._execution.sharing import filled_in
+from facebench._execution.sharing import SharedPart, select, substitute
 from facebench._execution.sources import NoSourceError, built_in_packages, is_plugin, package_digest
 from facebench._execution.transfer import Payload
 from facebench._progress import log
@@ -103,7 +104,8 @@ def perform_remotely(
     try:
         if plugins := set(filter(is_plugin, digests)):
             watch_imports()
-        result = perform(filled_in(call.load(), [value.load() for value in shared]), threads)
+        cut = functools.partial(_part_of, [value.view() for value in shared])
+        result = perform(substitute(call.load(), SharedPart, cut), threads)
         if isinstance(result, StageError):
             return result
         other = {name for name, digest in digests.items() if _differs(name, digest)}
@@ -120,6 +122,12 @@ def perform_remotely(
     except Exception as error:
         message = f"failed: it can't be sent between processes ({describe_error(error)})"
     return StageError(message)
+
+
+def _part_of(values: Sequence[Any], part: SharedPart) -> Any:
+    """Cut a shared value. Of a read-only array, only what the call takes is copied."""
+    taken = select(values[part.number], part.rows, part.columns)
+    return np.require(taken, requirements="W") if isinstance(taken, np.ndarray) else taken
 
 
 def _differs(package: str, digest: str) -> bool:

@@ -106,7 +106,7 @@ def _value_of(done: Done | StageError) -> Any:
 
 
 def _read_only(payload: Payload) -> Payload:
-    """Have `Payload.load` copy the arrays, since a part may change what other calls will read."""
+    """Have a call copy what it takes, since a part may change what other calls will read."""
     return replace(payload, buffers=tuple(np.broadcast_to(b, b.shape) for b in payload.buffers))
 
 

@@ -1,5 +1,6 @@
 """Worker processes, which fail one at a time."""
 
+import functools
 import gc
 import importlib
 import multiprocessing
@@ -10,14 +11,13 @@ import sys
 import threading
 import time
 import uuid
-import warnings
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
@@ -36,11 +36,24 @@ _POLL_SECONDS = 0.02
 _SECONDS_TO_EXIT = 0.2
 """Time for an idle worker to run its plugins' exit handlers before it is killed."""
 
+_MOST_GROWTH = 280_000_000
+"""A worker whose memory has grown by this many bytes since its first call is replaced.
+
+At 300 MB loky would do so itself. It would then wait for ever if the old process had a thread
+left, or if the new one crashed in its first call.
+"""
+
 _submitting = threading.Lock()
 
 
+class _Reply(NamedTuple):
+    outcome: Done | StageError
+    pid: int
+    has_grown: bool
+
+
 class ProcessWorker(Worker):
-    """An executor of one process, started on first use and again after the process dies.
+    """An executor of one process, started on first use and again after it dies or has grown.
 
     A shared pool can't say which call crashed or hangs, and loses the other calls with it. Large
     arrays travel through `folder`, which comes from `transfer_folder`.
@@ -52,6 +65,9 @@ class ProcessWorker(Worker):
         self._timeout, self._digests, self._folder = timeout, digests, folder
         self._running: tuple[Any, Future[Any]] | None = None
         """The executor and its latest call."""
+        self._process: psutil.Process | None = None
+        """The executor's process, once it has answered."""
+        self._closed = False
 
     def run(
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
@@ -69,19 +85,23 @@ class ProcessWorker(Worker):
                 while marker and marker.exists() and not future.done():
                     with suppress(TimeoutError):
                         future.exception(_POLL_SECONDS)
-                reply: Done | StageError = future.result(self._timeout)
+                reply: _Reply = future.result(self._timeout)
             except TimeoutError:
                 self.stop()
                 return timed_out(self._timeout)
             except RuntimeError:  # loky's TerminatedWorkerError, or the executor was shut down
                 self.stop()
                 return StageError("failed: its worker died, from a crash or for lack of memory")
-        if isinstance(reply, StageError):
-            return reply
-        if isinstance(reply.value, Payload):
-            return replace(reply, value=reply.value.load())
-        kept = _shared_file(reply.value)
-        return replace(reply, value=kept.load(False) if shared is None else kept)
+        with suppress(psutil.Error):
+            self._process = self._process or psutil.Process(reply.pid)
+        if reply.has_grown:
+            self.stop()
+        if isinstance(done := reply.outcome, StageError):
+            return done
+        if isinstance(done.value, Payload):
+            return replace(done, value=done.value.load())
+        kept = _shared_file(done.value)
+        return replace(done, value=kept.load(False) if shared is None else kept)
 
     def share(self, value: object) -> Shared | None:
         saved = Payload.of(value).save_if_large(self._folder, SHARED_BYTES)
@@ -90,25 +110,25 @@ class ProcessWorker(Worker):
     def stop(self) -> None:
         with _submitting:
             running, self._running = self._running, None
+            process, self._process = self._process, None
         if running is None:
             return
         executor, latest = running
-        if latest.done():
-            with suppress(RuntimeError, TimeoutError, psutil.Error):
-                process = psutil.Process(executor.submit(os.getpid).result(1))
-                deadline = threading.Timer(_SECONDS_TO_EXIT, _kill_with_children, [process])
-                deadline.start()
-                executor.shutdown()
-                deadline.cancel()
+        if process and latest.done():
+            deadline = threading.Timer(_SECONDS_TO_EXIT, _kill_with_children, [process])
+            deadline.start()
+            executor.shutdown()
+            deadline.cancel()
         while not (latest.running() or latest.done()):  # loky can't abandon a call before then
             time.sleep(_POLL_SECONDS)
         executor.shutdown(kill_workers=True)
 
-    def _new_marker(self) -> Path | None:
-        """Make a file that the worker deletes when the call begins, which starts the timeout.
+    def close(self) -> None:
+        self._closed = True  # a thread that has borrowed this worker may yet call `run`
+        self.stop()
 
-        Any call may have to wait for a new process, since loky replaces one that has grown.
-        """
+    def _new_marker(self) -> Path | None:
+        """Make a file that the worker deletes when the call begins, which starts the timeout."""
         if self._timeout and self._folder:
             with suppress(OSError):
                 marker = self._folder / uuid.uuid4().hex
@@ -118,11 +138,12 @@ class ProcessWorker(Worker):
 
     def _submit(self, *arguments: object) -> Future[Any]:
         with _submitting, ExitStack() as stack:
+            if self._closed:
+                raise RuntimeError("The worker is closed.")
             if self._running:
                 executor = self._running[0]
             else:
                 stack.enter_context(_quiet_resource_trackers())
-                warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
                 # Unless this is set, loky prints the stack of a worker that crashes.
                 env = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")}
                 executor = ProcessPoolExecutor(
@@ -172,14 +193,30 @@ def _serve(
     folder: Path | None,
     module: str,
     marker: Path | None,
-) -> Done | StageError:
+) -> _Reply:
     if module.partition(".")[0] == CORE and module not in sys.modules:
         _import_for_good(module)  # slow imports are part of the start, which isn't timed
     if marker:
         marker.unlink(missing_ok=True)
     call = request.read(mapped=True) if isinstance(request, PayloadFile) else request
     done = perform_remotely(call, threads, digests, [file.read(mapped=True) for file in shared])
-    return replace(done, value=done.value.save_if_large(folder)) if isinstance(done, Done) else done
+    if isinstance(done, Done):
+        done = replace(done, value=done.value.save_if_large(folder))
+    del call  # its map would count as growth
+    return _Reply(done, os.getpid(), _has_grown())
+
+
+def _has_grown() -> bool:
+    limit = _size_after_first_call() + _MOST_GROWTH
+    return psutil.Process().memory_info().rss > limit and _size_without_garbage() > limit
+
+
+def _size_without_garbage() -> int:
+    gc.collect()
+    return int(psutil.Process().memory_info().rss)
+
+
+_size_after_first_call = functools.cache(_size_without_garbage)
 
 
 def _import_for_good(module: str) -> None:

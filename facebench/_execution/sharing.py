@@ -1,7 +1,8 @@
 """Large values, which go to the workers once, however many calls read parts of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from types import UnionType
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,12 @@ class SharedPart:
     columns: Indices | None = None
 
 
-def filled_in(argument: Any, values: Sequence[Any]) -> Any:
-    """Replace each `SharedPart` of a call, which may hold tuples of them."""
-    if isinstance(argument, SharedPart):
-        return select(values[argument.number], argument.rows, argument.columns)
+def substitute(argument: Any, kind: type | UnionType, change: Callable[[Any], object]) -> Any:
+    """Change each argument of some kind in a call, which may hold tuples of them."""
+    if isinstance(argument, kind):
+        return change(argument)
     if type(argument) is tuple:
-        return tuple(filled_in(item, values) for item in argument)
+        return tuple(substitute(item, kind, change) for item in argument)
     return argument
 
 

@@ -19,7 +19,7 @@ from facebench._execution.cache import Cache
 from facebench._execution.calls import StageError
 from facebench._execution.imports import Imported
 from facebench._execution.keys import key_of
-from facebench._execution.sharing import Indices, Shared, SharedPart, select
+from facebench._execution.sharing import Indices, Shared, SharedPart, select, substitute
 from facebench._execution.workers import Pool
 
 T = TypeVar("T")
@@ -53,6 +53,8 @@ class Stage:
     threaded: bool = False
     outcome: Result | StageError | None = None
     """A large value may be there as `Shared`."""
+    offered: bool = False
+    """Whether the pool has been asked to share its value."""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -85,7 +87,8 @@ class Engine:
         """Describe a call without running it."""
         call = (function, *arguments)
         keyed = all(stage.key for stage in _inputs(call))
-        stage = Stage(key_of(_substitute(call, _key_of_input)) if keyed else None, call, threaded)
+        key = key_of(substitute(call, Stage | Cut, _key_of_input)) if keyed else None
+        stage = Stage(key, call, threaded)
         with self._lock:
             return self._alive.setdefault(stage.key, stage) if stage.key else stage
 
@@ -96,12 +99,16 @@ class Engine:
 
     def map(self, function: Callable[[T], object], items: Sequence[T]) -> None:
         """Call a function that waits for stages on each item, enough at once to fill the pool."""
-        if len(items) > 1 and self.pool.size > 1:
-            with ThreadPoolExecutor(self.pool.size) as threads:
-                list(threads.map(function, items))
-        else:
+        if len(items) < 2 or self.pool.size < 2:
             for item in items:
                 function(item)
+            return
+        with ThreadPoolExecutor(self.pool.size) as threads:
+            try:
+                list(threads.map(function, items))
+            except KeyboardInterrupt:
+                self.pool.close()  # or leaving this block would wait for the running calls
+                raise
 
     def result(self, stage: Stage) -> Result:
         """Compute a stage, or raise its `StageError`."""
@@ -134,7 +141,7 @@ class Engine:
             inputs = self._resolve_all(sources)
             values = {source: self._for_workers(source) for source in sources}
             shared = [value for value in values.values() if isinstance(value, Shared)]
-            call = _substitute(stage.call, partial(_value_of_input, values, shared))
+            call = substitute(stage.call, Stage | Cut, partial(_value_of_input, values, shared))
             with self.pool.borrow(stage.threaded) as (worker, threads):
                 done = worker.run(call, threads, shared)
         except Exception as error:
@@ -160,8 +167,9 @@ class Engine:
         with stage.lock:
             assert isinstance(stage.outcome, Result)
             value = stage.outcome.value
-            if not isinstance(value, Shared) and (shared := self.pool.share(value)):
-                stage.outcome = replace(stage.outcome, value=shared)
+            if not (stage.offered or isinstance(value, Shared)):
+                stage.outcome = replace(stage.outcome, value=self.pool.share(value) or value)
+                stage.offered = True
             return stage.outcome.value
 
     def _keep_recent(self, stage: Stage) -> None:
@@ -181,14 +189,6 @@ def _inputs(argument: object) -> Iterator[Stage]:
     elif type(argument) is tuple:
         for item in argument:
             yield from _inputs(item)
-
-
-def _substitute(argument: Any, change: Callable[[Stage | Cut], object]) -> Any:
-    if isinstance(argument, Stage | Cut):
-        return change(argument)
-    if type(argument) is tuple:
-        return tuple(_substitute(item, change) for item in argument)
-    return argument
 
 
 def _key_of_input(source: Stage | Cut) -> object:

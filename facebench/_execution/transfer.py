@@ -21,7 +21,8 @@ _LARGE_BYTES = 1 << 16
 _FILE_BYTES = 1 << 21
 """Below this, a pipe is quicker than a file."""
 _ALIGNMENT = 64
-_LOCK = "facebench-transfer.lock"
+_PREFIX = "facebench-transfer"
+_LOCK = f"{_PREFIX}.lock"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Payload:
 
     stream: bytes
     buffers: tuple[Any, ...]
+    is_array: bool = False
+    """Whether the object is known to be one array that holds no objects."""
 
     @classmethod
     def of(cls, value: object) -> "Payload":
@@ -47,7 +50,7 @@ class Payload:
             return False
 
         stream = cloudpickle.dumps(value, protocol=5, buffer_callback=stays_in_stream)
-        return cls(stream, tuple(large))
+        return cls(stream, tuple(large), type(value) is np.ndarray and not value.dtype.hasobject)
 
     @property
     def nbytes(self) -> int:
@@ -58,6 +61,10 @@ class Payload:
         """Unpickle the object."""
         writable = [np.require(buffer, requirements="W") for buffer in self.buffers]
         return pickle.loads(self.stream, buffers=writable)
+
+    def view(self) -> Any:
+        """`load`, but leave a lone array read-only if that saves copying it."""
+        return pickle.loads(self.stream, buffers=self.buffers) if self.is_array else self.load()
 
     def packages(self) -> set[str]:
         """Return names that include every package of the object's classes and functions."""
@@ -74,7 +81,7 @@ class Payload:
         for block in blocks:
             start = size + -size % _ALIGNMENT
             spans.append(slice(start, size := start + len(block)))
-        saved = PayloadFile(folder / f"{uuid.uuid4().hex}.npy", tuple(spans))
+        saved = PayloadFile(folder / f"{_PREFIX}-{uuid.uuid4().hex}.npy", tuple(spans))
         try:
             # Writing through a memory map would crash on a full disk, where this raises.
             with saved.path.open("wb") as file:
@@ -113,18 +120,19 @@ class PayloadFile:
 def transfer_folder() -> Iterator[Path | None]:
     """Yield a temporary folder that only this user can read, or None if none can be made.
 
-    It is locked while in use. Unlocked ones were left by killed runs, and are removed.
+    It is locked while in use. Unlocked ones were left by stopped runs, and are removed. They may
+    lack their lock file, if an array was being written while they were deleted.
     """
     from filelock import FileLock
 
     with ExitStack() as stack:
         try:
             root = Path(tempfile.gettempdir())
-            for lock in root.glob(f".{'[0-9a-f]' * 32}/{_LOCK}"):
+            for used in {path.parent for path in root.glob(f".{'[0-9a-f]' * 32}/{_PREFIX}*")}:
                 with suppress(OSError):
-                    with FileLock(lock, blocking=False):
+                    with FileLock(used / _LOCK, blocking=False):
                         pass
-                    shutil.rmtree(lock.parent)
+                    shutil.rmtree(used)
             folder = stack.enter_context(scratch_folder(root))
             folder.chmod(0o700)
             stack.enter_context(FileLock(folder / _LOCK))

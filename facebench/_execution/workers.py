@@ -32,6 +32,10 @@ class Worker:
     def stop(self) -> None:
         """Abandon what is running, and free what the worker holds."""
 
+    def close(self) -> None:
+        """Stop for good."""
+        self.stop()
+
 
 def timed_out(seconds: float | None) -> StageError:
     """Build the failure of a call that ran too long."""
@@ -75,4 +79,4 @@ class Pool:
             self.closed = True
             self._changed.notify_all()
         with ThreadPoolExecutor(self.size) as threads:  # each may wait a moment for its process
-            list(threads.map(lambda worker: worker.stop(), self._all))
+            list(threads.map(lambda worker: worker.close(), self._all))

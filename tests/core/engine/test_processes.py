@@ -12,10 +12,12 @@ import psutil
 import pytest
 
 from facebench._execution.cache import Cache
+from facebench._execution.calls import StageError
 from facebench._execution.processes import ProcessWorker
 from facebench._execution.stages import Cut, Engine
-from facebench._execution.transfer import transfer_folder
-from facebench._execution.workers import Pool
+from facebench._execution.transfer import Payload, transfer_folder
+from facebench._execution.workers import Pool, Worker
+from facebench._files import scratch_folder
 
 USES_MULTIPROCESSING = """
 import multiprocessing
@@ -91,14 +93,60 @@ def test_arrays_travel_even_if_no_file_can_be_written(tmp_path):
     worker.stop()
 
 
-def test_a_later_run_removes_the_files_of_a_killed_run_and_no_others(folder):
-    with transfer_folder() as killed:
-        names = [path.name for path in killed.iterdir()]
-    killed.mkdir()
-    for name in (*names, "left.npy"):
-        (killed / name).touch()
-    with transfer_folder():
-        assert (killed.exists(), folder.exists()) == (False, True)
+@pytest.mark.parametrize("left", ["*", "*.lock", "*.npy"])
+def test_a_later_run_removes_the_files_of_a_killed_run_and_no_others(left, tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with transfer_folder() as running, scratch_folder(tmp_path) as foreign:
+        (foreign / "own.npy").touch()
+        with transfer_folder() as killed:
+            Payload.of(np.ones(9)).save_if_large(killed, 0)
+            names = [path.name for path in killed.glob(left)]
+        killed.mkdir()
+        for name in names:
+            (killed / name).touch()
+        with transfer_folder() as later:
+            assert set(tmp_path.iterdir()) == {running, foreign, later}
+
+
+def test_a_closed_pools_worker_starts_no_process(folder, tmp_path):
+    pool = Pool([ProcessWorker(None, {}, folder)])
+    with pool.borrow(False) as (worker, _):
+        pool.close()
+        assert isinstance(worker.run((os.mkdir, tmp_path / "ran"), 1), StageError)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_ctrl_c_does_not_wait_for_the_running_calls():
+    stopped, started, outcomes = threading.Event(), threading.Barrier(2), []
+
+    class Stoppable(Worker):
+        def stop(self):
+            stopped.set()
+
+    def work(interrupts):
+        started.wait()
+        if interrupts:
+            raise KeyboardInterrupt
+        outcomes.append(stopped.wait(60))
+
+    with pytest.raises(KeyboardInterrupt):
+        Engine(Pool([Stoppable(), Stoppable()]), Cache.off()).map(work, [True, False])
+    assert outcomes == [True]
+
+
+@pytest.mark.slow
+def test_a_worker_that_has_grown_is_replaced_though_it_lingers_and_the_next_crashes(folder):
+    def grow():
+        sys.kept = b"x" * 350_000_000
+        threading.Thread(target=time.sleep, args=[1000]).start()
+        time.sleep(1)  # loky looks at the memory once a second
+
+    worker = ProcessWorker(60, {}, folder)
+    pid = worker.run((os.getpid,), 1).value
+    assert worker.run((os.getpid,), 1).value == pid
+    worker.run((grow,), 1)
+    assert not psutil.pid_exists(pid)
+    assert "its worker died" in worker.run((os._exit, 1), 1).message
 
 
 @pytest.mark.slow
