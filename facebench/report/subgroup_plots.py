@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure as Canvas
+from matplotlib.lines import Line2D
 
 from facebench.base.samples import Setting
 from facebench.errors import InputError
@@ -20,7 +21,7 @@ from facebench.results.confusion import (
     person_scores,
     predicts_labels,
 )
-from facebench.results.subgroups import Breakdown, Subgroup, breakdowns_of
+from facebench.results.subgroups import Breakdown, breakdowns_of
 
 _MOST_SUBGROUPS, _MOST_LABELS, _MOST_PEOPLE = 14, 40, 40
 _MOST_NUMBERED = 10
@@ -49,7 +50,7 @@ def _subgroups(whole: Breakdown, merits: Mapping[str, float], labels: Mapping[st
     setting, column, count = whole.setting.name, whole.grouping.column, len(whole.subgroups)
 
     def paint(canvas: Canvas) -> None:
-        entries = {}
+        entries, any_hollow = {}, False
         all_axes = panels(canvas, [""] * len(metrics))
         canvas.set_figheight(
             canvas.get_figheight() * max(0.7, count * max(len(methods) + 2, 4) / 45)
@@ -57,8 +58,7 @@ def _subgroups(whole: Breakdown, merits: Mapping[str, float], labels: Mapping[st
         for axes, metric in zip(all_axes, metrics, strict=True):
             axes.set(xlabel=heading_of(metric), ylim=(count - 0.5, -0.5))
             axes.set_ylabel(wrapped(column, 40))
-            ticks = [_tick(own, setting, methods[0], metric.name) for own in whole.subgroups]
-            axes.set_yticks(range(count), ticks)
+            axes.set_yticks(range(count), [wrapped(own.value, 18) for own in whole.subgroups])
             axes.set_yticks(np.arange(count - 1) + 0.5, minor=True)
             axes.tick_params(axis="y", which="both", length=0)
             axes.grid(axis="y", visible=False)
@@ -70,17 +70,16 @@ def _subgroups(whole: Breakdown, merits: Mapping[str, float], labels: Mapping[st
                 y = np.arange(count) + (index + 1) / (len(methods) + 1) - 0.5
                 axes.hlines(y, low, high, color=look(index)["color"], linewidth=0.9)
                 (entries[labels[method]],) = axes.plot(value, y, linestyle="none", **look(index))
+                # A point without an interval would otherwise look the most certain.
+                hollow = [own.too_small(method, metric.name) for own in whole.subgroups]
+                axes.plot(value[hollow], y[hollow], linestyle="none", mfc="white", **look(index))
+                any_hollow |= not np.isnan(value[hollow]).all()
+        if any_hollow:
+            entries["Too small to judge"] = Line2D([], [], ls="none", marker="o", c="grey", mfc="w")
         legend(canvas, entries)
 
     title = f"By {column}, with 95% intervals: {title_of(whole.setting)}{remark}"
     return Plot(f"subgroups-{column}-{setting}", title, paint)
-
-
-def _tick(subgroup: Subgroup, setting: str, method: str, metric: str) -> str:
-    """Name a subgroup. Without the remark, a point that has no interval would look certain."""
-    scored = subgroup.value_of(setting, method, metric) is not None
-    small = scored and subgroup.too_small(method, metric)
-    return wrapped(subgroup.value, 18) + " (too small)" * small
 
 
 def _confusion(analysis: Analysis, setting: Setting, method: str, label: str) -> Iterator[Plot]:

@@ -200,7 +200,7 @@ def in_natural_order(text: Array) -> tuple[list[str], IntArray]:
     """
     distinct, codes = np.unique(text, return_inverse=True)
     values: list[str] = distinct.tolist()
-    order = np.lexsort((list(map(_natural, values)), Column.of_text(values).numbers))
+    order = np.lexsort((np.array(list(map(_natural, values)), str), Column.of_text(values).numbers))
     return distinct[order].tolist(), np.argsort(order)[codes]
 
 

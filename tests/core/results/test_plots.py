@@ -173,8 +173,9 @@ def test_subgroup_plots_mark_small_subgroups_and_keep_each_methods_colour():
         painted(next(plot for name, plot in found.items() if name.startswith(start)))
         for start in ("subgroups", "people")
     )
-    ticks = [tick.get_text() for tick in subgroups.axes[0].get_yticklabels()]
-    assert ticks == ["a (too small)", "b"]
+    hollow = [line for line in subgroups.axes[0].lines if line.get_markerfacecolor() == "white"]
+    assert {round(y) for line in hollow for y in line.get_ydata()} == {0}
+    assert subgroups.legends[0].get_texts()[-1].get_text() == "Too small to judge"
 
     def colours(canvas):
         (key,) = canvas.legends
