@@ -40,15 +40,15 @@ class Playback:
     ----------
     truncated
         Whether the video ended early. It is known after the last frame.
-    damaged
-        For each fault that was skipped, the number of frames before it.
+    damaged_after
+        The number of frames before the first fault that was skipped, if any.
     """
 
     def __init__(self, container: "InputContainer", stream: "VideoStream") -> None:
         self._container, self._stream = container, stream
         self._count = 0
         self.truncated = False
-        self.damaged: list[int] = []
+        self.damaged_after: int | None = None
 
     def __iter__(self) -> Iterator[TimedFrame]:
         shape, rotation = None, None
@@ -94,7 +94,8 @@ class Playback:
         except av.FFmpegError:
             frames, faulty = [], True
         if faulty:
-            self.damaged.append(self._count)
+            if self.damaged_after is None:
+                self.damaged_after = self._count
             self.truncated = True
         return frames
 
@@ -114,8 +115,9 @@ class Playback:
             elif start is not None and earliest < stamp * unit - start - seconds < latest:
                 seconds = max(seconds, stamp * unit - start)
             else:
-                if start is not None:  # the demuxer reports a join as a lost packet
-                    self.damaged = [n for n in self.damaged if n < self._count - _MOST_REORDERED]
+                # The demuxer reports a join as a lost packet.
+                if start is not None and self._count - (self.damaged_after or 0) <= _MOST_REORDERED:
+                    self.damaged_after = None
                 seconds += period
                 start = stamp * unit - seconds
             yield frame, seconds

@@ -1,5 +1,6 @@
 """Video files and cameras, through PyAV."""
 
+import math
 import os
 import sys
 import zlib
@@ -69,9 +70,9 @@ def decode_video(source: Path | str, on_break: Callable[[str], None]) -> Iterato
             f"{source} breaks off after frame {count} ({seconds:.1f} s). "
             "The frames up to there are kept."
         )
-    elif playback.damaged:
+    elif playback.damaged_after is not None:
         on_break(
-            f"{source} is damaged, first near frame {playback.damaged[0] + 1}. "
+            f"{source} is damaged, first near frame {playback.damaged_after + 1}. "
             f"The {count} frames that can be decoded are kept."
         )
 
@@ -90,17 +91,14 @@ def rate_for_copy(source: Path | str, copy: Path) -> float:
         import av
 
         # AVI has a fixed rate, but may leave slots empty. So find a rate that fits all frames.
-        stamps: list[int] = []
+        rates = [average_rate(stream), float(stream.guessed_rate or DEFAULT_RATE)]
+        stamps = (p.dts if p.pts is None else p.pts for p in container.demux(stream))
+        unit, start = float(stream.time_base or 0), None
         with suppress(av.FFmpegError):
-            found = (p.dts if p.pts is None else p.pts for p in container.demux(stream))
-            stamps.extend(stamp for stamp in found if stamp is not None)
-        times = np.subtract(stamps, stamps[:1]) * float(stream.time_base or 0)
-        for rate in (average_rate(stream), float(stream.guessed_rate or DEFAULT_RATE)):
-            if rate < _FINE_AVI_RATE and np.all(
-                abs(times - np.rint(times * rate) / rate) < _JITTER
-            ):
-                return rate
-        return _FINE_AVI_RATE
+            for time in (stamp * unit for stamp in stamps if stamp is not None):
+                start = time if start is None else start
+                rates = [r for r in rates if abs(math.remainder(time - start, 1 / r)) < _JITTER]
+        return next((rate for rate in rates if rate < _FINE_AVI_RATE), _FINE_AVI_RATE)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import errno
 import itertools
 import sys
+import tracemalloc
 from fractions import Fraction
 
 import av
@@ -292,3 +293,13 @@ def test_a_camera_that_stalls_is_given_up(mac_camera):
     mac_camera(stalls_after=0)
     with pytest.raises(InputError, match="connected and free"):
         next(read_frames("camera:0"))
+
+
+def test_choosing_an_avi_rate_keeps_nothing_for_each_frame(tmp_path):
+    source = encode(tmp_path / "long.mkv", np.zeros((2000, 16, 16, 3), np.uint8), "mpeg4")
+    tracemalloc.start()
+    try:
+        assert rate_for_copy(source, tmp_path / "copy.avi") == 25
+        assert tracemalloc.get_traced_memory()[1] < 2000 * 16
+    finally:
+        tracemalloc.stop()
