@@ -1,16 +1,10 @@
-"""The threshold for `unknown`, from the impostor scores of people held out in training.
-
-A photo model is fitted on the people that it names, so `ImpostorScores` holds the distribution of
-the best impostor score itself. A video model's gallery grows after training, and a track's score
-steadies as it goes on, so it keeps `impostor_moments`, from which `track_threshold` follows. For
-embeddings, `gallery_threshold` adds what the enrolled people's scores for each other show.
-"""
+"""The threshold for `unknown`, from the impostor scores of people held out in training."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
 from facebench.base.classifier import Answer
 from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
@@ -38,13 +32,6 @@ _RUNNER_UP_SHARE = 0.5
 _SIZE_BANDWIDTH = 0.5
 _PRIOR_SKEW = 0.8
 _PRIOR_PEOPLE = 15
-
-# These were chosen with dlib's embedding, on ORL, QMUL, parts of UTKFace and LFW, and Pointing'04's
-# people 1 to 10.
-_LEAST_GALLERY = 150
-_PRIOR_ENROLLED = 2
-_TAIL_MARGIN = 0.25
-_FEWEST_FOR_QUANTILES, _UPPER_QUANTILE = 20, 0.8
 
 _PRIOR_DRAWS, _PRIOR_QUANTILES = 200_000, 5000
 
@@ -170,91 +157,6 @@ class ImpostorScores:
         return ImpostorScores(scores[order], weights[order] / weights.sum())
 
 
-def impostor_moments(pairs: Sequence[FloatArray]) -> FloatArray:
-    """Fit a normal model to the scores of one person's faces for another person.
-
-    The mean score over n poses has the variance σ²_pair + σ²_pose / n: some pairs of people look
-    alike, and some poses mislead. A few held-out people suffice to measure that, where they would
-    be too few to show a rare tail directly.
-
-    Parameters
-    ----------
-    pairs : sequence of (n_faces,)
-        The scores of each pair of people.
-
-    Returns
-    -------
-    (3,)
-        The mean, σ²_pair and σ²_pose.
-    """
-    means = np.array([scores.mean() for scores in pairs])
-    freedom = sum(len(scores) - 1 for scores in pairs)
-    by_pose = sum(len(scores) * scores.var() for scores in pairs) / max(freedom, 1)
-    by_pair = means.var(ddof=1) - by_pose * np.mean([1 / len(scores) for scores in pairs])
-    return np.array([means.mean(), max(by_pair, 0), by_pose])
-
-
-def track_threshold(moments: FloatArray, false_accept: float, n_people: int, n_poses: int) -> float:
-    """Return the score that a fraction of strangers' tracks reach for any enrolled person.
-
-    Parameters
-    ----------
-    moments : (n_sources, 3)
-        The `impostor_moments` of each source of people. The strictest decides.
-    false_accept
-    n_people
-        How many are enrolled.
-    n_poses
-        How many distinct poses the track has shown.
-    """
-    if false_accept == 1:
-        return -np.inf
-    quantile = _normal_quantile(false_accept, n_people)
-    mean, by_pair, by_pose = moments.T
-    return float(np.max(mean + quantile * np.sqrt(by_pair + by_pose / n_poses)))
-
-
-def gallery_threshold(moments: FloatArray, false_accept: float, impostors: FloatArray) -> float:
-    """Return the threshold for a gallery of embeddings, whose people may be much alike.
-
-    Strangers who share the enrolled people's age, origin or camera score far higher than those
-    that the moments were measured on. A few people can't show that, so a small gallery gets the
-    threshold of a larger one. Then the enrolled people's own scores may raise it, but not lower it.
-
-    Parameters
-    ----------
-    moments : (n_sources, 3)
-        As for `track_threshold`.
-    false_accept
-        Below 1.
-    impostors : (n_probes, n_people − 1)
-        The scores of some enrolled people's faces, one each, for all the other people.
-    """
-    n_probes, n_people = len(impostors), impostors.shape[1] + 1
-    threshold = track_threshold(moments, false_accept, max(n_people, _LEAST_GALLERY), 1)
-    # One person under two names must not raise it, hence the cut and the central quantiles.
-    if (ordinary := impostors[impostors < threshold]).size:
-        excess = np.median(ordinary) - moments[:, 0].max()
-        raised = threshold + excess * n_people / (n_people + _PRIOR_ENROLLED)
-        # People who are alike may have a short tail, so go no further than their highest score
-        # suggests: it lies at about the quantile 1 − 1 / (n_pairs + 1).
-        highest = -special.ndtri(1 / (impostors.size / 2 + 1))
-        beyond = _normal_quantile(false_accept, n_people) - highest + _TAIL_MARGIN
-        ceiling = impostors.max() + beyond * np.sqrt(moments[:, 1:].sum(axis=1).max())
-        threshold = max(threshold, min(raised, ceiling))
-    if n_probes >= _FEWEST_FOR_QUANTILES:
-        median, upper = np.quantile(impostors.max(axis=1), [0.5, _UPPER_QUANTILE])
-        deviation = (upper - median) / special.ndtri(_UPPER_QUANTILE)
-        threshold = max(threshold, median - deviation * special.ndtri(false_accept))
-    return float(threshold)
-
-
-def unlike_score(moments: FloatArray, deviations: float) -> float:
-    """Return the score so many deviations above a stranger's mean, or −inf without moments."""
-    mean, by_pair, by_pose = moments.T
-    return float(min(mean + deviations * np.sqrt(by_pair + by_pose), default=-np.inf))
-
-
 def check_rate(false_accept: float | None) -> None:
     """Raise `InputError` for a false accept rate outside (0, 1]."""
     if false_accept is not None and not 0 < false_accept <= 1:
@@ -286,11 +188,6 @@ def stranger_splits(rows: IntArray, samples: Samples, seed: int) -> list[Split]:
     folds = min(_FOLDS_IF_LARGE if len(rows) > _LARGE else _FOLDS, len(names))
     masks = (np.isin(people, held) for held in np.array_split(names, folds))
     return [Split(rows[~held], rows[held & scored]) for held in masks]
-
-
-def _normal_quantile(false_accept: float, n_people: int) -> float:
-    """Return what the best of so many standard normal scores exceeds at this rate."""
-    return float(-special.ndtri(-np.expm1(np.log1p(-false_accept) / n_people)))
 
 
 def _equal_weights(people: TextArray) -> FloatArray:

@@ -64,21 +64,22 @@ def measure(
     photos: int = 1,
     strangers: Faces | None = None,
     filling: Faces | None = None,
+    rate: float = FALSE_ACCEPT,
 ) -> None:
     """Print a row for each size of gallery. By default, who isn't drawn into it is a stranger."""
     random, ranks = np.random.default_rng(0), faces.ranks()
     for size in sizes:
         accepted, right = [], []
-        for _ in range(200 if size < 20 else 20):
+        for _ in range(200 if size < 100 else 20):
             inside = np.isin(faces.people, random.choice(np.unique(faces.people), size, False))
             gallery = faces.where(inside & (ranks < photos))
             gallery = gallery.plus(filling) if filling else gallery
-            matcher = Matcher(RECOGNISER, gallery.templates(), FALSE_ACCEPT)
+            matcher = Matcher(RECOGNISER, gallery.templates(), rate)
             others = strangers or faces.where(~inside & (ranks < 3))
             known = faces.where(inside & (ranks >= photos) & (ranks < photos + 3))
             accepted += [name != UNKNOWN for name, _ in named(others, matcher, random)]
             right += [name == person for name, person in named(known, matcher, random)]
-        rates = f"{np.mean(accepted):.1%} | {f'{np.mean(right):.1%}' if right else ''}"
+        rates = f"{rate:.0%} | {np.mean(accepted):.1%} | {f'{np.mean(right):.1%}' if right else ''}"
         print(f"| {what} | {len(set(gallery.people)):,} | {photos} | {rates} |", flush=True)
 
 
@@ -106,8 +107,10 @@ def main() -> None:
     design, news = every.where(chosen_on), every.where(~chosen_on)
     calibrate(design)
 
-    print("| Set | People enrolled | Photos each | Strangers given a name | Known faces named |")
-    print("|---|--:|--:|--:|--:|")
+    print(
+        "| Set | People | Photos each | Rate asked | Strangers given a name | Known faces named |"
+    )
+    print("|---|--:|--:|--:|--:|--:|")
     measure("LFW", news, [1, 10, 143, 1500])
     often = [name for name, count in Counter(news.people).items() if count >= 5]
     measure(
@@ -120,7 +123,7 @@ def main() -> None:
     measure("LFW, filled up with others", news, [1800], filling=filling)
     measure("LFW, with UTKFace as strangers", news, [1, 143, 1500], strangers=adults)
 
-    measure("UTKFace", adults, [1, 10, 143, 1000])
+    measure("UTKFace", adults, [1, 10, 50, 143, 1000])
     races = np.array([name.split("_")[2] for name in adults.people])
     for race, label in enumerate(["White", "Black", "Asian", "Indian"]):
         measure(f"UTKFace, {label} only", adults.where(races == str(race)), [1, 3, 10, 50])
@@ -135,6 +138,11 @@ def main() -> None:
     views = [p for yaw in ("090", "070", "120") for p in DATA.glob(f"qmul/**/*_090_{yaw}.ras")]
     views = [p for p in views if "Crp" not in p.name and "NoGlasses" not in p.name]
     measure("QMUL", faces_of([(p.name.split("_")[0], p, None) for p in views]), [1, 10, 20])
+
+    measure("LFW", news, [143, 1500], rate=0.01)
+    measure("UTKFace", adults, [143, 1000], rate=0.01)
+    measure("LFW", news, [1], rate=0.5)
+    measure("UTKFace, Asian only", adults.where(races == "2"), [1], rate=0.5)
 
 
 if __name__ == "__main__":

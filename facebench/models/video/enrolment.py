@@ -20,13 +20,13 @@ from facebench.datasets.decoding import decode_picture
 from facebench.datasets.listing import entries, is_hidden
 from facebench.datasets.videos import CAMERA
 from facebench.errors import InputError
-from facebench.models.strangers import unlike_score
 from facebench.models.video.gallery import KIND, Gallery
 from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.names import check_spelling, checked, closest, normalised
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.sources import folders_in, is_media, is_picture, media_in
 from facebench.models.video.templates import FaceTemplates
+from facebench.models.video.thresholds import unlike_score
 
 _Seen: TypeAlias = tuple[Pictures, Detection]
 

@@ -9,20 +9,15 @@ import numpy as np
 from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.errors import InputError
-from facebench.models.strangers import (
-    UNKNOWN,
-    check_rate,
-    gallery_threshold,
-    track_threshold,
-    unlike_score,
-)
+from facebench.models.strangers import UNKNOWN, check_rate
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
+from facebench.models.video.thresholds import gallery_threshold, track_threshold, unlike_score
 
 _FEWEST_ENROLLED = 10
 """So many people's scores for each other can stand in for moments that weren't measured."""
 
-_MOST_PROBES = 500
+_MOST_PROBES = 1000
 _NO_POSE = np.nan, np.nan
 
 

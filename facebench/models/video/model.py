@@ -16,20 +16,17 @@ from facebench.base.online import OnlineClassifier
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.errors import InputError, unknown_name
+from facebench.models.video.chains import HOW_TO_INSTALL, read_finder
 from facebench.models.video.recogniser import Recogniser
-from facebench.pipeline.chains import read_method
-from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed
-from facebench.tasks.finding import FaceTracking
 
 _KIND, _VERSION = "video model", 1
 
 _NO_PRETRAINED = (
-    "Without --model, faces are found and named by pretrained parts, and none are installed. In "
-    'facebench\'s source folder, run: python -m pip install "./plugins/facebench-deep[faces]". Or '
-    "train a model with `facebench video train`, and give it to --model."
+    "Without --model, faces are found and named by pretrained parts, and none are installed. "
+    f"{HOW_TO_INSTALL}\nOr train a model with `facebench video train`, and give it to --model."
 )
 
 
@@ -254,13 +251,6 @@ def recogniser_of(model: VideoModel) -> Recogniser:
             "Train one on more people."
         )
     return model.recogniser
-
-
-def read_finder(chain: str, registry: Registry) -> Finder:
-    """Build an unfitted ``detector[+tracker]``."""
-    finder = read_method(chain, registry, Problem(FaceTracking(), "scenes"))
-    assert isinstance(finder, Finder)
-    return finder
 
 
 def check_destination(path: Path) -> None:

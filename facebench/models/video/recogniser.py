@@ -9,7 +9,7 @@ import numpy as np
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
-from facebench.base.method import Branch, Method
+from facebench.base.method import Branch
 from facebench.base.naming import Calibrated, QualityWeighted
 from facebench.base.online import OnlineClassifier, TemplateMaker
 from facebench.base.part import Part
@@ -21,13 +21,11 @@ from facebench.datasets.pictures import make_aligner
 from facebench.datasets.regions import Region, cut_view
 from facebench.datasets.scenes import Scene
 from facebench.errors import InputError
-from facebench.models.strangers import impostor_moments
+from facebench.models.video.chains import read_recogniser
 from facebench.models.video.templates import FaceTemplates, average_by_pose
-from facebench.pipeline.chains import read_method
-from facebench.pipeline.compatibility import Problem
+from facebench.models.video.thresholds import impostor_moments
 from facebench.pipeline.fitted import FittedClassifier, fit_representations, transform
 from facebench.registry import Registry, record_of
-from facebench.tasks.classification import Identity
 
 _MIN_PEOPLE = 6
 """Enough to hold out pairs of people, and still learn from the rest."""
@@ -86,8 +84,7 @@ class Recogniser:
         """
         if chain.rpartition("+")[2].strip().lower() in registry.names(Representation):
             chain = f"{chain}+{registry.default('embedding-tracks')}"
-        method = read_method(chain, registry, Problem(Identity(), "pictures", has_context=True))
-        assert isinstance(method, Method)
+        method = read_recogniser(chain, registry)
         if not isinstance(method.classifier, OnlineClassifier):
             online = ", ".join(registry.names(OnlineClassifier))
             raise InputError(

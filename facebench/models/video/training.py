@@ -11,7 +11,8 @@ from facebench.datasets.decoding import decode_picture
 from facebench.datasets.picture_lists import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
-from facebench.models.video.model import VideoModel, assign, read_finder
+from facebench.models.video.chains import read_finder
+from facebench.models.video.model import VideoModel, assign
 from facebench.models.video.recogniser import Recogniser, TooFewPeopleError
 from facebench.models.video.sources import pictures_in
 from facebench.pipeline.parameters import Assignments, seeds
