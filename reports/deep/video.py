@@ -1,4 +1,4 @@
-"""Tracking and naming with pretrained parts: ``python video.py [david|speed|portraits]``."""
+"""Tracking and naming with pretrained parts: ``python video.py [david|speed|portraits|hidden]``."""
 
 import os
 import sys
@@ -12,10 +12,13 @@ import numpy as np
 from PIL import Image
 
 import facebench
-from facebench import Box, Pictures
+from facebench import Box, Detection, Pictures
+from facebench.base import Request
 from facebench.datasets import decode_picture
-from facebench.models import UNKNOWN, Gallery, Sighting
+from facebench.models import UNKNOWN, FaceTemplates, Gallery, Sighting
 from facebench_protocols import lfw, pointing04
+from facebench_protocols.crossings import Crossings
+from facebench_protocols.mot import count_errors
 
 DATA = Path(os.environ["FACEBENCH_DATA"])
 DAVID = sorted((DATA / "otb/David/img").glob("*.jpg"))
@@ -146,8 +149,39 @@ def portraits(home: Path) -> None:
         tally(f"Turning heads, {what} they face the camera", *map(list, zip(*some, strict=True)))
 
 
+def hidden(home: Path) -> None:
+    """Name the clips of `crossings` in which a face is hidden, with all their people enrolled."""
+    model, experiment = facebench.VideoModel.pretrained(), Crossings().load(Request())
+    assert model.recogniser
+    tested = [experiment.samples.data[i] for s in experiment.settings for i in s.splits[0].test]
+    for event in ("hide", "replace"):
+        clips = [clip for clip in tested if clip.event == event]
+        names, people, transfers, switches = [], [], 0, 0
+        for clip in clips:
+            fronts = (pictures[len(pictures) // 2] for pictures in clip.people)
+            templates = [
+                model.recogniser.templates(str(n), [(scene.frame(), Detection(scene.boxes[0], 1))])
+                for n, scene in enumerate(fronts, 1)
+            ]
+            gallery = Gallery(model.digest, FaceTemplates.concatenate(templates))
+            frames, truths = zip(*clip.render(), strict=True)
+            tracked: list[dict[int, Box]] = [{} for _ in frames]
+            for row in facebench.track_faces(frames, model, gallery):
+                box = tracked[row.frame - 1][row.track] = Box(*row[2:6])
+                on = [n for n, true in truths[row.frame - 1].visible.items() if box.hits(true)]
+                if len(on) == 1:
+                    names.append(row.identity)
+                    people.append(str(on[0]))
+            errors = count_errors(truths, tracked)
+            transfers += errors.transfers > 0
+            switches += errors.switches > 0
+        show(f"`{event}`: clips in which a track passes to another person", transfers, len(clips))
+        show("Clips in which a person gets a new track", switches, len(clips))
+        tally("Rows", names, people)
+
+
 if __name__ == "__main__":
-    parts = {"david": david, "portraits": portraits, "speed": speed}
+    parts = {"david": david, "portraits": portraits, "hidden": hidden, "speed": speed}
     with TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:
             print("\n| What | Count | Share |\n|---|--:|--:|" * (name != "speed"))

@@ -5,6 +5,7 @@ import io
 import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
@@ -21,7 +22,7 @@ from facebench import Box, Detection, InputError, VideoModel, appearances, enrol
 from facebench._archive import read_archive, write_archive
 from facebench.cli.app import app
 from facebench.models import Gallery, Sighting, TrackIdentifier
-from facebench.models.strangers import gallery_threshold
+from facebench.models.video.thresholds import gallery_threshold
 from facebench.registry import Registry
 
 RELEASED = Path(__file__).parents[1] / "released"
@@ -312,6 +313,22 @@ def test_without_pretrained_parts_the_error_says_how_to_get_them(monkeypatch):
         VideoModel.pretrained(registry=Registry())
 
 
+@pytest.mark.parametrize("chains", [{"finder": "absent+kalman"}, {"recogniser": "absent"}])
+def test_an_unknown_part_points_to_the_pretrained_ones_unless_they_are_installed(
+    parts, monkeypatch, chains
+):
+    def refusals():
+        for build in (VideoModel.pretrained, facebench.train_video_model):
+            with pytest.raises(InputError, match="no part 'absent'") as error:
+                build(**{"finder": "squares", "recogniser": "colours"} | chains, registry=parts)
+            yield "pip install" in str(error.value)
+
+    assert not any(refusals())
+    monkeypatch.undo()
+    monkeypatch.delitem(parts._defaults, "pretrained-recogniser", raising=False)
+    assert all(refusals())
+
+
 def test_tracking_alone_needs_no_embedding(monkeypatch):
     monkeypatch.undo()
     rows = CliRunner().invoke(
@@ -373,6 +390,33 @@ def test_a_track_that_passes_to_another_person_soon_changes_its_name(
     names = [identifier.update(faces, partial(describe, frame))[1] for frame in frames]
     assert len(set(names[:70])) == 1
     assert set(names[74:]) == {name}
+
+
+@pytest.mark.parametrize(
+    ("person", "expected"), [(1, {1: "anna"}), (2, {3: "ben"}), (9, {3: "unknown"})]
+)
+def test_a_track_that_returns_as_another_person_gets_a_new_number(gallery, model, person, expected):
+    identifier = TrackIdentifier(model.recogniser, gallery.templates)
+    left, beside, right = (Detection(Box(x, 8, 48, 48), 1) for x in (8, 30, 72))
+
+    def play(person, faces, looks):
+        frames = (scene(person, 7, look=look) for look in range(looks))
+        return [identifier.update(faces, partial(model.recogniser.describe, f)) for f in frames]
+
+    assert play(1, {1: left, 2: right}, 9)[-1] == {1: "anna", 2: "unknown"}
+    play(1, {2: right}, 9)
+    assert [names[1] for names in play(person, {1: left, 2: beside}, 3)] == ["unknown"] * 3
+    assert play(person, {1: left, 2: right}, 3) == [expected | {2: "unknown"}] * 3
+
+
+def test_two_strangers_on_one_track_of_the_tracker_get_a_stretch_each(gallery, model):
+    class OneTrack(facebench.Tracker):
+        def track(self, frames, detector):
+            return (dict(enumerate(detector.detect(frame), 1)) for frame in frames)
+
+    model = replace(model, finder=replace(model.finder, tracker=OneTrack()))
+    rows = track_faces([scene(8)] * 9 + [scene()] * 9 + [scene(9)] * 9, model, gallery)
+    assert [(one.first_frame, one.last_frame) for one in appearances(rows)] == [(1, 9), (19, 27)]
 
 
 def test_without_a_tracker_faces_that_change_places_keep_their_names(gallery, model):
@@ -480,11 +524,26 @@ def test_the_threshold_holds_for_any_size_and_for_people_who_are_more_alike(n_pe
         impostors = random.normal(excess, 1, (min(n_people, 100), n_people - 1))
         threshold = gallery_threshold(np.array([[0, 1, 0]]), 0.05, impostors)
         rates.append(1 - stats.norm.cdf(threshold - excess) ** n_people)
-    assert np.mean(rates) < 0.09
+    assert np.mean(rates) < (0.06 if n_people > 1 else 0.09)  # one person shows no excess
     assert n_people < 143 or np.mean(rates) > 0.025
 
 
-@pytest.mark.parametrize("n_people", [2, 5, 40])
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.2])
+def test_the_threshold_holds_where_a_minority_is_much_more_alike(rate):
+    def scores(rows, columns):
+        alike = np.outer(np.arange(rows) % 10 == 0, np.arange(columns) % 10 == 0)
+        return random.normal(2.5 * alike, 1)
+
+    random, rates = np.random.default_rng(0), []
+    for _ in range(10):
+        own = np.triu(scores(600, 600))
+        impostors = (own + own.T)[~np.eye(600, dtype=bool)].reshape(600, 599)
+        threshold = gallery_threshold(np.array([[0, 1, 0]]), rate, impostors)
+        rates.append(np.mean(scores(600, 600).max(axis=1) > threshold))
+    assert rate / 3 < np.mean(rates) < 1.25 * rate
+
+
+@pytest.mark.parametrize("n_people", [2, 5, 11, 40])
 def test_one_person_under_two_names_hardly_moves_the_threshold(n_people):
     impostors = np.random.default_rng(0).normal(0, 1, (n_people, n_people - 1))
     doubled = impostors.copy()

@@ -1,8 +1,9 @@
 """Naming tracks as a clip plays."""
 
+import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -37,6 +38,8 @@ _JUMP = 0.045
 _OVERLAPPING, _OVERLAP_WEIGHT = 0.7, 0.1
 """Where two centres lie within this share of a side, either crop may show the other face."""
 
+_NO_CLAIM = Claim(UNKNOWN, -math.inf, None)
+
 
 class _Evidence:
     """What a track has shown, for a recogniser whose templates are by pose."""
@@ -44,13 +47,13 @@ class _Evidence:
     patience = _FRAMES_KEPT
     """How many frames it outlasts its track's absence."""
 
-    def __init__(self, matcher: Matcher, maker: TemplateMaker) -> None:
-        self.matcher, self.maker = matcher, maker
-        self.claim, self.looks, self.absence = Claim(UNKNOWN, -math.inf, None), 0, 0
+    def __init__(self, matcher: Matcher, maker: TemplateMaker, number: int) -> None:
+        self.matcher, self.maker, self.number = matcher, maker, number
+        self.claim, self.looks, self.absence = _NO_CLAIM, 0, 0
         # Each has the pose cells that it has seen, since a still face adds no certainty.
         self.followers: deque[tuple[Follower, set[Hashable]]] = deque(maxlen=2)
 
-    def wants(self, face: Detection, number: int) -> bool:
+    def wants(self, face: Detection, frame: int) -> bool:
         """Whether the features of this face, in the frame of this number, are worth computing."""
         return True
 
@@ -73,30 +76,44 @@ class _WeightedEvidence(_Evidence):
     patience = 150
     maker: QualityWeighted
 
-    def __init__(self, matcher: Matcher, maker: QualityWeighted) -> None:
-        super().__init__(matcher, maker)
+    def __init__(self, matcher: Matcher, maker: QualityWeighted, numbers: Iterator[int]) -> None:
+        super().__init__(matcher, maker, next(numbers))
+        self.numbers = numbers
         self.weight, self.due = 0.0, 0
         self.latest: FloatArray | None = None
         self.clear: FloatArray | None = None
         self.shape: FloatArray = np.empty(0)
-        self.jumped = False
+        self.jumped = self.returned = False
+        self.total_weight = 0.0
+        self.mean: FloatArray = np.zeros(1)
 
-    def wants(self, face: Detection, number: int) -> bool:
+    def wants(self, face: Detection, frame: int) -> bool:
+        if self.absence > _INTERVAL and self.total_weight:
+            self.returned, self.claim = True, _NO_CLAIM
         if self.maker.quality(face) <= 0:
             return False
         before, self.shape = self.shape, _shape(face)
         moves = self.shape - before if 0 < len(before) == len(self.shape) else np.zeros(1)
         self.jumped = bool(np.linalg.norm(moves) > _JUMP * math.sqrt(len(moves)))
-        if number < self.due and not self.jumped:
+        if frame < self.due and not (self.jumped or self.returned):
             return False
-        self.due = number + (1 if self.looks + 1 < _FIRST_LOOKS else _INTERVAL)
+        self.due = frame + (1 if self.looks + 1 < _FIRST_LOOKS else _INTERVAL)
         return True
 
     def add(self, face: Detection, features: FloatArray, overlapped: bool) -> None:
         weight = self.maker.quality(face) * (_OVERLAP_WEIGHT if overlapped else 1)
-        if not overlapped and self._is_another(features, weight >= _CLEAR):
+        if self.returned and overlapped:
+            return
+        # A tracker can only guess who comes out from behind another face. The track's last faces
+        # were half covered, so all of them together say better who it was.
+        replaced = self.returned and not self.matcher.alike(features, self.mean, _CLEAR_DEVIATIONS)
+        if replaced:
+            self.number, self.total_weight = next(self.numbers), 0
+        if replaced or (not overlapped and self._is_another(features, weight >= _CLEAR)):
             self.followers.clear()
             self.looks, self.due, self.clear = 0, 0, None
+        self.returned, self.total_weight = False, self.total_weight + weight
+        self.mean = self.mean + (features - self.mean) * weight / self.total_weight
         if not overlapped:
             self.latest, self.clear = features, features if weight >= _CLEAR else self.clear
         if not self.followers or self.weight >= _WEIGHT_KEPT:
@@ -138,7 +155,7 @@ class TrackIdentifier:
     ) -> None:
         self._matcher, self._recogniser = Matcher(recogniser, gallery, false_accept), recogniser
         self._tracks: dict[int, _Evidence] = {}
-        self._number = 0
+        self._frame, self._numbers = 0, itertools.count(1)
 
     def update(
         self, faces: Mapping[int, Detection], describe: Callable[[Sequence[Detection]], FloatArray]
@@ -156,36 +173,38 @@ class TrackIdentifier:
         Returns
         -------
         dict
-            A name or `UNKNOWN`, by track.
+            A name or `UNKNOWN` by track number, in the order of `faces`. With an embedding, tracks
+            are numbered anew from 1, and one that returns as another person gets a new number.
         """
-        self._number += 1
+        self._frame += 1
         for track, evidence in list(self._tracks.items()):
             evidence.absence += 1
             if evidence.absence > evidence.patience:
                 del self._tracks[track]
         wanted = {}
-        for track, face in faces.items():
+        for track, face in sorted(faces.items()):
             if track not in self._tracks:
-                self._tracks[track] = self._new_evidence()
-            self._tracks[track].absence = 0
-            if self._tracks[track].wants(face, self._number):
+                self._tracks[track] = self._new_evidence(track)
+            if self._tracks[track].wants(face, self._frame):
                 wanted[track] = face
+            self._tracks[track].absence = 0
         features = describe([*wanted.values()]) if wanted else ()
         for (track, face), row in zip(wanted.items(), features, strict=True):
             overlapped = any(_overlap(face, other) for n, other in faces.items() if n != track)
             self._tracks[track].add(face, row, overlapped)
-        names = self._matcher.settle([self._tracks[track].claim for track in faces])
-        return dict(zip(faces, names, strict=True))
+        shown = [self._tracks[track] for track in faces]
+        names = self._matcher.settle([evidence.claim for evidence in shown])
+        return {evidence.number: name for evidence, name in zip(shown, names, strict=True)}
 
     def reset(self) -> None:
         """Forget what all tracks have shown."""
-        self._tracks.clear()
+        self._tracks, self._numbers = {}, itertools.count(1)
 
-    def _new_evidence(self) -> _Evidence:
+    def _new_evidence(self, track: int) -> _Evidence:
         maker = self._recogniser.maker
         if not isinstance(maker, QualityWeighted):
-            return _Evidence(self._matcher, maker)
-        return _WeightedEvidence(self._matcher, maker)
+            return _Evidence(self._matcher, maker, track)
+        return _WeightedEvidence(self._matcher, maker, self._numbers)
 
 
 def _shape(face: Detection) -> FloatArray:

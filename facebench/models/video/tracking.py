@@ -125,14 +125,15 @@ def track_faces(
     rate, count, seen = rate or DEFAULT_RATE, 0, 0
     with ExitStack() as stack:
         append = stack.enter_context(write_video(video_out, rate)) if video_out else None
-        for count, (frame, faces) in enumerate(followed(finder, islice(pictures, frames)), 1):
-            names = dict.fromkeys(faces, UNKNOWN)
+        for count, (frame, tracked) in enumerate(followed(finder, islice(pictures, frames)), 1):
+            names = dict.fromkeys(tracked, UNKNOWN)
             if identifier:
                 recogniser = recogniser_of(model)
                 # Without a tracker, a number is a rank, and may be another person's in each frame.
                 if finder.tracker is None and isinstance(recogniser.maker, QualityWeighted):
                     identifier.reset()
-                names = identifier.update(faces, partial(recogniser.describe, frame))
+                names = identifier.update(tracked, partial(recogniser.describe, frame))
+            faces = dict(zip(names, tracked.values(), strict=True))
             stamp = times.popleft() if times else None
             if append:
                 append(annotated(frame, faces, names), stamp)

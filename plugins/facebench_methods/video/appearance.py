@@ -21,6 +21,9 @@ _REMEMBERED = 8
 _LEAST_SPREADS = np.array([0.05, 0.003, 0.03])
 """For the bands, the hue and the contrast: how much any face varies."""
 
+_CONSTANT = 1e-4
+"""The share of that variance under which a kind of tone doesn't vary at all."""
+
 
 def sample(frame: Pictures, box: Box, rows: int, columns: int) -> FloatArray:
     """Shrink a box to (rows, columns, 3), at a cost that doesn't grow with it. Edges repeat."""
@@ -89,8 +92,11 @@ class Tones:
         ratios = []
         for own, theirs, least in zip(self._kinds(), other._kinds(), _LEAST_SPREADS, strict=True):
             apart = np.mean((own.mean(axis=0) - theirs.mean(axis=0)) ** 2)
-            ratios.append(apart / (own.var(axis=0).mean() + theirs.var(axis=0).mean() + least**2))
-        return float(np.sqrt(np.mean(ratios)))
+            spread = own.var(axis=0).mean() + theirs.var(axis=0).mean()
+            # Grey faces all have one hue, which must not count as a likeness.
+            if apart + spread > _CONSTANT * least**2:
+                ratios.append(apart / (spread + least**2))
+        return float(np.sqrt(np.mean(ratios or 0)))
 
     def _kinds(self) -> list[FloatArray]:
         return [np.array(kind) for kind in zip(*self._latest, strict=True)]

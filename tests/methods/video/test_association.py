@@ -9,7 +9,7 @@ from PIL import Image
 
 from facebench import Box, Detection, Detector, Tracker, registry
 from facebench.testing import check_part
-from facebench_methods.video.appearance import Look, sample
+from facebench_methods.video.appearance import Look, Tones, sample
 from facebench_methods.video.cascade import LbpCascade
 from facebench_methods.video.kalman import Kalman
 
@@ -170,6 +170,22 @@ def test_a_sample_is_the_mean_of_its_pixels_and_repeats_the_edges():
     expected = WALL[6:36, 9:69].reshape(10, 3, 20, 3, 3).mean(axis=(1, 3))
     np.testing.assert_allclose(sample(WALL, Box(9, 6, 60, 30), 10, 20), expected, atol=1e-3)
     assert (sample(WALL, Box(-50, -50, 20, 20), 2, 2) == WALL[0, 0]).all()
+
+
+def test_grey_faces_are_no_more_alike_for_having_one_hue():
+    def tones(seed):
+        look = Look(texture(seed, (120, 120)), Detection(Box(40, 40, SIDE, SIDE), 1))
+        remembered = Tones()
+        remembered.add(look)
+        return remembered, look.tones()
+
+    (one, (bands, _, contrast)), (other, (other_bands, _, other_contrast)) = tones(1), tones(2)
+    ratios = (
+        np.mean((bands - other_bands) ** 2) / 0.05**2,
+        np.mean((contrast - other_contrast) ** 2) / 0.03**2,
+    )
+    assert one.distance_to(other) == pytest.approx(np.sqrt(np.mean(ratios)), rel=1e-4)
+    assert one.distance_to(one) == 0
 
 
 def test_a_template_is_found_between_the_pixels_of_its_patch():
