@@ -19,8 +19,7 @@ from facebench.datasets.crops import Size, crop_picture, height_and_width
 from facebench.datasets.decoding import decode_picture
 from facebench.datasets.digests import file_digest
 from facebench.datasets.listing import entries, is_picture
-from facebench.datasets.playback import DEFAULT_RATE
-from facebench.datasets.videos import decode_video, video_rate
+from facebench.datasets.videos import decode_video
 from facebench.errors import InputError, PluginError
 
 T = TypeVar("T")
@@ -94,11 +93,6 @@ def followed(
 
     for faces in finder.follow(passing()):
         yield waiting.popleft(), faces
-
-
-def frame_rate(source: Path | str) -> float:
-    """Return a clip's frames per second. A folder of frames has none, and counts as 25."""
-    return DEFAULT_RATE if Path(source).is_dir() else video_rate(source)
 
 
 def frame_files(folder: Path) -> list[Path]:

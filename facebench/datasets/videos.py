@@ -77,12 +77,6 @@ def decode_video(source: Path | str, on_break: Callable[[str], None]) -> Iterato
         )
 
 
-def video_rate(source: Path | str) -> float:
-    """Return a video's frames per second."""
-    with _opened(source) as (_, stream):
-        return average_rate(stream)
-
-
 def rate_for_copy(source: Path | str, copy: Path) -> float:
     """Return the rate at which `write_video` can keep each of a video's frames at its own time."""
     with _opened(source) as (container, stream):

@@ -1,6 +1,7 @@
 """One gallery for photos and video, on toy faces: squares of random colours."""
 
 import csv
+import gc
 import io
 import shutil
 import tracemalloc
@@ -237,6 +238,21 @@ def test_photos_that_are_not_read_are_named(model, caplog):
     assert facebench.enroll_people("all", "g", model).people == ["anna"]
     assert "2019" in caplog.text
     assert "ben.png" in caplog.text
+
+
+def test_a_person_with_an_empty_folder_is_left_out(model, caplog):
+    photo("all/anna/1.png", 1), Path("all/ben").mkdir()
+    assert facebench.enroll_people("all", "g", model).people == ["anna"]
+    assert "ben is not enrolled" in caplog.text
+    with pytest.raises(InputError, match="holds no pictures"):
+        enroll("ben", "all/ben", model, "g")
+
+
+def test_two_folders_do_not_spell_one_name_in_two_ways(model):
+    photo("all/li wei/1.png", 1), photo("all/Li  Wei/2.png", 1, look=1)
+    with pytest.raises(InputError, match="is nearly"):
+        facebench.enroll_people("all", "g", model)
+    assert not Path("g").exists()
 
 
 def test_a_gallery_is_changed_through_a_link(gallery):
@@ -510,7 +526,11 @@ def test_memory_does_not_grow_with_the_clip(gallery, model):
     rows = appearances(track_faces(frames, model, gallery), gap=0)
     tracemalloc.start()
     try:
-        used = [(list(islice(rows, 40)), tracemalloc.get_traced_memory()[0])[1] for _ in range(3)]
+        used = []
+        for _ in range(3):
+            list(islice(rows, 40))
+            gc.collect()  # also empties the interpreter's free lists
+            used.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
     assert used[2] - used[1] < scene().nbytes

@@ -14,19 +14,17 @@ from facebench._files import check_writable, locked
 from facebench._progress import log, progress_bar
 from facebench.base.detection import Detection
 from facebench.base.kinds import BoolArray, Pictures
-from facebench.base.naming import QualityWeighted
 from facebench.datasets.clips import followed, read_frames
 from facebench.datasets.decoding import decode_picture
-from facebench.datasets.listing import entries, is_hidden
 from facebench.datasets.videos import CAMERA
 from facebench.errors import InputError
 from facebench.models.video.gallery import KIND, Gallery
 from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.names import check_spelling, checked, closest, normalised
 from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.sources import folders_in, is_media, is_picture, media_in
+from facebench.models.video.sources import folders_in, is_picture, media_in
 from facebench.models.video.templates import FaceTemplates
-from facebench.models.video.thresholds import unlike_score
+from facebench.models.video.thresholds import impostor_bound
 
 _Seen: TypeAlias = tuple[Pictures, Detection]
 
@@ -108,7 +106,7 @@ def enroll_people(
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
     names = [checked(path.name) for path in people]
     files = [_files_in(path) for path in people]
-    if loose := [path for path in entries(Path(folder)) if not is_hidden(path) and is_media(path)]:
+    if loose := media_in(Path(folder)):
         log.warning(f"Left out, for lying in no person's folder: {_some(loose)}.")
     model, found = _model_for(Path(gallery), model, names), []
     with progress_bar("Enrolling", len(people)) as advance:
@@ -190,8 +188,7 @@ def _add(path: Path, added: FaceTemplates, model: VideoModel) -> Gallery:
         result = Gallery(model.digest, added, model.records)
         if path.exists():
             earlier = Gallery.load(path, model)
-            weighted = isinstance(recogniser_of(model).maker, QualityWeighted)
-            join = _without_repeats if weighted else FaceTemplates.concatenate
+            join = _without_repeats if recogniser_of(model).weighted else FaceTemplates.concatenate
             result = replace(earlier, templates=join([earlier.templates, added]))
         result.save(path)
     return result
@@ -221,10 +218,15 @@ def _templates(
     recogniser = recogniser_of(model)
     files: list[Path | str] = []
     for source in sources:
-        files += _files_in(Path(source)) if Path(source).is_dir() else [source]
+        own = _files_in(Path(source)) if Path(source).is_dir() else [source]
+        if not own:
+            raise InputError(
+                f"{source} holds no pictures or videos. Give the folder that they lie in."
+            )
+        files += own
     counts: dict[Path | str, Counter[str]] = {file: Counter() for file in files}
     seen = [(file, _main_faces(file, model, limit, counts[file])) for file in files]
-    if isinstance(recogniser.maker, QualityWeighted):
+    if recogniser.weighted:
         samples = [_sampled(name, file, faces, recogniser, counts[file]) for file, faces in seen]
         found = _without_repeats(samples)
     else:
@@ -270,14 +272,14 @@ def _of_main_person(faces: FaceTemplates, recogniser: Recogniser) -> BoolArray:
     numbers = np.array([f"{row:04}" for row in range(len(faces))])
     each = recogniser.fit_classifier(replace(faces, people=numbers))
     scores = each.decision_function(faces.features, faces.context)
-    alike = scores > unlike_score(recogniser.known_moments, deviations=2)
+    alike = scores > impostor_bound(recogniser.known_moments, deviations=2)
     return np.asarray(alike[:, (faces.weights @ alike).argmax()])
 
 
 def _main_faces(
     source: Path | str, model: VideoModel, limit: int | None, counts: Counter[str]
 ) -> Iterator[_Seen]:
-    weighted = isinstance(recogniser_of(model).maker, QualityWeighted)
+    weighted = recogniser_of(model).weighted
     # A portrait may be all there is of a person, and its weight allows for the doubt.
     any_will_do = weighted and is_picture(source)
     for frame, faces in _detections_in(source, model, limit):

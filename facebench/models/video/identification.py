@@ -12,7 +12,7 @@ from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.base.online import Follower, TemplateMaker
 from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN
-from facebench.models.video.matching import Claim, Matcher
+from facebench.models.video.matching import Match, Matcher
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
 
@@ -22,7 +22,7 @@ _FRAMES_KEPT = 50
 _WEIGHT_KEPT = 20
 """By quality, on as much weight or twice as much. So profiles don't push clear faces out."""
 
-_FIRST_LOOKS, _INTERVAL = 3, 4
+_FIRST_FACES, _INTERVAL = 3, 4
 """By quality, a track's first faces are all embedded, and then one in every few frames."""
 
 _CLEAR = 0.4
@@ -38,7 +38,7 @@ _JUMP = 0.045
 _OVERLAPPING, _OVERLAP_WEIGHT = 0.7, 0.1
 """Where two centres lie within this share of a side, either crop may show the other face."""
 
-_NO_CLAIM = Claim(UNKNOWN, -math.inf, None)
+_NO_MATCH = Match(UNKNOWN, -math.inf, None)
 
 
 class _Evidence:
@@ -49,7 +49,7 @@ class _Evidence:
 
     def __init__(self, matcher: Matcher, maker: TemplateMaker, number: int) -> None:
         self.matcher, self.maker, self.number = matcher, maker, number
-        self.claim, self.looks, self.absence = _NO_CLAIM, 0, 0
+        self.match, self.n_faces, self.absence = _NO_MATCH, 0, 0
         # Each has the pose cells that it has seen, since a still face adds no certainty.
         self.followers: deque[tuple[Follower, set[Hashable]]] = deque(maxlen=2)
 
@@ -60,14 +60,14 @@ class _Evidence:
     def add(self, face: Detection, features: FloatArray, overlapped: bool) -> None:
         """Update the name."""
         # Should a track pass to another person, old evidence must not preserve the wrong name.
-        if self.looks % _FRAMES_KEPT == 0:
+        if self.n_faces % _FRAMES_KEPT == 0:
             self.followers.append((self.matcher.classifier.follow(), set()))
-        self.looks += 1
+        self.n_faces += 1
         pose, answers = (face.yaw, face.pitch), []
         for follower, cells in self.followers:
             cells.add(self.maker.pose_cell(pose))
             answers.append((follower.update(features, pose, face.confidence), len(cells)))
-        self.claim = Claim(self.matcher.name(*answers[0]), answers[0][0].max(), features)
+        self.match = Match(self.matcher.name(*answers[0]), answers[0][0].max(), features)
 
 
 class _WeightedEvidence(_Evidence):
@@ -89,7 +89,7 @@ class _WeightedEvidence(_Evidence):
 
     def wants(self, face: Detection, frame: int) -> bool:
         if self.absence > _INTERVAL and self.total_weight:
-            self.returned, self.claim = True, _NO_CLAIM
+            self.returned, self.match = True, _NO_MATCH
         if self.maker.quality(face) <= 0:
             return False
         before, self.shape = self.shape, _shape(face)
@@ -97,7 +97,7 @@ class _WeightedEvidence(_Evidence):
         self.jumped = bool(np.linalg.norm(moves) > _JUMP * math.sqrt(len(moves)))
         if frame < self.due and not (self.jumped or self.returned):
             return False
-        self.due = frame + (1 if self.looks + 1 < _FIRST_LOOKS else _INTERVAL)
+        self.due = frame + (1 if self.n_faces + 1 < _FIRST_FACES else _INTERVAL)
         return True
 
     def add(self, face: Detection, features: FloatArray, overlapped: bool) -> None:
@@ -106,12 +106,12 @@ class _WeightedEvidence(_Evidence):
             return
         # A tracker can only guess who comes out from behind another face. The track's last faces
         # were half covered, so all of them together say better who it was.
-        replaced = self.returned and not self.matcher.alike(features, self.mean, _CLEAR_DEVIATIONS)
+        replaced = self.returned and not self.matcher.verify(features, self.mean, _CLEAR_DEVIATIONS)
         if replaced:
             self.number, self.total_weight = next(self.numbers), 0
         if replaced or (not overlapped and self._is_another(features, weight >= _CLEAR)):
             self.followers.clear()
-            self.looks, self.due, self.clear = 0, 0, None
+            self.n_faces, self.due, self.clear = 0, 0, None
         self.returned, self.total_weight = False, self.total_weight + weight
         self.mean = self.mean + (features - self.mean) * weight / self.total_weight
         if not overlapped:
@@ -119,21 +119,21 @@ class _WeightedEvidence(_Evidence):
         if not self.followers or self.weight >= _WEIGHT_KEPT:
             self.followers.append((self.matcher.classifier.follow(), set()))
             self.weight = 0
-        self.looks, self.weight = self.looks + 1, self.weight + weight
+        self.n_faces, self.weight = self.n_faces + 1, self.weight + weight
         pose = face.yaw, face.pitch
         scores = [follower.update(features, pose, weight) for follower, _ in self.followers]
         shown = self.latest if self.clear is None else self.clear
-        self.claim = Claim(self.matcher.name(scores[0]), scores[0].max(), shown)
+        self.match = Match(self.matcher.name(scores[0]), scores[0].max(), shown)
 
     def _is_another(self, features: FloatArray, is_clear: bool) -> bool:
         """Whether the track has passed to another person, at a crossing or an unnoticed cut."""
-        if self.jumped and self.latest is not None:
-            return not self.matcher.alike(features, self.latest, _JUMP_DEVIATIONS)
+        if self.latest is None:
+            return False
+        if self.jumped:
+            return not self.matcher.verify(features, self.latest, _JUMP_DEVIATIONS)
         if is_clear and self.clear is not None:
-            return not self.matcher.alike(features, self.clear, _CLEAR_DEVIATIONS)
-        return self.latest is not None and not self.matcher.alike(
-            features, self.latest, _DEVIATIONS
-        )
+            return not self.matcher.verify(features, self.clear, _CLEAR_DEVIATIONS)
+        return not self.matcher.verify(features, self.latest, _DEVIATIONS)
 
 
 class TrackIdentifier:
@@ -193,7 +193,7 @@ class TrackIdentifier:
             overlapped = any(_overlap(face, other) for n, other in faces.items() if n != track)
             self._tracks[track].add(face, row, overlapped)
         shown = [self._tracks[track] for track in faces]
-        names = self._matcher.settle([evidence.claim for evidence in shown])
+        names = self._matcher.resolve_conflicts([evidence.match for evidence in shown])
         return {evidence.number: name for evidence, name in zip(shown, names, strict=True)}
 
     def reset(self) -> None:

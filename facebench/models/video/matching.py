@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from facebench.base.kinds import FloatArray
-from facebench.base.naming import QualityWeighted
 from facebench.errors import InputError
 from facebench.models.strangers import UNKNOWN, check_rate
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
-from facebench.models.video.thresholds import gallery_threshold, track_threshold, unlike_score
+from facebench.models.video.thresholds import gallery_threshold, impostor_bound, track_threshold
 
 _FEWEST_ENROLLED = 10
 """So many people's scores for each other can stand in for moments that weren't measured."""
@@ -21,7 +20,7 @@ _MOST_PROBES = 1000
 _NO_POSE = np.nan, np.nan
 
 
-class Claim(NamedTuple):
+class Match(NamedTuple):
     """A face's name or `UNKNOWN`, its best score, and its features unless another face hides it."""
 
     name: str
@@ -36,7 +35,7 @@ class Matcher:
         check_rate(false_accept)
         self.classifier = recogniser.fit_classifier(gallery)
         moments, n_people = recogniser.known_moments, len(self.classifier.classes_)
-        weighted = isinstance(recogniser.maker, QualityWeighted)
+        weighted = recogniser.weighted
         impostors = self._impostor_scores(gallery) if weighted else None
         if impostors is not None and not len(moments) and n_people >= _FEWEST_ENROLLED:
             moments = np.array([[impostors.mean(), impostors.var(), 0]])
@@ -47,7 +46,7 @@ class Matcher:
                 f"{enrol} a model on more people with `facebench video train`, or name every face "
                 "with --false-accept 1."
             )
-        self._recogniser, self._moments, self._weighted = recogniser, moments, weighted
+        self._recogniser, self._moments = recogniser, moments
         self._threshold: Callable[[int], float]
         self._threshold = partial(track_threshold, moments, false_accept, n_people)
         if impostors is not None and false_accept < 1:
@@ -59,16 +58,16 @@ class Matcher:
         passes = scores.max() > self._threshold(n_poses)
         return str(self.classifier.classes_[scores.argmax()]) if passes else UNKNOWN
 
-    def settle(self, claims: Sequence[Claim]) -> list[str]:
+    def resolve_conflicts(self, matches: Sequence[Match]) -> list[str]:
         """Name the faces of one picture. A name that several claim goes to the best of them.
 
         Another keeps it only if it would pass for that very face, as in a mirror or on a screen.
         """
-        names = [claim.name for claim in claims]
+        names = [match.name for match in matches]
         best: dict[str, FloatArray] = {}
-        for index in sorted(range(len(claims)), key=lambda index: -claims[index].score):
-            name, _, features = claims[index]
-            if not self._weighted or name == UNKNOWN or features is None:
+        for index in sorted(range(len(matches)), key=lambda index: -matches[index].score):
+            name, _, features = matches[index]
+            if not self._recogniser.weighted or name == UNKNOWN or features is None:
                 continue
             if name not in best:
                 best[name] = features
@@ -76,9 +75,9 @@ class Matcher:
                 names[index] = UNKNOWN
         return names
 
-    def alike(self, one: FloatArray, other: FloatArray, deviations: float) -> bool:
+    def verify(self, one: FloatArray, other: FloatArray, deviations: float) -> bool:
         """Whether two faces' features score so many deviations above what strangers' do."""
-        return self._score(one, other) > unlike_score(self._moments, deviations)
+        return self._score(one, other) > impostor_bound(self._moments, deviations)
 
     def _score(self, one: FloatArray, other: FloatArray) -> float:
         enrolled = FaceTemplates(np.array([""]), other[None], np.array([_NO_POSE]), np.ones(1))

@@ -32,13 +32,13 @@ def checked(name: str) -> str:
 
 
 def check_spelling(names: Iterable[str], enrolled: Sequence[str]) -> None:
-    """Raise `InputError` for a new name that would split an enrolled person in two."""
+    """Raise `InputError` for a new name that would split a person in two."""
     known, spellings = set(enrolled), {_folded(name): name for name in enrolled}
     for name in names:
-        if name not in known and (other := spellings.get(_folded(name))):
+        if name not in known and (other := spellings.setdefault(_folded(name), name)) != name:
             raise InputError(
-                f"'{name}' is nearly '{other}', who is enrolled, so the gallery is unchanged. To "
-                f"add to that person, write '{other}'. Give anyone else a name that differs more."
+                f"'{name}' is nearly '{other}', so the gallery is unchanged. If they are one "
+                f"person, write '{other}'. Give anyone else a name that differs more."
             )
 
 

@@ -17,7 +17,7 @@ from facebench.datasets.pictures import cause_of
 from facebench.errors import InputError, PluginError
 from facebench.models.inputs import OUT_OF_MEMORY, Input
 from facebench.models.strangers import UNKNOWN
-from facebench.models.video.matching import Claim, Matcher
+from facebench.models.video.matching import Match, Matcher
 from facebench.models.video.model import VideoModel, recogniser_of
 
 COLUMNS = ("path", "label", "score", "status", "face", *Box._fields)
@@ -53,11 +53,12 @@ def _answers(
     """Return the name and the score of each face of one picture."""
     if matcher is None:
         return [(UNKNOWN, None)] * len(faces)
-    claims = []
+    matches = []
     for face, row in faces:
         scores = matcher.classifier.follow().update(row, (face.yaw, face.pitch), face.confidence)
-        claims.append(Claim(matcher.name(scores), scores.max(), row))
-    return list(zip(matcher.settle(claims), (np.float32(c.score) for c in claims), strict=True))
+        matches.append(Match(matcher.name(scores), scores.max(), row))
+    names = matcher.resolve_conflicts(matches)
+    return [(name, np.float32(match.score)) for name, match in zip(names, matches, strict=True)]
 
 
 def _faces_in(model: VideoModel, one: Input) -> list[tuple[Detection, Pictures]] | str:

@@ -130,6 +130,11 @@ class Recogniser:
         return any(step.learns != "nothing" for step in self.steps)
 
     @property
+    def weighted(self) -> bool:
+        """Whether faces are weighted by their quality, and not averaged by pose."""
+        return isinstance(self.maker, QualityWeighted)
+
+    @property
     def known_moments(self) -> FloatArray:
         """The `impostor_moments` or, without any, those that a `Calibrated` embedding brings."""
         last = self.steps[-1]

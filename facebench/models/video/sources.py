@@ -34,8 +34,5 @@ def folders_in(folder: Path) -> list[Path]:
 
 
 def media_in(folder: Path) -> list[Path]:
-    """List a folder's pictures and videos in natural order, or raise `InputError` for none."""
-    files = [path for path in entries(folder) if not is_hidden(path) and is_media(path)]
-    if not files:
-        raise InputError(f"{folder} holds no pictures or videos. Give the folder that they lie in.")
-    return files
+    """List a folder's visible pictures and videos, in natural order."""
+    return [path for path in entries(folder) if not is_hidden(path) and is_media(path)]

@@ -99,7 +99,7 @@ def gallery_threshold(moments: FloatArray, false_accept: float, impostors: Float
     return float(threshold)
 
 
-def unlike_score(moments: FloatArray, deviations: float) -> float:
+def impostor_bound(moments: FloatArray, deviations: float) -> float:
     """Return the score so many deviations above a stranger's mean, or −inf without moments."""
     mean, by_pair, by_pose = moments.T
     return float(min(mean + deviations * np.sqrt(by_pair + by_pose), default=-np.inf))

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from facebench._progress import log
 from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
-from facebench.base.naming import QualityWeighted
 from facebench.datasets.clips import followed, read_frames
 from facebench.datasets.decoding import decode_picture
 from facebench.datasets.playback import DEFAULT_RATE, TimedFrame
@@ -130,7 +129,7 @@ def track_faces(
             if identifier:
                 recogniser = recogniser_of(model)
                 # Without a tracker, a number is a rank, and may be another person's in each frame.
-                if finder.tracker is None and isinstance(recogniser.maker, QualityWeighted):
+                if finder.tracker is None and recogniser.weighted:
                     identifier.reset()
                 names = identifier.update(tracked, partial(recogniser.describe, frame))
             faces = dict(zip(names, tracked.values(), strict=True))

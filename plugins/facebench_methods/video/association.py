@@ -37,7 +37,7 @@ _FEW_LOOKS, _ENOUGH_LOOKS, _LONGEST_WAIT = 2, 6, 20
 """The clear frames that may resume a track, and those or any frames after which it is a new one."""
 
 _THUMBNAIL = (18, 24)
-_JOLT, _JOLT_TIMES_USUAL, _ADAPTATION = 0.2, 4, 0.2
+_SUDDEN, _SUDDEN_TIMES_USUAL, _ADAPTATION = 0.2, 4, 0.2
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class AppearanceTracker:
             if shots.cut:
                 tracks, scans = [], 0
             waited += 1
-            scanning = shots.cut or shots.jolt or waited >= self._wait(tracks)
+            scanning = shots.cut or shots.possible_cut or waited >= self._wait(tracks)
             for track in tracks:
                 track.advance()
             recent = [track for track in tracks if track.missed <= _RECENT]
@@ -69,7 +69,7 @@ class AppearanceTracker:
             if scanning:
                 scans, waited = scans + 1, 0
             spare = _continue(recent, frame, [Look(frame, face) for face in _distinct(faces)])
-            if shots.jolt:  # perhaps a cut between similar shots, which only a template outlasts
+            if shots.possible_cut:  # between similar shots, which only a template outlasts
                 tracks = [track for track in tracks if not track.missed]
             tracks += (
                 Tracklet(look, self.sure, self.patience)
@@ -97,7 +97,7 @@ class AppearanceTracker:
 
 
 class _Shots:
-    """Tells whether the latest frame is a `cut`, or a `jolt`: a sudden change that may be one."""
+    """Tells whether the latest frame is a `cut`, or a `possible_cut`: a sudden change."""
 
     def __init__(self) -> None:
         self._shape: tuple[int, ...] = ()
@@ -108,7 +108,7 @@ class _Shots:
         small = sample(frame, Box(0, 0, frame.shape[1], frame.shape[0]), *_THUMBNAIL).mean(axis=2)
         change = 1 - correlation(self._previous, small)
         self.cut = frame.shape != self._shape or change > 1 - CUT_CORRELATION
-        self.jolt = change > _JOLT + _JOLT_TIMES_USUAL * self._usual_change
+        self.possible_cut = change > _SUDDEN + _SUDDEN_TIMES_USUAL * self._usual_change
         if not self.cut:
             self._usual_change += _ADAPTATION * (change - self._usual_change)
         self._shape = frame.shape
@@ -133,9 +133,9 @@ def _continue(tracks: Sequence[Tracklet], frame: Pictures, looks: Sequence[Look]
     gains = np.zeros((len(tracks), len(looks)))
     for (row, track), (column, look) in itertools.product(enumerate(tracks), enumerate(looks)):
         distance = track.distance_to(look.face.box) / _reach(track)
-        if distance < 1 and (surprise := track.surprise_at(look)) < 1:
+        if distance < 1 and (change := track.dissimilarity(look)) < 1:
             # Gains and not costs, so that two poor pairs don't displace a good one.
-            gains[row, column] = (1 - surprise) * (1 - distance)
+            gains[row, column] = (1 - change) * (1 - distance)
     pairs = zip(*linear_sum_assignment(gains, maximize=True), strict=True)
     taken = {int(column): int(row) for row, column in pairs if gains[row, column]}
     for column, row in taken.items():

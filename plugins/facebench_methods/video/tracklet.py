@@ -92,7 +92,7 @@ class Tracklet:
         apart = math.dist(own.centre, box.centre) / own.side
         return math.hypot(apart, math.log(box.side / own.side))
 
-    def surprise_at(self, look: Look) -> float:
+    def dissimilarity(self, look: Look) -> float:
         """Return the change to a look, where 1 is the most that this face is expected to make."""
         off = math.dist(look.face.box.centre, self._match.centre) / self._match.side
         if self.crowded:
@@ -105,7 +105,7 @@ class Tracklet:
         if self.crowded:
             self._follow_template(frame, look.face)
             return
-        change = self.surprise_at(look) * self._limit
+        change = self.dissimilarity(look) * self._limit
         self._usual_change += _ADAPTATION * (change - self._usual_change)
         self._filter.correct(look.face)
         self._look = look

@@ -10,7 +10,6 @@ from facebench import InputError, read_frames, write_video
 from facebench._execution.cache import Cache
 from facebench.base import Request
 from facebench.datasets import clips, read_clips, videos
-from facebench.datasets.clips import frame_rate
 
 
 def numbered_frames(count=40, shape=(48, 64)):
@@ -45,7 +44,8 @@ def encode(path, frames, prepare=lambda stream: None, options=None):
 def test_a_written_video_reads_back_whole(tmp_path, suffix):
     path = write(tmp_path / f"лицо 1{suffix}", numbered_frames(12, (47, 63)), rate=30000 / 1001)
     assert numbers(read_frames(path, pytest.fail)) == list(range(12))
-    assert frame_rate(path) == pytest.approx(29.97, abs=0.01)
+    with av.open(str(path)) as video:
+        assert video.streams.video[0].guessed_rate == pytest.approx(29.97, abs=0.01)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

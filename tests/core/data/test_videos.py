@@ -12,7 +12,6 @@ import pytest
 
 from facebench import InputError, read_frames, write_video
 from facebench.datasets import playback
-from facebench.datasets.clips import frame_rate
 from facebench.datasets.videos import decode_video, rate_for_copy
 
 FORMATS = [".mp4", ".mov", ".mkv", ".webm", ".avi"]
@@ -205,7 +204,8 @@ def test_a_steady_rate_is_kept(tmp_path, suffix, rate):
     )
     for path in (written, copied):
         assert times_of(path) == pytest.approx(np.arange(40) / float(rate), abs=0.001)
-        assert frame_rate(path) == pytest.approx(rate, rel=1e-3)
+        with av.open(str(path)) as video:
+            assert video.streams.video[0].guessed_rate == pytest.approx(rate, rel=1e-3)
         assert numbers(read_frames(path, pytest.fail)) == list(range(40))
 
 
