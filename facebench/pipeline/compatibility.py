@@ -145,7 +145,8 @@ def _over_frames(
 def _wrong_kind(
     part: Part, takes: tuple[Kind, ...], source: str, offered: tuple[Kind, ...]
 ) -> MismatchError:
-    hint = ". Sets come from clips, through a representation for pictures" * _needs_sets(takes)
+    lacks_sets = _needs_sets(takes) and bool({"pictures", "clips", "vectors"} & {*offered})
+    hint = ". Sets come from clips, through a representation for pictures" if lacks_sets else ""
     return MismatchError(
         f"{name_of(part)} takes {' or '.join(takes)}, and {source} {' or '.join(offered)}{hint}"
     )

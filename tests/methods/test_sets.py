@@ -97,7 +97,7 @@ def test_mmd_puts_opposite_means_far_apart():
 
 def test_mda_is_the_distance_of_the_closest_projected_means():
     training, probes = arcs([20, 14, 9, 1, 16, 12]), arcs([15, 1, 8], seed=1)
-    labels, components, rivals, ridge = np.array(list("aabbcc")), 8, 2, 0.2
+    labels, components, n_between, ridge = np.array(list("aabbcc")), 8, 2, 0.2
     every = np.concatenate(list(training)).astype(float)
     principal = np.linalg.svd(every - every.mean(axis=0))[2][:components].T
 
@@ -116,7 +116,7 @@ def test_mda_is_the_distance_of_the_closest_projected_means():
     for i, (patch, label) in enumerate(patches):
         others = [j for j, (_, own) in enumerate(patches) if own != label]
         others.sort(key=lambda j: np.linalg.norm(patches[j][0].mean(axis=0) - patch.mean(axis=0)))
-        joined |= {(min(i, j), max(i, j)) for j in others[:rivals]}
+        joined |= {(min(i, j), max(i, j)) for j in others[:n_between]}
     between = scatter(pair for i, j in joined for pair in product(patches[i][0], patches[j][0]))
     within = scatter(pair for patch, _ in patches for pair in combinations(patch, 2))
     # With all discriminants, each weighted by the root of its ratio, no eigenvector is needed.
@@ -125,7 +125,9 @@ def test_mda_is_the_distance_of_the_closest_projected_means():
     means = [[[p.mean(axis=0) for p in patches_of(s)] for s in side] for side in (probes, training)]
     expected = [[cdist(a, b, "mahalanobis", VI=metric).min() for b in means[1]] for a in means[0]]
 
-    mda = Mda(components=components, ridge=ridge, rivals=rivals, **SPLITTING).fit(training, labels)
+    mda = Mda(components=components, ridge=ridge, between_neighbours=n_between, **SPLITTING).fit(
+        training, labels
+    )
     found = distances(Mmd(), mda.transform(probes), mda.transform(training))
     assert found == pytest.approx(np.array(expected), rel=1e-3)
 

@@ -23,7 +23,7 @@ from facebench import Classifier, FloatArray
 from facebench.base import Array, TargetType, Value
 from facebench_methods.centring import centre_gram
 from facebench_methods.classifiers.soft_labels import peak_poses, pose_grid, soft_labels
-from facebench_methods.targets import ALL_TASKS, type_of
+from facebench_methods.targets import ALL_TASKS, clip_to_range, type_of
 
 # Errors from rounding, as shares of the targets' spread: the first needs no remedy, and no fit may
 # exceed the second.
@@ -169,7 +169,7 @@ class Ridge(Classifier):
 
     def _decode(self, scores: FloatArray) -> Array:
         if len(self.range_):
-            return np.asarray(np.clip(scores.reshape(-1, *self.range_.shape[1:]), *self.range_))
+            return clip_to_range(scores, self.range_)
         if self.for_pose_:
             return peak_poses(scores, self.yaws_, self.pitches_, self.continuous_, self.possible_)
         return np.asarray(self.classes_[scores.argmax(axis=1)])

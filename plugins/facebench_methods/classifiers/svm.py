@@ -12,7 +12,7 @@ from facebench_methods.angles import angle_levels
 from facebench_methods.classifiers.dual import Machines, solve_path
 from facebench_methods.classifiers.support_vectors import SupportVectorMachine
 from facebench_methods.classifiers.svr import regression_path
-from facebench_methods.targets import ALL_TASKS, type_of
+from facebench_methods.targets import ALL_TASKS, clip_to_range, type_of
 
 _TUBE = 0.1
 
@@ -52,10 +52,8 @@ class Svm(SupportVectorMachine):
     def solve(self, gram: FloatArray, y: Array, costs: Sequence[float]) -> list[Machines]:
         self.range_ = np.empty(0)
         if type_of(y, self.target_type) == "numbers":
-            self.range_, outputs = (
-                np.array([y.min(axis=0), y.max(axis=0)], float),
-                y.reshape(len(y), -1),
-            )
+            self.range_ = np.array([y.min(axis=0), y.max(axis=0)], float)
+            outputs = y.reshape(len(y), -1)
             return regression_path(gram, outputs, costs, _TUBE * outputs.std(axis=0), self.max_iter)
         problems = [np.unique(y, return_inverse=True)] if y.ndim == 1 else [*map(angle_levels, y.T)]
         self.classes_ = np.concatenate([levels for levels, _ in problems])
@@ -71,7 +69,7 @@ class Svm(SupportVectorMachine):
     def predict(self, X: Array) -> Array:
         scores = self.outputs(X)
         if len(self.range_):
-            return np.asarray(np.clip(scores.reshape(-1, *self.range_.shape[1:]), *self.range_))
+            return clip_to_range(scores, self.range_)
         if not self.n_yaws_:
             return np.asarray(self.classes_[scores.argmax(axis=1)])
         yaws, pitches = np.hsplit(scores, [self.n_yaws_])

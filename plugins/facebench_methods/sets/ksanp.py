@@ -20,7 +20,7 @@ from facebench import FloatArray
 from facebench.base import Array, BoolArray
 from facebench_methods.kernels.euclidean import squared_distances
 from facebench_methods.literature import HU_2012
-from facebench_methods.sets.local_models import VARIANCE, principal_weights
+from facebench_methods.sets.local_models import VARIANCE, principal_weights, sample_frames
 from facebench_methods.sets.set_kernel import SetKernel, spans
 
 _MEDIAN_FRAMES = 1024
@@ -101,8 +101,7 @@ class Ksanp(SetKernel[Hull]):
         self.max_iter = max_iter
 
     def fit(self, X: Array) -> Self:
-        every = [frame for frames in X for frame in frames]
-        some = np.array(every[:: -(-len(every) // _MEDIAN_FRAMES)], np.float32)
+        some = sample_frames(X, _MEDIAN_FRAMES)
         self.mean_ = some.mean(axis=0)
         some -= self.mean_
         squares = squared_distances(some, some)

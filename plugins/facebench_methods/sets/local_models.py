@@ -1,5 +1,7 @@
 """Dividing a set of frames into patches that are nearly linear (Wang and Chen 2009)."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.sparse import csgraph
 
@@ -10,6 +12,12 @@ from facebench_methods.kernels.euclidean import squared_distances
 NEIGHBOURS = 10
 NONLINEARITY = 1.3
 VARIANCE = 0.95
+
+
+def sample_frames(sets: Iterable[FloatArray], most: int) -> FloatArray:
+    """Copy at most so many of all the sets' frames, evenly spaced: (n_frames, n_features)."""
+    every = [frame for frames in sets for frame in frames]
+    return np.array(every[:: -(-len(every) // most)], np.float32)
 
 
 def geodesic_distances(distances: FloatArray, neighbours: int) -> FloatArray:

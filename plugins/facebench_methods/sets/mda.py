@@ -14,7 +14,12 @@ from facebench_methods.kernels.euclidean import squared_distances
 from facebench_methods.literature import WANG_2009
 from facebench_methods.representations.pca import principal_axes
 from facebench_methods.representations.pixels import Pixels, pixel_vectors
-from facebench_methods.sets.local_models import NEIGHBOURS, NONLINEARITY, linear_patches
+from facebench_methods.sets.local_models import (
+    NEIGHBOURS,
+    NONLINEARITY,
+    linear_patches,
+    sample_frames,
+)
 
 LOCAL_MEANS = CustomKind("local-means", ndim=1)
 """(n,) of objects, each (n_patches, 1, n_features). The middle axis tells them from sets."""
@@ -23,7 +28,7 @@ _PCA_FRAMES = 1500
 """The principal axes are those of at most this many training frames, evenly spaced."""
 
 
-def rival_pairs(means: FloatArray, classes: IntArray, rivals: int) -> IntArray:
+def between_class_pairs(means: FloatArray, classes: IntArray, neighbours: int) -> IntArray:
     """Join each local model to the nearest ones of other classes.
 
     Parameters
@@ -40,7 +45,7 @@ def rival_pairs(means: FloatArray, classes: IntArray, rivals: int) -> IntArray:
     for number in np.unique(classes):
         own, others = np.flatnonzero(classes == number), np.flatnonzero(classes != number)
         distances = squared_distances(means[own], means[others])
-        nearest = others[np.argsort(distances, axis=1, kind="stable")[:, :rivals]]
+        nearest = others[np.argsort(distances, axis=1, kind="stable")[:, :neighbours]]
         pairs.append(np.column_stack([own.repeat(nearest.shape[1]), nearest.ravel()]))
     return np.unique(np.sort(np.concatenate(pairs), axis=1), axis=0)
 
@@ -89,7 +94,7 @@ class Mda(Representation):
     ridge
         What is added to the scatter within patches, in units of the mean eigenvalue of the
         scatter between all frames.
-    rivals
+    between_neighbours
         How many nearest patches of other classes each patch is joined to.
     neighbours
         How many nearest frames each is joined to, at least, for geodesic distances.
@@ -108,13 +113,13 @@ class Mda(Representation):
         self,
         components: Annotated[int, Ge(1)] = 300,
         ridge: Annotated[float, Ge(1e-6)] = 1.0,
-        rivals: Annotated[int, Ge(1)] = 10,
+        between_neighbours: Annotated[int, Ge(1)] = 10,
         neighbours: Annotated[int, Ge(1)] = NEIGHBOURS,
         nonlinearity: Annotated[float, Gt(1)] = NONLINEARITY,
     ) -> None:
         self.components = components
         self.ridge = ridge
-        self.rivals = rivals
+        self.between_neighbours = between_neighbours
         self.neighbours = neighbours
         self.nonlinearity = nonlinearity
 
@@ -135,7 +140,8 @@ class Mda(Representation):
         size = principal.shape[1]
         heat = 2 * np.concatenate(patches).var(axis=0).sum() or 1.0
         means = np.array([patch.mean(axis=0) for patch in patches])
-        between = graph_scatter(patches, rival_pairs(means, np.array(classes), self.rivals), heat)
+        pairs = between_class_pairs(means, np.array(classes), self.between_neighbours)
+        between = graph_scatter(patches, pairs, heat)
         within = graph_scatter(patches, [(i, i) for i in range(len(patches))], heat)
         ratios, vectors = linalg.eigh(between, within + self.ridge * heat / size * np.eye(size))
         # Weighting the discriminants does better than dropping the weak ones, and needs no number.
@@ -147,8 +153,7 @@ class Mda(Representation):
 
     def _fit_pca(self, sets: Sequence[FloatArray]) -> FloatArray:
         """Set the mean, and return the (n_features, n_components) principal axes."""
-        every = [frame for frames in sets for frame in frames]
-        some = np.array(every[:: -(-len(every) // _PCA_FRAMES)], float)
+        some = sample_frames(sets, _PCA_FRAMES).astype(float)
         mean = some.mean(axis=0)
         self.mean_ = mean.astype(np.float32)
         some -= mean
