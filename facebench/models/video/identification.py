@@ -79,11 +79,14 @@ class _WeightedEvidence(_Evidence):
     def __init__(self, matcher: Matcher, maker: QualityWeighted, numbers: Iterator[int]) -> None:
         super().__init__(matcher, maker, next(numbers))
         self.numbers = numbers
+        # The weight in the newest follower, and the frame of the next face to embed.
         self.weight, self.due = 0.0, 0
+        # The features of the latest face that no other overlapped, and of the latest clear one.
         self.latest: FloatArray | None = None
         self.clear: FloatArray | None = None
         self.shape: FloatArray = np.empty(0)
         self.jumped = self.returned = False
+        # The weighted mean of the features under this number, which a returning face must match.
         self.total_weight = 0.0
         self.mean: FloatArray = np.zeros(1)
 
@@ -146,8 +149,8 @@ class TrackIdentifier:
     gallery
         The templates of one or more people, made by that recogniser.
     false_accept
-        The fraction of strangers' faces that may get a name. With 1, every face that could be
-        embedded gets one.
+        The fraction of strangers' faces that may get a name. With 1, a track gets one as soon
+        as its face is embedded or, after an absence, checked.
     """
 
     def __init__(

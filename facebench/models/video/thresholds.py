@@ -112,7 +112,7 @@ def _leave_one_out(best: FloatArray, false_accept: float) -> float:
     any distribution. Beyond that, a Gumbel distribution extends them, as suits maxima.
     """
     lower, upper = np.quantile(best, _QUANTILES)
-    start, end, wanted = stats.gumbel_r.ppf([*_QUANTILES, 1 - false_accept])
+    start, end, wanted = stats.gumbel_r.ppf(np.append(_QUANTILES, 1 - false_accept))
     fitted = lower + (upper - lower) * (wanted - start) / (end - start)
     rank = max(int(false_accept * (len(best) + 1)), _LEAST_RANK)
     return float(max(fitted, np.sort(best)[-rank]))

@@ -84,7 +84,7 @@ def track_faces(
     gallery
         The people to name, or their file. Without it, every face is `unknown`.
     false_accept
-        The fraction of strangers' faces that may get a name. With 1, no face is `unknown`.
+        The fraction of strangers' faces that may get a name. With 1, there is no threshold.
     video_out
         Where to write the clip with boxes, poses and names. It appears once all rows are read, and
         replaces no file but a video that facebench wrote under that name.
