@@ -89,13 +89,13 @@ def solve_path(
     if stopped:
         message = f"The SVM solver stopped at its limit of {max_iter:,} iterations (max_iter)."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    weights = [_assemble(own, targets.shape) for own in entries]
+    weights = [_assemble(own, (len(targets), n)) for own in entries]
     if means is not None:
         biases -= [own @ means for own in weights]
     return list(map(Machines, weights, biases))
 
 
-def _assemble(entries: Sequence[_Entries], shape: tuple[int, ...]) -> csr_array:
+def _assemble(entries: Sequence[_Entries], shape: tuple[int, int]) -> csr_array:
     if not entries:
         return csr_array(shape)
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
