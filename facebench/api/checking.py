@@ -12,7 +12,7 @@ from facebench.api.results import Results
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.job import Job
 from facebench.evaluation.options import AnyPath, NamedFiles, named_files, several
-from facebench.evaluation.recorded import Recorded, plugins_to_add, to_repeat
+from facebench.evaluation.recorded import Recorded, check_protocol_loads, plugins_to_add, to_repeat
 from facebench.evaluation.selection import Selection
 from facebench.report.escaping import printable
 from facebench.results.run import Options
@@ -122,10 +122,11 @@ def check_each(
     debug: bool = False,
 ) -> Iterator[CheckResult]:
     """Check one report after another, having first read them all."""
-    recorded = {found: _read(found, data) for path in paths for found in _reports_in(Path(path))}
+    files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
+    found = (report for path in paths for report in _reports_in(Path(path)))
+    recorded = {path: _read(path, data, files) for path in found}
     if update and (runs := [path for path in recorded if path.is_dir()]):
         raise InputError(f"{runs[0]} is a run, which is never rewritten. --update is for reports.")
-    files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
     moved_files = {
         "embeddings": named_files(embeddings, "--embeddings"),
         "scores": named_files(scores, "--scores"),
@@ -144,9 +145,8 @@ def check_each(
                 raise InputError(f"In {path}, {method} timed out, and may hang. Give --timeout.")
     resources = Resources(jobs, timeout=timeout, use_cache=False, debug=debug)
     for path, before in recorded.items():
-        options = _with_moved(
-            path, _to_repeat(path, before, None if path.is_dir() else data, files), moved_files
-        )
+        options = _to_repeat(path, before, None if path.is_dir() else data, files)
+        options = _with_moved(path, options, moved_files)
         record = (
             Recorded.of(load_run(path))
             if path.is_dir()
@@ -178,11 +178,12 @@ def _reports_in(path: Path) -> list[Path]:
     raise InputError(f"{path} holds no report. Write one with `facebench compare --pin`.")
 
 
-def _read(path: Path, data: AnyPath | None) -> Report:
+def _read(path: Path, data: AnyPath | None, plugins: tuple[str, ...]) -> Report:
     """Read a report or a run. A run's options then say where its files are now."""
     if not path.is_dir():
         return read_report(path)
     run = load_run(path)
+    check_protocol_loads(run, plugins)
     return replace(report_of(Results(run)), options=to_repeat(run, data))
 
 

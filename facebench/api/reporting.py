@@ -10,7 +10,7 @@ from facebench.api.summarizing import read_runs, run_name
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.loading import load_experiment
 from facebench.evaluation.options import AnyPath
-from facebench.evaluation.recorded import moved
+from facebench.evaluation.recorded import check_protocol_loads, moved
 from facebench.report.chapter import Chapter
 from facebench.report.contents import Contents
 from facebench.report.folder import check_folder, write_file, write_folder
@@ -169,6 +169,7 @@ def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
 def _with_faces(chapter: Chapter, trusted: _Plugins) -> Chapter:
     """Load the data again, as the first of the runs that read pictures did."""
     name, run = max(chapter.runs.items(), key=lambda item: item[1].read_pictures)
+    check_protocol_loads(run, trusted[name])
     experiment = load_experiment(run, plugins=trusted[name]) if run.read_pictures else None
     if experiment is None or experiment.samples.kind not in ("pictures", "clips"):
         kind = experiment.samples.kind if experiment else "none"

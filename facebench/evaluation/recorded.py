@@ -14,6 +14,7 @@ from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.variants import combinations
+from facebench.registry import registry
 from facebench.results.run import Options, Run
 
 PICTURES_KEY = "protocol.pictures"
@@ -159,6 +160,16 @@ def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = Fa
             "have moved, give their folder as --data."
         )
     return options
+
+
+def check_protocol_loads(run: Run, plugins: Collection[object]) -> None:
+    """Raise `InputError` if only the program that made a run knows its protocol."""
+    name = run.options.protocol
+    if run.protocol_is_object and not plugins and name not in registry().names(Protocol):
+        raise InputError(
+            "The run's data came from objects in Python, so it can't be loaded again, unless "
+            f"a --plugin file defines the protocol '{name}'."
+        )
 
 
 def with_pictures(options: Options, folder: str | None) -> Options:

@@ -223,6 +223,14 @@ def test_a_run_of_python_objects_prints_no_command(tmp_path, protocol, methods, 
         assert fb.check(tmp_path / "run", jobs=1)[0].passed
 
 
+def test_arrays_cannot_be_loaded_again_and_the_error_says_why(tmp_path):
+    run = save_run(identity_run(protocol_is_object=True), tmp_path / "run")
+    with pytest.raises(fb.InputError, match="data came from objects in Python"):
+        fb.check(run)
+    with pytest.raises(fb.InputError, match="data came from objects in Python"):
+        fb.write_report(run, out=tmp_path / "page.html", faces=True)
+
+
 def test_a_registered_protocols_instance_has_a_command(cli):
     results = fb.compare(Demo(size=16), "pixels+linear+nearest", jobs=1)
     (step,) = repeat_steps(results.run)

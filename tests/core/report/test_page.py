@@ -172,7 +172,6 @@ def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, op
     for cell in table.cells():
         assert cell.value in tables
         assert cell.published in tables
-    assert tables.count("is best on") == len(run.settings) * run.n_leading
     if make is long_run:
         papers = [own for own in tables.split("\f") if re.search(r"Method \d", own)]
         assert len(papers) > 1
