@@ -13,6 +13,9 @@ from facebench.errors import InputError, listed
 _FEATURE_BYTES = 40_000
 """A sample's size in the largest built-in representation."""
 
+_FRAME_BYTES = 16_000
+"""The assumed size of a frame's vector in a set."""
+
 _COPIES = 4
 """An array is held here, in transit, in the worker, and there again as a Gram matrix."""
 
@@ -60,8 +63,13 @@ def searches_in_blocks(method: Method, target: Array, split: Split) -> bool:
     return able and len(split.reference) * (len(split.reference) + len(split.test)) > LARGE_MATRIX
 
 
-def trial_bytes(samples: Samples, split: Split, method: Method | None = None) -> int:
-    """Estimate the memory of one method's features and matrices on one split."""
+def trial_bytes(
+    samples: Samples, split: Split, method: Method | None = None, frames: int = 0
+) -> int:
+    """Estimate the memory of one method's features and matrices on one split.
+
+    Up to `frames` frames of each clip also keep a vector of their own.
+    """
     features = samples.data[0].nbytes if samples.kind == "vectors" else _FEATURE_BYTES
     matrix = 4 * len(split.reference)
     if method:
@@ -73,4 +81,6 @@ def trial_bytes(samples: Samples, split: Split, method: Method | None = None) ->
         )
         on_gram = "gram" in method.classifier.takes
         matrix *= on_gram and not searches_in_blocks(method, samples.target, split)
-    return int((len(split.reference) + len(split.test)) * (matrix + features))
+    clips = samples.data[[*split.reference, *split.test]] if frames else ()
+    sets = _FRAME_BYTES * sum(min(len(clip), frames) for clip in clips)
+    return int((len(split.reference) + len(split.test)) * (matrix + features)) + sets

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from facebench._execution.workers import Pool
 from facebench.base.method import Method
 from facebench.base.samples import Samples, Split
@@ -13,9 +11,6 @@ from facebench.pipeline.compatibility import compares_sets
 
 _BYTES_PER_WORKER = 300_000_000
 """For each worker, how much the running trials may hold between them."""
-
-_FRAME_BYTES = 16_000
-"""The assumed size of a frame's vector in a set."""
 
 
 def trials_at_once(
@@ -27,11 +22,9 @@ def trials_at_once(
     """
     if pool.in_process:
         return 1
-    largest = max((trial_bytes(samples, split) for split in splits), default=1)
-    if samples.kind == "clips" and any(map(compares_sets, methods)):
-        sizes = np.minimum(list(map(len, samples.data)), MOST_FRAMES) * _FRAME_BYTES
-        largest += max((int(sizes[np.r_[s.reference, s.test]].sum()) for s in splits), default=0)
-        if largest > pool.size * _BYTES_PER_WORKER:
-            return 1  # threads then fill the cores, and share one copy of the frames
+    frames = MOST_FRAMES if samples.kind == "clips" and any(map(compares_sets, methods)) else 0
+    largest = max((trial_bytes(samples, split, frames=frames) for split in splits), default=1)
+    if frames and largest > pool.size * _BYTES_PER_WORKER:
+        return 1  # threads then fill the cores, and share one copy of the frames
     small, large = pool.size * _BYTES_PER_WORKER // largest, trials_in_memory(largest) // 2
     return max(1, min(2 * pool.size, small), min(pool.size, large))
