@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from facebench.errors import InputError
 from facebench.evaluation.lineup import Methods, unused_name
-from facebench.pipeline.chains import MethodLike
+from facebench.pipeline.chains import MethodLike, method_name
 from facebench.pipeline.estimator_records import estimator_from_json, estimator_to_json
 from facebench.results.run import Options
 
@@ -63,12 +63,7 @@ def _named(methods: Any) -> list[tuple[str, MethodLike]]:
     """Name each method as its row will be named."""
     named: dict[str, MethodLike] = {}
     for method in methods:
-        items = method if isinstance(method, tuple | list) else [method]
-        name = "+".join(
-            item if isinstance(item, str) else getattr(item, "name", type(item).__name__)
-            for item in items
-        ).lower()
-        named[unused_name(name, named)] = method
+        named[unused_name(method_name(method), named)] = method
     return list(named.items())
 
 

@@ -28,11 +28,8 @@ _ORDER = "[augmenter +] representations [+ kernel] + classifier"
 
 def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Method | Finder:
     """Build a method, or raise `InputError` if a name is unknown or the parts don't fit."""
-    if isinstance(written, Method):
-        name, parts = written.name, []
-    else:
-        parts = _parts(written, registry)
-        name = "+".join(map(name_of, parts))
+    parts = [] if isinstance(written, Method) else _parts(written, registry)
+    name = method_name(written)
     try:
         if problem.task.finder_roles:
             return _finder(name, parts, problem)
@@ -49,12 +46,33 @@ def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Me
     )
 
 
+def method_name(written: MethodLike) -> str:
+    """Return the name that `read_method` gives a method, without building it."""
+    if isinstance(written, Method):
+        return written.name
+    names: list[str] = []
+    for item in _items(written):
+        if isinstance(item, str):
+            names += _names_in(item)
+        else:
+            names.append(name_of(item) if isinstance(item, Part) else type(item).__name__.lower())
+    return "+".join(names)
+
+
+def _items(written: MethodLike) -> list[Any]:
+    return list(written) if isinstance(written, tuple | list) else [written]
+
+
+def _names_in(chain: str) -> list[str]:
+    return [name.strip().lower() for name in chain.split("+")]
+
+
 def _parts(written: MethodLike, registry: Registry) -> list[Part]:
-    items = list(written) if isinstance(written, tuple | list) else [written]
+    items = _items(written)
     parts: list[Part] = []
     for place, item in enumerate(items, 1):
         if isinstance(item, str):
-            names = [name.strip().lower() for name in item.split("+")]
+            names = _names_in(item)
             if not all(names):
                 raise InputError(f"The method '{item}' lacks a name. Join parts by single + signs.")
             linkable = set(registry.names()) - {*registry.names(Protocol), *registry.names(Task)}
