@@ -151,7 +151,6 @@ class YoutubeCelebrities(Protocol):
     task = "identity"
     kind = "clips"
     data_sets = (YOUTUBE_CELEBRITIES,)
-    self_contained = True
     draws_splits = True
     citations = (XU_2014, YOUTUBE_CELEBRITIES.citation)
 
