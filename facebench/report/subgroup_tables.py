@@ -69,7 +69,7 @@ def subgroup_tables(
             lines.append(Line(GAP_LABEL, "", "", (), tuple(gap_cells)))
             lines.append(Line(P_LABEL, "", "", (), tuple(tests)))
         notes = [] if any(gaps) else [whole.why_absent(methods[0], name) if unknown else NO_GAP]
-        notes += baseline_notes(baseline, lines)
+        notes += baseline_notes(baseline and labels.get(baseline), lines)
         title = f"{heading_of(metric)} by {column}: {subtitle_of(whole.setting)}{remark}"
         headings = tuple(
             labels[method] + " (baseline)" * (method == baseline) for method in methods
