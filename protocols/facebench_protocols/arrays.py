@@ -134,7 +134,10 @@ def _kind_of(item: Array) -> Kind | None:
 
 
 def _column(name: str, values: ArrayLike, count: int) -> Column:
-    return Column.of_values(_shaped(name, np.asarray(values, dtype=object), (count,)))
+    # As objects, a list's numbers stay numbers beside text, but a float32 would gain digits.
+    own_type = getattr(values, "dtype", None) in (np.float16, np.float32)
+    array = np.asarray(values, dtype=None if own_type else object)
+    return Column.of_values(_shaped(name, array, (count,)))
 
 
 def _angles(values: ArrayLike, count: int) -> FloatArray:

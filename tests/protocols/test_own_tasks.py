@@ -360,3 +360,10 @@ def test_a_gap_among_few_numbers_is_no_class(tmp_path):
         manifest(
             tmp_path, ["stars"], lambda row: [str(row % 3) if row % 6 else "n/a"], target="stars"
         )
+
+
+def test_a_column_of_float32_keeps_its_short_spelling():
+    doses = np.tile(np.float32([0.1, 0.7]), 10)
+    arrays = Arrays(np.eye(20), np.repeat(["a", "b"], 10), columns={"dose": doses})
+    results = facebench.compare(arrays, "linear+nearest", by="dose", splits=1, jobs=1)
+    assert {"dose=0.1", "dose=0.7"} <= set(results.frame.subgroup)
