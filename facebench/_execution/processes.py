@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
@@ -43,7 +43,13 @@ At 300 MB loky would do so itself. It would then wait for ever if the old proces
 left, or if the new one crashed in its first call.
 """
 
+_Running: TypeAlias = tuple[Any, Future[Any]]
+"""An executor and its latest call."""
+
 _submitting = threading.Lock()
+_started_early: list[_Running] = []
+_folders_in_use: set[Path] = set()
+"""In a worker, what to remove if its parent dies."""
 
 
 class _Reply(NamedTuple):
@@ -63,8 +69,7 @@ class ProcessWorker(Worker):
         self, timeout: float | None, digests: Mapping[str, str], folder: Path | None = None
     ) -> None:
         self._timeout, self._digests, self._folder = timeout, digests, folder
-        self._running: tuple[Any, Future[Any]] | None = None
-        """The executor and its latest call."""
+        self._running: _Running | None = None
         self._process: psutil.Process | None = None
         """The executor's process, once it has answered."""
         self._closed = False
@@ -119,9 +124,7 @@ class ProcessWorker(Worker):
             deadline.start()
             executor.shutdown()
             deadline.cancel()
-        while not (latest.running() or latest.done()):  # loky can't abandon a call before then
-            time.sleep(_POLL_SECONDS)
-        executor.shutdown(kill_workers=True)
+        _kill(executor, latest)
 
     def close(self) -> None:
         self._closed = True  # a thread that has borrowed this worker may yet call `run`
@@ -137,24 +140,41 @@ class ProcessWorker(Worker):
         return None
 
     def _submit(self, *arguments: object) -> Future[Any]:
-        with _submitting, ExitStack() as stack:
+        with _submitting:
             if self._closed:
                 raise RuntimeError("The worker is closed.")
+            if not self._running and _started_early:
+                self._running = _started_early.pop()
             if self._running:
-                executor = self._running[0]
+                self._running = self._running[0], self._running[0].submit(_serve, *arguments)
             else:
-                stack.enter_context(_quiet_resource_trackers())
-                # Unless this is set, loky prints the stack of a worker that crashes.
-                env = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")}
-                executor = ProcessPoolExecutor(
-                    1,
-                    initializer=_initialize,
-                    initargs=(os.getpid(), self._folder),
-                    env=env | _ONE_THREAD,
-                )
-            future: Future[Any] = executor.submit(_serve, *arguments)
-            self._running = executor, future
-        return future
+                self._running = _start(_serve, *arguments)
+            return self._running[1]
+
+
+@contextmanager
+def start_early(count: int, module: str) -> Iterator[None]:
+    """Have some processes import a module, for the workers that are made meanwhile to take over."""
+    try:
+        _started_early.extend(_start(_warm_up, module) for _ in range(count))
+        yield
+    finally:
+        while _started_early:
+            _kill(*_started_early.pop())
+
+
+def _start(*first_call: object) -> _Running:
+    # Unless this is set, loky prints the stack of a worker that crashes.
+    env = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")} | _ONE_THREAD
+    with _quiet_resource_trackers():
+        executor = ProcessPoolExecutor(1, initializer=_initialize, initargs=(os.getpid(),), env=env)
+        return executor, executor.submit(*first_call)
+
+
+def _kill(executor: Any, latest: Future[Any]) -> None:
+    while not (latest.running() or latest.done()):  # loky can't abandon a call before then
+        time.sleep(_POLL_SECONDS)
+    executor.shutdown(kill_workers=True)
 
 
 def _shared_file(file: PayloadFile) -> Shared:
@@ -177,12 +197,17 @@ def _quiet_resource_trackers() -> Iterator[None]:
             os.environ["PYTHONWARNINGS"] = before
 
 
-def _initialize(parent: int, folder: Path | None) -> None:
+def _initialize(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     os.dup2(2, 1)  # standard output is for results, whatever a library prints
     # A plugin may start processes of its own, which loky's start method can't do.
     multiprocessing.set_start_method(None, force=True)
-    threading.Thread(target=_exit_with_parent, args=(parent, folder), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+
+
+def _warm_up(module: str) -> None:
+    _import_for_good(module)
+    _size_after_first_call()
 
 
 def _serve(
@@ -194,6 +219,8 @@ def _serve(
     module: str,
     marker: Path | None,
 ) -> _Reply:
+    if folder:
+        _folders_in_use.add(folder)
     if module.partition(".")[0] == CORE and module not in sys.modules:
         _import_for_good(module)  # slow imports are part of the start, which isn't timed
     if marker:
@@ -229,13 +256,13 @@ def _import_for_good(module: str) -> None:
         gc.enable()
 
 
-def _exit_with_parent(parent: int, folder: Path | None) -> None:
+def _exit_with_parent(parent: int) -> None:
     try:
         process = psutil.Process(parent)
         while process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
     finally:
-        if folder:
+        for folder in _folders_in_use.copy():
             shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 

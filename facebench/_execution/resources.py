@@ -1,7 +1,8 @@
 """Opens the engine that suits the user's options, and always closes it."""
 
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import joblib
@@ -9,12 +10,15 @@ import joblib
 from facebench._execution.cache import Cache
 from facebench._execution.imports import watch_imports
 from facebench._execution.keys import key_of
-from facebench._execution.processes import ProcessWorker
+from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.sources import NoSourceError, built_in_packages, package_digest
 from facebench._execution.stages import Engine
 from facebench._execution.transfer import transfer_folder
 from facebench._execution.workers import Pool, Worker
 from facebench.errors import InputError
+
+_MOST_EARLY_WORKERS = 3
+"""They may not be needed, if the job is small or cached."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,11 @@ class Resources:
     def cache(self) -> Cache:
         """Open the cache, if it is to be used."""
         return Cache.default() if self.use_cache else Cache.off()
+
+    def import_ahead(self, module: str) -> AbstractContextManager[None]:
+        """Start workers on the cores that would idle while this process imports a module."""
+        idle = 0 if self.scheduler or module in sys.modules else self.cores - 1
+        return start_early(min(idle, _MOST_EARLY_WORKERS), module)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import site
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,6 +33,9 @@ from facebench.errors import InputError
 if TYPE_CHECKING:
     from facebench.api.results import Results
 
+_STEPS = f"{CORE}.evaluation.steps"
+"""The module of the calls that workers run."""
+
 _CLOCK_TICK = 2 * 10**9
 """In nanoseconds. Two writes this close may leave a file with the same time."""
 
@@ -51,11 +54,16 @@ def compare_once(arguments: Mapping[str, Any]) -> "Results":
         if stamp_of(stamp.paths) == stamp:
             return results  # type: ignore[no-any-return]
 
-    from facebench.api.comparing import compare
+    from facebench._execution.resources import Resources
 
-    stamp = _settled_data(arguments["protocol"], arguments["data"]) if key else None
-    with _messages() as messages:
-        results = compare(**arguments)
+    resources = Resources(arguments["jobs"], arguments["scheduler"])
+    # A plugin file may set up the path or the environment that its workers must inherit.
+    with nullcontext() if arguments["plugins"] else resources.import_ahead(_STEPS):
+        from facebench.api.comparing import compare
+
+        stamp = _settled_data(arguments["protocol"], arguments["data"]) if key else None
+        with _messages() as messages:
+            results = compare(**arguments)
     if stamp and not messages and _read_nothing_else(results) and stamp_of(stamp.paths) == stamp:
         sources.look_again()
         if key == _key_of("compare", arguments):

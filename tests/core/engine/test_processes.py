@@ -13,11 +13,12 @@ import pytest
 
 from facebench._execution.cache import Cache
 from facebench._execution.calls import StageError
-from facebench._execution.processes import ProcessWorker
+from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.stages import Cut, Engine
 from facebench._execution.transfer import Payload, transfer_folder
 from facebench._execution.workers import Pool, Worker
 from facebench._files import scratch_folder
+from toys import has_ended, run_process, wait_for, write_plugin
 
 USES_MULTIPROCESSING = """
 import multiprocessing
@@ -181,3 +182,36 @@ def test_a_worker_stops_though_a_call_left_a_thread_running(folder):
 def test_a_call_may_use_multiprocessing_and_leaves_no_warning():
     done = subprocess.run([sys.executable, "-c", USES_MULTIPROCESSING], capture_output=True)
     assert (done.stdout.strip(), done.stderr) == (b"0", b"")
+
+
+@pytest.mark.slow
+def test_a_worker_takes_over_an_early_process_and_the_others_end(folder):
+    def workers():
+        children = psutil.Process().children()
+        return {child for child in children if "LokyProcess" in " ".join(child.cmdline())}
+
+    before, worker = workers(), ProcessWorker(None, {}, folder)
+    with start_early(2, "colorsys"):
+        wait_for(lambda: len(workers() - before) == 2)
+        early = {process.pid: process for process in workers() - before}
+        pid, imported = worker.run((lambda: (os.getpid(), "colorsys" in sys.modules),), 1).value
+    assert imported
+    assert not has_ended(early.pop(pid))
+    assert all(map(has_ended, early.values()))
+    worker.stop()
+
+
+@pytest.mark.slow
+def test_workers_inherit_what_a_plugin_file_sets_up(tmp_path):
+    source = """
+    os.environ["SCALE"] = "2"
+
+    class Scaled(fb.Representation):
+        name = "scaled"
+
+        def transform(self, X):
+            return X.reshape(len(X), -1) * float(os.environ["SCALE"])
+    """
+    plugin = write_plugin(tmp_path / "parts.py", source)
+    done = run_process("compare", "--method=scaled+linear+nearest", "--plugin", plugin, "--jobs=2")
+    assert done.returncode == 0, done.stdout
