@@ -19,6 +19,7 @@ from facebench.base.kinds import Array, Pictures
 from facebench.base.views import View
 from facebench.datasets.arrays import as_picture
 from facebench.datasets.clips import followed
+from facebench.datasets.cropping.stills import Continuity
 from facebench.datasets.cropping.training_crops import TrainingCrops
 from facebench.datasets.crops import crop_box, crop_picture
 from facebench.datasets.photos import WORKING_SIDE, AnyPicture, Photo
@@ -82,6 +83,9 @@ class FaceCropper:
     training_crops
         If training had ready-made crops: a picture is then resized whole, unless this shows that
         it is a whole photo.
+    keeps_stills
+        Whether a clip of separate photos, or of very few frames, keeps the main face of each.
+        Otherwise it keeps its main track, as video does.
     """
 
     size: tuple[int, int] = (_TRACKED_SIDE, _TRACKED_SIDE)
@@ -90,6 +94,7 @@ class FaceCropper:
     tracker: Tracker | None = None
     needs_box: bool = False
     training_crops: TrainingCrops | None = None
+    keeps_stills: bool = True
 
     learned: str = field(init=False, repr=False)
     """A digest of the detector's state, which a cache key would miss."""
@@ -183,6 +188,8 @@ class FaceCropper:
 
         The main track has the largest sum of face size times confidence over all frames.
         No other track is joined to it, since after a cut that may be another person's.
+        Separate photos, and a clip of very few frames, keep the main face of each picture, framed
+        as a tracked one is.
 
         Parameters
         ----------
@@ -201,13 +208,19 @@ class FaceCropper:
             return {index: crop for index, crop in enumerate(each) if crop.picture is not None}
         crops: dict[int, dict[int, Crop]] = defaultdict(dict)
         weights: dict[int, float] = defaultdict(float)
+        stills: dict[int, Crop] = {}
+        continuity = Continuity()
         for index, (frame, faces) in enumerate(followed(self.finder, frames)):
             for track, face in faces.items():
-                grey = crop_picture(crop_box(frame, face.box, _TRACKED_SIDE), self.size)
-                crop = Crop(grey, faces=len(faces), region=Region(face.box, face=face.box))
-                crops[track][index] = self._with_views(crop, Photo(frame), views or {})
+                crops[track][index] = self._in_frame(frame, face.box, len(faces), views or {})
                 weights[track] += face.box.side * face.confidence
-        return crops[max(weights, key=weights.__getitem__)] if weights else {}
+            continuity.update(frame, faces.keys())
+            # Only the last frame settles what the clip is, and by then this one is gone.
+            if self.keeps_stills and continuity.may_be_still:
+                stills[index] = self._still(frame, views or {})
+        main = crops[max(weights, key=weights.__getitem__)] if weights else {}
+        kept = main | stills if continuity.are_stills else main
+        return {index: kept[index] for index in sorted(kept) if kept[index].picture is not None}
 
     def working_copy(self, photo: Photo) -> Pictures:
         """Return the reduced picture on which faces are detected and the grey crop is cut.
@@ -268,6 +281,7 @@ class FaceCropper:
             "tracker": self.tracker and record_of(self.tracker),
             "needs_box": self.needs_box,
             "training_crops": self.training_crops and self.training_crops._asdict(),
+            "keeps_stills": self.keeps_stills,
         }
         learned = self.detector.export() if self.detector else {}
         return values, {f"detector/{name}": array for name, array in learned.items()}
@@ -296,6 +310,7 @@ class FaceCropper:
             tracker and parts.restore(Tracker, tracker, {}),
             values["needs_box"],
             crops,
+            values.get("keeps_stills", False),
         )
 
     def _crops(
@@ -337,6 +352,19 @@ class FaceCropper:
             region = Region(box, face=own, roll=face.roll)
             crops.append(Crop(self._cut(grey, place), "", len(faces), region, seconds=seconds))
         return crops or [Crop(None, NO_FACE, seconds=seconds)]
+
+    def _still(self, frame: Pictures, views: Aligners) -> Crop:
+        """Search a frame as a photo, and crop its main face as a tracked one."""
+        colour = self.working_copy(Photo(frame))
+        if not (faces := self.locate(colour)):
+            return Crop(None, NO_FACE)
+        box = _scaled(faces[0], len(frame) / len(colour)).box
+        return self._in_frame(frame, box, len(faces), views)
+
+    def _in_frame(self, frame: Pictures, box: Box, faces: int, views: Aligners) -> Crop:
+        grey = crop_picture(crop_box(frame, box, _TRACKED_SIDE), self.size)
+        crop = Crop(grey, faces=faces, region=Region(box, face=box))
+        return self._with_views(crop, Photo(frame), views)
 
     @cached_property
     def _warmed_up(self) -> object:

@@ -6,17 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from facebench import FloatArray, InputError, Measure, Samples, Split
+from facebench import FloatArray, InputError, Measure, Samples, Split, registry
 from facebench.base import Array, Prediction, Request
 from facebench.datasets import CroppedSet
 from facebench_protocols.own.cropping.planning import crop_own_clips, crop_own_pictures
 from facebench_protocols.own.inventory import Inventory
 
 _MANY_MISSED = 0.15
-_ADVICE = (
-    "The built-in detectors know frontal faces only. Give boxes in a manifest, or a model of "
-    "`facebench video train` as --crop MODEL. If these are face crops already, use --crop none."
-)
+_FRONTAL_ROLES = ("crop-detector", "portrait-detector")
 
 
 def _found(samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
@@ -68,10 +65,13 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
     usable = ~cropped.lost if inventory.training is None else ~cropped.lost & inventory.training
     classes = inventory.people if inventory.goal.labels_are_people else inventory.names
     if not cropped.found.any() or len(np.unique(classes[usable])) < 2:
+        # A face that the sample's search saw in one frame may still start no track.
+        tracked = inventory.kind == "clips" and cropped.cropping.tracker
+        missed = "could be followed" if tracked else "was found"
         raise InputError(
-            f"No face was found in {(~cropped.found).sum():,} of the {len(usable):,} "
+            f"No face {missed} in {(~cropped.found).sum():,} of the {len(usable):,} "
             f"{inventory.kind} of {inventory.source}, which leaves too little to train on. "
-            f"{_ADVICE}"
+            f"{_advice(inventory, cropped)}"
         )
 
 
@@ -105,8 +105,20 @@ def with_second_crops(
     return replace(doubled, source=cropped.source), rows if groups is None else groups[rows]
 
 
-def advice_on(cropped: CroppedSet) -> str:
+def advice_on(inventory: Inventory, cropped: CroppedSet) -> str:
     """Say how to find more faces, if many were missed."""
     if cropped.found is None or cropped.cropping.detector is None:
         return ""
-    return _ADVICE if 1 - cropped.found.mean() > _MANY_MISSED else ""
+    return _advice(inventory, cropped) if 1 - cropped.found.mean() > _MANY_MISSED else ""
+
+
+def _advice(inventory: Inventory, cropped: CroppedSet) -> str:
+    """Name the ways out that suit the samples and the detector. Clips take no boxes."""
+    detector, parts = cropped.cropping.detector, registry()
+    frontal = detector and detector.name in map(parts.default, _FRONTAL_ROLES)
+    cause = "The built-in detectors know frontal faces only. " if frontal else ""
+    boxes = "" if inventory.kind == "clips" else "boxes in a manifest, or "
+    return (
+        f"{cause}Give {boxes}a model of `facebench video train` as --crop MODEL. "
+        "If these are face crops already, use --crop none."
+    )

@@ -187,7 +187,7 @@ def experiment_of(
 ) -> Experiment:
     """Log the findings, and store them in the experiment."""
     log_remarks(findings)
-    if advice := advice_on(cropped):
+    if advice := advice_on(inventory, cropped):
         log.warning(advice)
     remarks = {**inventory.remarks, **findings}
     shown = contact_sheet and cropped.data.size

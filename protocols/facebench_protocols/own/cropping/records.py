@@ -21,7 +21,7 @@ _ACCOUNTS_OF_VERSION_1: Mapping[str, str] = {
 def record_choice(choice: CropChoice) -> dict[str, Any]:
     """Return a choice as values that JSON can hold."""
     cropper = choice.cropper.export()[0]
-    kept = {name: cropper[name] for name in ("detector", "window", "needs_box")}
+    kept = {name: cropper[name] for name in ("detector", "window", "needs_box", "keeps_stills")}
     return kept | {name: getattr(choice, name) for name in _PLAIN}
 
 
@@ -40,7 +40,8 @@ def repeat_choice(recorded: Mapping[str, Any], chooser: CropChooser) -> CropChoi
         cropper = croppers.prepared(croppers.around(detector))
     else:
         cropper = chooser.cropper("face")
-    cropper = replace(cropper, window=Box(*recorded["window"]), needs_box=recorded["needs_box"])
+    flags = {name: recorded[name] for name in ("needs_box", "keeps_stills") if name in recorded}
+    cropper = replace(cropper, window=Box(*recorded["window"]), **flags)
     return CropChoice(cropper, **{name: recorded[name] for name in _PLAIN if name in recorded})
 
 
@@ -52,7 +53,7 @@ def _of_version_1(recorded: Mapping[str, Any], chooser: CropChooser) -> CropChoi
         seen = chooser.evidence(chooser.photos, skin=True, **_SEARCH_OF_VERSION_1)
         method = _method_of_version_1([one for one in seen if one])
     method = method or ("none" if crop == "none" else "face")
-    cropper = chooser.cropper(method, **_SEARCH_OF_VERSION_1)
+    cropper = replace(chooser.cropper(method, **_SEARCH_OF_VERSION_1), keeps_stills=False)
     choice = CropChoice(cropper, _ACCOUNTS_OF_VERSION_1[method], fallback=False)
     if chooser.boxed and cropper.detector:
         window = chooser.match(cropper, everyone=False).window
