@@ -147,8 +147,8 @@ class Folder(OwnData):
             refuse_twin_labels(str(root), "folders", folders)
         if self.read == "auto" and found.frames:
             log.info(
-                "Each sub-folder of pictures is read as the frames of one clip. If they are "
-                "separate photos, add --set protocol.read=pictures."
+                "Each sub-folder of pictures is read as one clip or set. To make each picture a "
+                "sample of its own, add --set protocol.read=pictures."
             )
 
         kind: Literal["clips", "pictures"] = "clips" if as_clips else "pictures"
