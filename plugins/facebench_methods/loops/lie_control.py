@@ -16,8 +16,8 @@ from facebench_methods.loops.lie import in_bands, rule_norms
 from facebench_methods.loops.lie_simpson import Sums, packed, simpson_sums
 from facebench_methods.loops.quadrature import Rule, gauss, logistic
 
-# The two shares of the error that float32 may use up.
-_TRUNCATION = 8.8e-5
+# The relative error that float32 may leave, and how much of it may be rounding, which is estimated.
+_ERROR = 9.8e-5
 _ROUNDING = 1e-5
 
 _LARGEST_BEND = 0.5
@@ -77,7 +77,7 @@ def _judge(
     magnification += np.maximum.outer(left.condition, right.condition) * distances
     rounding = np.finfo(np.float32).epsneg * (1 + square_part) * magnification
     usable = wanted & (rounding < _ROUNDING * distances) & (bend < _LARGEST_BEND)
-    rest, allowed = 1 - bend, _TRUNCATION * distances
+    rest, allowed = 1 - bend, _ERROR * distances - rounding
     simpson = usable & (2 / 15 * (aligned + cubic / rest) < allowed)
     again = usable & ~simpson & (4 / 175 * cubic + 0.041 * quartic / rest < allowed)
     return simpson | again, again

@@ -16,7 +16,9 @@ from facebench.base import BoolArray
 from facebench_methods.kernels.group_elements import Elements
 from facebench_methods.loops.lanes import Integer, Lanes, Numbers, Vector, compiled, loop, scratch
 from facebench_methods.loops.lie import jobs_for, tile_shape
-from facebench_methods.loops.tiles import cells
+
+_LINE = 16
+"""So many float32 fill a line of the cache."""
 
 
 class Sums(NamedTuple):
@@ -86,7 +88,7 @@ def simpson_sums(
     shape : that of one [R U]
     wanted : (n_left, n_right), the pairs to compute. Entries of other pairs are undefined.
     """
-    lanes, (size, bands) = groups.shape[-1], _padded(*shape)
+    lanes, (size, _) = groups.shape[-1], _padded(*shape)
     out = scratch(np.float32, len(Sums._fields), len(left), len(groups))
     _simpson(
         left,
@@ -96,7 +98,7 @@ def simpson_sums(
         scratch(np.float32, 5, size),
         out.reshape(-1, lanes),
         order=shape[0],
-        bands=bands,
+        means=shape[1] - shape[0],
     )
     return Sums(*out.reshape(len(out), len(left), -1)[:, :, : wanted.shape[1]])
 
@@ -111,16 +113,16 @@ def _simpson(
     out: Lanes,
     *,
     order: int,
-    bands: int,
+    means: int,
 ) -> None:
     """Work on a strip of a few rows at a time, so that all that is written stays in the cache.
 
     `factors` holds the strip of 4 R̄⁻¹ and then of 6 W, as (column, row). Every sum runs from left
     to right along a row, an order that doesn't depend on the tile.
     """
-    size, (band, strip) = by_row.shape[1], tile_shape()
+    (size, bands), (band, strip) = _padded(order, order + means), tile_shape()
     pivots, weights, bends, square_parts, squares = (by_row[place] for place in range(5))
-    zero, tile = factors.zero, cells(strip, band)
+    zero = factors.zero
     # With other tiles, unrolling makes LLVM load ahead, and so spill.
     unroll = 2 if (band, strip) == (2, 6) else 1
 
@@ -134,19 +136,21 @@ def _simpson(
         The "head" of a strip has zeros below its diagonal, and so has the "tail" of a band. No norm
         sees the difference's sign, and this one lets x86 subtract Mⱼ straight from memory.
         """
-        owns, others, known = own[b, k:], other[b, k:], factors[k:]
+        owns, others, known, width = own[b, k:], other[b, k:], factors[k:], len(z) // strip
         for step in steps:
-            columns = range(step % band if "tail" in part else 0, band)
+            columns = range(step % band if "tail" in part else 0, width)
             pairs = {c: (owns[step, c], others[step, c]) for c in columns}
             blends = {c: x + y if of == "sum" else x - y for c, (x, y) in pairs.items()}
             for r in range(step + 1 if "head" in part else strip):
                 factor = known[step, r]
                 for c, blend in blends.items():
-                    z[r * band + c] += factor * blend
+                    z[r * width + c] += factor * blend
 
-    def product(b: Integer, inset: int | None, stop: Integer, of: str) -> list[Vector]:
+    def product(
+        b: Integer, inset: int | None, stop: Integer, of: str, width: int = band
+    ) -> list[Vector]:
         """Multiply the strip by the rows of band b above `stop`, or above `inset` in its head."""
-        z = [zero] * len(tile)
+        z = [zero] * (strip * width)
         add(z, b, top, range(strip if inset is None else inset), of=of, part="head")
         if inset is None:
             for k in loop(top + strip, stop, unroll, carry=z):
@@ -183,15 +187,21 @@ def _simpson(
             for r in range(strip):
                 ends, entry = another[r] + one[r], middle[r]
                 middle[r] = ends + entry
-                gap = (entry * -0.5 + ends) * weight
-                sums[r] += gap * gap
+                gap = entry * -0.5 + ends
+                sums[r] += gap * weight * gap
         for r in range(strip):
             bends[top + r], squares[top + r] = sums[r], zero
 
     def add_squares(z: list[Vector]) -> None:
-        totals = squares[top:]
+        totals, width = squares[top:], len(z) // strip
         for r in range(strip):
-            totals[r] = sum((entry * entry for entry in z[r * band : (r + 1) * band]), totals[r])
+            totals[r] = sum((entry * entry for entry in z[r * width : (r + 1) * width]), totals[r])
+
+    def fetch_ahead() -> None:
+        """Prefetch a share of the next left model. The processor can't foresee its short runs."""
+        share = -(-left.shape[1] // (size // strip))
+        for place in loop(s * share, (s + 1) * share, _LINE):
+            left[i + 1, place:].prefetch()
 
     for job in loop(0, jobs.shape[0]):
         g, i = jobs[job, 0], jobs[job, 1]
@@ -201,10 +211,11 @@ def _simpson(
             for c in range(band):
                 k = at * band + c
                 pivots[k] = -1.0 / (other[at, k, c] + own[at, k, c])
-                weights[k] = (other_envelope[k] + own_envelope[k]).sqrt()
+                weights[k] = other_envelope[k] + own_envelope[k]
 
         for s in loop(0, size // strip):
             top = s * strip
+            fetch_ahead()
             for b, inset in square_bands():
                 invert(b, inset)
             combine()
@@ -217,8 +228,10 @@ def _simpson(
                 add_squares(z)
             for r in range(strip):
                 square_parts[top + r] = squares[top + r]
-            for b in loop(size // band, bands):
+            for b in loop(size // band, (size + means) // band):
                 add_squares(product(b, None, order, "difference"))
+            if means % band:
+                add_squares(product(bands - 1, None, order, "difference", means % band))
 
         for place, value in enumerate(_bounds(squares, square_parts, bends, order)):
             out[(left.shape[0] * place + i) * right.shape[0] + g] = value
