@@ -182,13 +182,19 @@ def _simpson(
     def combine() -> None:
         """Turn 4 R̄⁻¹ into 6 W. On the way, bound the squared lengths of the rows of √8 A."""
         sums, lefts, rights = [zero] * strip, own_inverse[s], other_inverse[s]
-        for k in loop(top, order, carry=sums):
+
+        def column(k: Integer, rows: int) -> None:
             middle, one, another, weight = factors[k], lefts[k], rights[k], weights[k]
-            for r in range(strip):
+            for r in range(rows):
                 ends, entry = another[r] + one[r], middle[r]
                 middle[r] = ends + entry
                 gap = entry * -0.5 + ends
                 sums[r] += gap * weight * gap
+
+        for step in range(strip):
+            column(top + step, step + 1)
+        for k in loop(top + strip, order, carry=sums):
+            column(k, strip)
         for r in range(strip):
             bends[top + r], squares[top + r] = sums[r], zero
 
@@ -199,8 +205,8 @@ def _simpson(
 
     def fetch_ahead() -> None:
         """Prefetch a share of the next left model. The processor can't foresee its short runs."""
-        share = -(-left.shape[1] // (size // strip))
-        for place in loop(s * share, (s + 1) * share, _LINE):
+        share, fresh = -(-left.shape[1] // (size // strip)), jobs[job, 2]
+        for place in loop(s * share, (s + fresh) * share, _LINE):
             left[i + 1, place:].prefetch()
 
     for job in loop(0, jobs.shape[0]):
