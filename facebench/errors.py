@@ -16,7 +16,9 @@ class ParameterError(InputError):
 class UnknownNameError(InputError):
     """A name that isn't registered or known."""
 
-    name = ""
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
 
 
 class PluginError(InputError):
@@ -43,11 +45,8 @@ def unknown_name(what: str, name: str, known: Iterable[str], remark: str = "") -
     names = sorted(known)
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    error = UnknownNameError(
-        f"There is no {what} '{name}'.{hint} Known: {', '.join(names) or 'none'}.{remark}"
-    )
-    error.name = name
-    return error
+    message = f"There is no {what} '{name}'.{hint} Known: {', '.join(names) or 'none'}.{remark}"
+    return UnknownNameError(message, name)
 
 
 def describe_error(error: BaseException) -> str:

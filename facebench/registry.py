@@ -31,7 +31,7 @@ from facebench.base.part import Part
 from facebench.base.protocol import Protocol
 from facebench.base.representation import Augmenter, Representation
 from facebench.base.task import Task
-from facebench.errors import InputError, blaming, describe_error, unknown_name
+from facebench.errors import InputError, UnknownNameError, blaming, describe_error, unknown_name
 
 P = TypeVar("P", bound=Part)
 
@@ -72,6 +72,7 @@ class Registry:
         self.failures: dict[str, str] = {}
         self._entries: dict[tuple[type[Part], str], list[Entry]] = defaultdict(list)
         self._defaults: dict[str, str] = {}
+        self._optional: dict[str, str] = {}
 
     def get(self, role: type[P], name: str, among: Iterable[str] | None = None) -> type[P]:
         """Return the class of a name. With `Part` as the role, any part will do.
@@ -90,6 +91,8 @@ class Registry:
         broken = "".join(
             f"\n{plugin} failed to load: {why}" for plugin, why in self.failures.items()
         )
+        if advice := self._optional.get(name):
+            raise UnknownNameError(f"'{name}' isn't installed. {advice}{broken}", name)
         raise unknown_name(what, name, self.names(role) if among is None else among, broken)
 
     def make(self, role: type[P], name: str, among: Iterable[str] | None = None) -> P:
@@ -195,6 +198,8 @@ class Registry:
                 entries.append(Entry(part, origin, version))
         for defaults in manager.hook.facebench_defaults():
             self._defaults = {**defaults, **self._defaults}
+        for optional in manager.hook.facebench_optional_parts():
+            self._optional |= optional
 
 
 def registry(files: Iterable[Path | str] = ()) -> Registry:

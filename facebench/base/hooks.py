@@ -24,3 +24,9 @@ def facebench_parts() -> Iterable[type[Part]]:
 def facebench_defaults() -> Mapping[str, str]:
     """Name the part that fills a role when the user names none, such as "protocol"."""
     raise NotImplementedError
+
+
+@hookspec
+def facebench_optional_parts() -> Mapping[str, str]:
+    """Say how to install each part of another package that a user may name without having it."""
+    raise NotImplementedError

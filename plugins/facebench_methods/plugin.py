@@ -114,3 +114,14 @@ def facebench_defaults() -> dict[str, str]:
         "recogniser": "hog+lda+trajectory",
         "template-maker": "trajectory",
     }
+
+
+@hookimpl
+def facebench_optional_parts() -> dict[str, str]:
+    """Point to facebench-deep's parts, which the manual recommends."""
+    extras = dict.fromkeys(("blazeface", "dlib", "facemesh"), "faces")
+    return {
+        name: "It comes with facebench-deep. In facebench's source folder, run: "
+        f'python -m pip install "./plugins/facebench-deep[{extra}]"'
+        for name, extra in (extras | {"onnx": "onnx", "dinov2": "dinov2"}).items()
+    }

@@ -329,20 +329,15 @@ def test_without_pretrained_parts_the_error_says_how_to_get_them(monkeypatch):
         VideoModel.pretrained(registry=Registry())
 
 
-@pytest.mark.parametrize("chains", [{"finder": "absent+kalman"}, {"recogniser": "absent"}])
-def test_an_unknown_part_points_to_the_pretrained_ones_unless_they_are_installed(
-    parts, monkeypatch, chains
-):
-    def refusals():
-        for build in (VideoModel.pretrained, facebench.train_video_model):
-            with pytest.raises(InputError, match="no part 'absent'") as error:
-                build(**{"finder": "squares", "recogniser": "colours"} | chains, registry=parts)
-            yield "pip install" in str(error.value)
-
-    assert not any(refusals())
-    monkeypatch.undo()
-    monkeypatch.delitem(parts._defaults, "pretrained-recogniser", raising=False)
-    assert all(refusals())
+@pytest.mark.parametrize("chains", [{"finder": "blazeface+kalman"}, {"recogniser": "dlib"}])
+def test_a_pretrained_part_that_is_absent_names_its_package(chains):
+    parts = facebench.registry(["parts.py"])
+    if "dlib" in parts.names():
+        pytest.skip("facebench-deep is installed")
+    with pytest.raises(InputError, match=r"isn't installed.*facebench-deep\[faces\]"):
+        VideoModel.pretrained(
+            **{"finder": "squares", "recogniser": "colours"} | chains, registry=parts
+        )
 
 
 def test_tracking_alone_needs_no_embedding(monkeypatch):

@@ -16,7 +16,7 @@ from facebench.base.online import OnlineClassifier
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.errors import InputError, unknown_name
-from facebench.models.video.chains import HOW_TO_INSTALL, read_finder
+from facebench.models.video.chains import read_finder
 from facebench.models.video.recogniser import Recogniser
 from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
 from facebench.registry import Registry, record_of
@@ -26,7 +26,8 @@ _KIND, _VERSION = "video model", 1
 
 _NO_PRETRAINED = (
     "Without --model, faces are found and named by pretrained parts, and none are installed. "
-    f"{HOW_TO_INSTALL}\nOr train a model with `facebench video train`, and give it to --model."
+    'In facebench\'s source folder, run: python -m pip install "./plugins/facebench-deep[faces]"\n'
+    "Or train a model with `facebench video train`, and give it to --model."
 )
 
 
