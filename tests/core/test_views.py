@@ -122,7 +122,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def decodings(monkeypatch):
+def decodings(monkeypatch, empty_cache):
     counts, load = Counter(), ImageFile.ImageFile.load
 
     def counting(image):
