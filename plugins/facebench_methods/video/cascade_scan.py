@@ -66,7 +66,10 @@ def passing_windows(grey: Pictures, smallest: int) -> FloatArray:
     """
     step = float(np.float32(SCALE_STEP))
     first, last = (math.log(side / WINDOW, step) for side in (smallest, min(grey.shape)))
-    scales = np.power(step, np.arange(first, last), dtype=np.float32)
+    # The last bit of a scale may set a window's side. NumPy's float32 powers differ in that bit
+    # from one processor to another, so these are made in double precision and then rounded.
+    exponents = np.arange(first, last).astype(np.float32).tolist()
+    scales = np.array([step**exponent for exponent in exponents], np.float32)
     table = np.zeros(np.add(grey.shape, 1), np.float32)
     table[1:, 1:] = grey.cumsum(axis=1, dtype=np.int64).cumsum(axis=0)
     windows = _scan(table, scales, *frontal_stumps())

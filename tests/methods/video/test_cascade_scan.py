@@ -1,5 +1,7 @@
 """The cascade's scan, against scikit-image's."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,18 +17,40 @@ SMALL = np.asarray(Image.fromarray(GREY[20:230, 110:340]).resize((83, 76)))
 BRIGHT = np.pad(GREY[:250, 100:350] // 16 + 240, ((700, 0), (500, 0)), constant_values=255)
 
 
+def rounded_power(base, exponents, dtype):
+    """NumPy's float32 power, without the error in its last bit that AVX-512 brings."""
+    return (float(dtype(base)) ** exponents.astype(dtype).astype(float)).astype(dtype)
+
+
+def low_power(base, exponents, dtype):
+    return np.nextafter(rounded_power(base, exponents, dtype), dtype(0))
+
+
+def plain_windows(grey, smallest, power=rounded_power):
+    cascade = Cascade(lbp_frontal_face_cascade_filename())
+    sizes = (smallest,) * 2, (min(grey.shape),) * 2
+    with patch.object(np, "power", power):
+        found = cascade.detect_multi_scale(grey, 1.15, 1, *sizes, 0, 2)
+    return sorted([window[key] for key in ("c", "r", "width", "height")] for window in found)
+
+
 @pytest.mark.parametrize(
     ("grey", "smallest"),
     [(SMALL, 24), (GREY[:250], 36), (GREY[:, 100:350], 60), (GREY, 84), (BRIGHT, 90)],
     ids=["small", "wide", "high", "a step of 3.5", "bright"],
 )
 def test_it_passes_the_windows_that_scikit_image_does(grey, smallest):
-    found = Cascade(lbp_frontal_face_cascade_filename()).detect_multi_scale(
-        grey, 1.15, 1, (smallest,) * 2, (min(grey.shape),) * 2, 0, 2
-    )
-    expected = sorted([window[key] for key in ("c", "r", "width", "height")] for window in found)
+    expected = plain_windows(grey, smallest)
     assert len(expected) > 3
     assert passing_windows(grey, smallest).tolist() == expected
+
+
+def test_its_windows_dont_depend_on_the_last_bit_of_numpys_powers():
+    grey = GREY[:250, 100:350]
+    expected = passing_windows(grey, 80).tolist()
+    assert plain_windows(grey, 80) == expected != plain_windows(grey, 80, low_power)
+    with patch.object(np, "power", low_power):
+        assert passing_windows(grey, 80).tolist() == expected
 
 
 @pytest.mark.parametrize("shape", [(24, 24), (25, 5000), (5000, 25)])
