@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from facebench._execution import imports
+from facebench._execution import imports, sources
 from facebench.cli.app import main
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -27,10 +27,17 @@ def _own_folders(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _as_in_a_new_process():
-    """Forget the files that other tests ran and then edited, which would bypass the cache."""
+def _as_in_a_new_process(tmp_path):
+    """Forget the files that other tests ran and then edited, and the modules that they wrote."""
     imports._as_run.clear()
     imports._first_seen.cache_clear()
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if file and Path(file).is_relative_to(tmp_path):
+            del sys.modules[name]
+            sources.look_again()
 
 
 @pytest.fixture(scope="session")
