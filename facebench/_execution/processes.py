@@ -16,6 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -168,7 +169,8 @@ def _start(*first_call: object) -> _Running:
     env = {"PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", "")} | _ONE_THREAD
     with _quiet_resource_trackers():
         executor = ProcessPoolExecutor(1, initializer=_initialize, initargs=(os.getpid(),), env=env)
-        return executor, executor.submit(*first_call)
+        with _ctrl_c_blocked():
+            return executor, executor.submit(*first_call)
 
 
 def _kill(executor: Any, latest: Future[Any]) -> None:
@@ -197,8 +199,24 @@ def _quiet_resource_trackers() -> Iterator[None]:
             os.environ["PYTHONWARNINGS"] = before
 
 
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Keep Ctrl-C from a process that starts now, which would answer it with a traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # its own start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _initialize(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     os.dup2(2, 1)  # standard output is for results, whatever a library prints
     # A plugin may start processes of its own, which loky's start method can't do.
     multiprocessing.set_start_method(None, force=True)

@@ -20,6 +20,24 @@ from facebench._execution.workers import Pool, Worker
 from facebench._files import scratch_folder
 from toys import has_ended, run_process, wait_for, write_plugin
 
+INTERRUPTS_A_START = """
+import os, signal, sys
+if "--process-name" in sys.orig_argv:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.kill(os.getpid(), signal.SIGINT)
+    os.environ["START"] = "interrupted"
+"""
+
+STARTS_A_WORKER = """
+import os, signal
+from facebench._execution.processes import ProcessWorker
+
+worker, mask = ProcessWorker(None, {}), (signal.pthread_sigmask, signal.SIG_BLOCK, [])
+print(worker.run((os.getenv, "START"), 1).value)
+print(signal.SIGINT in worker.run(mask, 1).value, signal.SIGINT in mask[0](*mask[1:]))
+worker.stop()
+"""
+
 USES_MULTIPROCESSING = """
 import multiprocessing
 from facebench._execution.processes import ProcessWorker
@@ -167,6 +185,15 @@ def test_the_timeout_does_not_count_a_slow_start(folder, tmp_path, monkeypatch):
     worker = ProcessWorker(2, {}, folder)
     assert worker.run((abs, -1), 1).value == 1
     worker.stop()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows can't block a signal")
+def test_even_the_first_worker_ignores_ctrl_c_while_it_starts(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(INTERRUPTS_A_START)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
+    done = subprocess.run([sys.executable, "-c", STARTS_A_WORKER], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["interrupted", "False", "False"], "")
 
 
 @pytest.mark.slow
