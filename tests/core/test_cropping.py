@@ -165,12 +165,12 @@ def test_a_models_detector_crops_and_what_it_learned_is_cached_and_stored(cached
 def test_large_photos_are_never_held_at_full_size(cached, cropping, shots, tmp_path):
     paths = [tmp_path / f"{number}.jpg" for number in range(3)]
     for path, shot in zip(paths, shots, strict=False):
-        Image.fromarray(shot.frame).resize((4000, 3000), Image.Resampling.BILINEAR).save(path)
+        Image.fromarray(shot.frame).resize((8000, 6000), Image.Resampling.BILINEAR).save(path)
     tracemalloc.start()
     cropped = crop_own_pictures(paths, 32, "auto", cached)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4000 * 3000
+    assert peak < 8000 * 6000  # one grey photo; the working copies take a fifth of that
     assert likeness(cropped.data[0], cropping.crop(shots[0].frame).picture) > 0.85
 
 
