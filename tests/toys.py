@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -84,6 +85,12 @@ def run_process(*arguments, env=None, **options):
     return subprocess.run(
         command(*arguments), capture_output=True, encoding="utf-8", env=environment, **options
     )
+
+
+def heed_signals():
+    """Undo, in a child, the ignoring of signals that a test runner in the background passes on."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 def wait_for(condition):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from toys import has_ended, wait_for
+from toys import command, has_ended, heed_signals, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no such signal")
 
@@ -94,12 +94,8 @@ class Stall(Representation):
 
 @contextmanager
 def running(source, argument):
-    def listen():  # a test runner in the background ignores these, and a child would inherit that
-        for number in (signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, signal.SIG_DFL)
-
-    command = [sys.executable, "-c", source, argument]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=listen) as process:
+    line = [sys.executable, "-c", source, argument]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, preexec_fn=heed_signals) as process:
         try:
             yield process
         finally:
@@ -132,9 +128,9 @@ def test_a_forked_child_that_is_terminated_leaves_its_parents_scratch(tmp_path):
 @pytest.mark.slow
 def test_sigterm_ends_a_comparison_and_its_workers(tmp_path, empty_cache):
     (tmp_path / "stall.py").write_text(STALLS)
-    command = [sys.executable, "-m", "facebench", "compare", "--protocol", "demo", "--jobs", "2"]
-    command += ["--plugin", "stall.py", "--method", "stall+linear+nearest", "--out", "run"]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    line = command("compare", "--protocol", "demo", "--jobs", "2")
+    line += ["--plugin", "stall.py", "--method", "stall+linear+nearest", "--out", "run"]
+    with subprocess.Popen(line, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: (tmp_path / "stalled").exists() or process.poll() is not None)
         assert process.poll() is None, process.stderr.read()
         workers = psutil.Process(process.pid).children(recursive=True)

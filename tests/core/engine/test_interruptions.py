@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from toys import SMALL_DEMO, command, has_ended, run_process, wait_for, write_plugin
+from toys import SMALL_DEMO, command, has_ended, heed_signals, run_process, wait_for, write_plugin
 
 pytestmark = pytest.mark.slow
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -55,8 +55,7 @@ def test_a_stopped_run_resumes(cli, arguments, tmp_path, how):
         command(*with_out),
         stderr=subprocess.PIPE,
         start_new_session=True,
-        # A test runner in the background has Ctrl-C switched off, which a child would inherit.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_signals,
     )
     wait_for((tmp_path / "waiting").exists)
     children = psutil.Process(process.pid).children(recursive=True)

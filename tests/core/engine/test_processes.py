@@ -32,9 +32,12 @@ STARTS_A_WORKER = """
 import os, signal
 from facebench._execution.processes import ProcessWorker
 
-worker, mask = ProcessWorker(None, {}), (signal.pthread_sigmask, signal.SIG_BLOCK, [])
+def is_blocked():
+    return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+worker = ProcessWorker(None, {})
 print(worker.run((os.getenv, "START"), 1).value)
-print(signal.SIGINT in worker.run(mask, 1).value, signal.SIGINT in mask[0](*mask[1:]))
+print(worker.run((is_blocked,), 1).value, is_blocked())
 worker.stop()
 """
 
