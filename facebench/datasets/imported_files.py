@@ -32,6 +32,7 @@ class EmbeddingFile:
     file: Path
     paths: list[str]
     vectors: FloatArray
+    """(n_paths, n_features). A row of zeros is a failure to acquire."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class ScoreFile:
     keys: IntArray
     """Ascending: the `pair_keys` of indices into `paths`."""
     scores: FloatArray
+    """NaN is a failure to acquire."""
 
 
 def pair_keys(left: Array, right: Array) -> IntArray:
@@ -67,6 +69,7 @@ def read_embeddings(file: Path) -> EmbeddingFile:
         raise InputError(f"{file} holds no vectors. Give each path its numbers.")
     with np.errstate(all="ignore"):
         vectors = np.ascontiguousarray(numbers, np.float32)
+        vectors[np.isnan(vectors).all(axis=1)] = 0
         unusable = np.flatnonzero(~np.isfinite(np.vecdot(vectors, vectors)))
     if len(unusable):
         raise faulty_rows(
@@ -123,7 +126,8 @@ def read_scores(file: Path) -> ScoreFile:
 
 def _differ(a: FloatArray, b: FloatArray, every: FloatArray) -> Array:
     """Allow for the rounding of a program that computed one thing twice."""
-    return np.asarray(abs(a - b) > 1e-4 * (np.std(every[:1000]) if len(a) else 0))
+    tolerance = 1e-4 * np.std(np.nan_to_num(every[:1000]))
+    return np.asarray(~np.isclose(a, b, rtol=0, atol=tolerance, equal_nan=True))
 
 
 def _from_npz(file: Path) -> tuple[list[str], Array]:
@@ -213,6 +217,9 @@ def _numbers(file: Path, sheet: Sheet, paths: Sequence[str], columns: Sequence[s
                 refuse_error_value(row[name])
                 if not row[name]:
                     raise ValueError("is empty")
+            if all(row[name].casefold() in ("", "nan") for name in columns):
+                own[:] = np.nan
+                continue
             for place, name in enumerate(columns):
                 refuse_error_value(row[name])
                 if abs(number := sheet.number(row[name])) > 1e38:

@@ -119,7 +119,7 @@ def test_such_a_row_is_no_model(compare):
     ("paths", "vectors", "cause"),
     [
         (NAMES[1:], VECTORS[1:], r"no embedding for 1 of the 48 samples:\s+p0/0.jpg"),
-        (NAMES, np.where(np.arange(48)[:, None] == 5, np.nan, VECTORS), "row 6: p1/1.jpg"),
+        (NAMES, np.where(VECTORS == VECTORS[5, 2], np.nan, VECTORS), "row 6: p1/1.jpg"),
         (NAMES, np.array([[1.0], *VECTORS[1:]], object), "unequal length"),
         ([*NAMES, "./p0/0.jpg"], np.r_[VECTORS, VECTORS[1:2]], "rows 1 and 49"),
         (NAMES, VECTORS[1:], r"shape \(47, 8\)"),
@@ -175,7 +175,7 @@ def test_tables_of_vectors(tmp_path, text):
     [
         (read_embeddings, "path,0,1\na,1,2\nb,1\n", "line 3 .*length"),
         (read_embeddings, "path,0,1\na,1,2\nb,1,nan\n", "NaN"),
-        (read_scores, "left,right,score\na,b,nan\n", "line 2"),
+        (read_scores, "left,right,score\na,b,inf\n", "line 2"),
         (read_scores, "left,right,score\na,b,1\nb,a,2\n", "lines 2 and 3"),
     ],
 )
@@ -227,3 +227,15 @@ def test_a_column_of_ages_doesnt_join_the_vectors(tmp_path):
     (tmp_path / "e.csv").write_text("path,age,f0,f1\na.jpg,30,0.1,0.2\n")
     with pytest.raises(InputError, match="numbers under age"):
         read_embeddings(tmp_path / "e.csv")
+
+
+@pytest.mark.parametrize("row", ["b,,", "b", "b,nan,NaN", "b,0,0"])
+def test_a_row_without_a_vector_is_a_failure_to_acquire(tmp_path, row):
+    (tmp_path / "e.csv").write_text(f"path,0,1\na,1,2\n{row}\n")
+    assert read_embeddings(tmp_path / "e.csv").vectors.tolist() == [[1, 2], [0, 0]]
+
+
+@pytest.mark.parametrize("score", ["", "nan"])
+def test_a_pair_without_a_score_is_a_failure_to_acquire(tmp_path, score):
+    (tmp_path / "s.csv").write_text(f"left,right,score\na,b,0.5\na,c,{score}\nc,a,{score}\n")
+    np.testing.assert_equal(read_scores(tmp_path / "s.csv").scores, [0.5, np.nan])
