@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -95,9 +95,13 @@ def attempt(method: str, call: tuple[Any, ...], threads: int) -> Any:
 
 
 def perform_remotely(
-    call: Payload, threads: int, digests: Mapping[str, str], shared: Sequence[Payload]
+    call: Payload,
+    threads: int,
+    digests: Mapping[str, str],
+    shared: Sequence[Payload],
+    run: Callable[[tuple[Any, ...], int], Done | StageError] = perform,
 ) -> Done | StageError:
-    """Unpickle a call from another process, `perform` it, and make its value a `Payload`.
+    """Unpickle a call from another process, `run` it, and make its value a `Payload`.
 
     `digests` holds the caller's `package_digest` of each package that the call may use.
     """
@@ -105,7 +109,7 @@ def perform_remotely(
         if plugins := set(filter(is_plugin, digests)):
             watch_imports()
         cut = functools.partial(_part_of, [value.view() for value in shared])
-        result = perform(substitute(call.load(), SharedPart, cut), threads)
+        result = run(substitute(call.load(), SharedPart, cut), threads)
         if isinstance(result, StageError):
             return result
         other = {name for name, digest in digests.items() if _differs(name, digest)}

@@ -1,5 +1,7 @@
 """Workers on a dask.distributed cluster."""
 
+import ctypes
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +13,7 @@ import dask.config
 import numpy as np
 from distributed import Client, Future, KilledWorker
 
-from facebench._execution.calls import Done, StageError, perform_remotely
+from facebench._execution.calls import Done, StageError, perform, perform_remotely
 from facebench._execution.sharing import SHARED_BYTES, Shared
 from facebench._execution.transfer import Payload
 from facebench._execution.workers import Pool, Worker, timed_out
@@ -19,6 +21,7 @@ from facebench._progress import log
 from facebench.errors import InputError, describe_error
 
 _CONNECT_SECONDS = 10
+_SECONDS_TO_END = 1
 
 
 class _ClusterWorker(Worker):
@@ -40,19 +43,17 @@ class _ClusterWorker(Worker):
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
     ) -> Done | StageError:
         # dask would search plain arguments for keys and futures.
-        task = partial(_serve, Payload.of(call), threads, self._digests)
+        task = partial(_serve, Payload.of(call), threads, self._digests, self._timeout)
         try:
             whole = self._submit(task, *(value.handle for value in shared or ()))
             brief = self._submit(_without_large_value, whole, priority=1)
             self._futures = [brief, whole]
-            result: Done | StageError = brief.result(self._timeout)
+            result: Done | StageError = brief.result()
             if isinstance(result, Done) and isinstance(result.value, Payload):
                 result = replace(result, value=result.value.load())
             elif isinstance(result, Done):  # it stays on the cluster, and comes here on demand
                 kept = Shared(whole, result.value, lambda _: _value_of(whole.result()))
                 result = replace(result, value=kept)
-        except TimeoutError:
-            return timed_out(self._timeout)
         except KilledWorker:
             return StageError("failed: each worker that ran it died")
         except Exception as error:
@@ -83,13 +84,43 @@ class _ClusterWorker(Worker):
 
 
 def _serve(
-    call: Payload, threads: int, digests: Mapping[str, str], *shared: Done | StageError
+    call: Payload,
+    threads: int,
+    digests: Mapping[str, str],
+    timeout: float | None,
+    *shared: Done | StageError,
 ) -> Done | StageError:
     # A value that was lost with its worker is computed again, which may fail.
     if failed := [done for done in shared if isinstance(done, StageError)]:
         return failed[0]
     inputs = [_read_only(done.value) for done in shared if isinstance(done, Done)]
-    return perform_remotely(call, threads, digests, inputs)
+    run = partial(_perform_within, timeout) if timeout else perform
+    return perform_remotely(call, threads, digests, inputs, run)
+
+
+def _perform_within(timeout: float, call: tuple[Any, ...], threads: int) -> Done | StageError:
+    """Time a call on its worker, so that no time in a queue or on the network counts.
+
+    dask can't stop a task. The call therefore has a thread of its own, and the task ends without
+    it, which frees the worker for the next one.
+    """
+    outcomes: list[Done | StageError] = []
+    thread = threading.Thread(target=lambda: outcomes.append(perform(call, threads)), daemon=True)
+    thread.start()
+    thread.join(timeout)
+    if thread.is_alive():
+        _interrupt(thread)
+        return timed_out(timeout)
+    return outcomes[0]
+
+
+def _interrupt(thread: threading.Thread) -> None:
+    """Raise `SystemExit` in a thread as soon as it runs Python code, and give it time to end."""
+    assert thread.ident is not None
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident), ctypes.py_object(SystemExit)
+    )
+    thread.join(_SECONDS_TO_END)
 
 
 def _without_large_value(done: Done | StageError) -> Done | StageError:

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import cloudpickle
 import numpy as np
@@ -33,6 +34,23 @@ class Martyr(fb.Kernel):
             import psutil
             psutil.Process().kill()
         return left @ right.T / left.shape[1]
+"""
+WAITING = """
+def pulse():
+    open({pulse!r}, "w").close()
+
+class Sound(fb.Kernel):
+    name = "sound"
+    def __init__(self, number: int = 0):
+        self.number = number
+    def pairwise(self, left, right):
+        time.sleep(0.5)
+        return left @ right.T
+
+class Stuck(Sound):
+    name = "stuck"
+    def pairwise(self, left, right):
+        {wait}
 """
 PLAIN = "class Plain(fb.Kernel):\n    def pairwise(self, a, b):\n        return {}a @ b.T\n"
 
@@ -75,19 +93,24 @@ def test_a_worker_that_lacks_a_plugin_or_has_another_version_says_so(
     assert "a worker has another version of outdated" in found["outdated"]
 
 
-def test_a_step_past_the_timeout_marks_its_own_row(cluster, tmp_path):
-    gate = tmp_path / "gate"
-    source = PLAIN.format("").replace(
-        "return", f"while not os.path.exists({str(gate)!r}): time.sleep(0.05)\n        return"
-    )
-    plugin = write_plugin(tmp_path / "waits.py", source + "    name = 'waits'")
-    try:
-        results = fb.compare(
-            Toy(), "pixels+waits+nearest", plugins=plugin, scheduler=cluster[0], timeout=2
-        )
-    finally:
-        gate.touch()
-    assert list(statuses(results).values()) == ["timed out: a step ran for more than 2 s"]
+@pytest.mark.parametrize("wait", ["time.sleep(600)", "while True: pulse()"])
+def test_only_the_slow_step_times_out_with_more_jobs_than_workers(cluster, tmp_path, wait):
+    """Each sound kernel takes 1 s of the 3 s allowed, and ten of them queue for two workers."""
+    pulse = tmp_path / "pulse"
+    plugin = write_plugin(tmp_path / "waits.py", WAITING.format(wait=wait, pulse=str(pulse)))
+    parts = fb.registry([plugin])
+    slow, quick = parts.get(fb.Kernel, "stuck"), parts.get(fb.Kernel, "sound")
+    stuck = {f"stuck {n}": ("pixels", slow(n), "nearest") for n in range(2)}
+    sound = {f"sound {n}": ("pixels", quick(n), "nearest") for n in range(10)}
+    options = {"plugins": plugin, "scheduler": cluster[0], "jobs": 12, "cache": False}
+    fb.compare(Toy(), dict(list(sound.items())[:2]), **options)  # the workers compile their loops
+    found = statuses(fb.compare(Toy(), stuck | sound, timeout=3, **options))
+    late = "timed out: a step ran for more than 3 s"
+    assert found == dict.fromkeys(stuck, late) | dict.fromkeys(sound, "ok")
+
+    pulse.unlink(missing_ok=True)
+    time.sleep(0.5)
+    assert not pulse.exists()
 
 
 def test_a_large_value_is_sent_once_and_no_call_can_change_it(cluster, monkeypatch):
