@@ -30,7 +30,7 @@ RELEASED = Path(__file__).parents[1] / "released"
 PARTS = """
 import numpy as np
 from scipy import ndimage
-from facebench import Box, Detection, Detector, Representation, View
+from facebench import Box, Detection, Detector, ParameterError, Representation, View
 from facebench.base import Calibrated
 
 class Squares(Detector):
@@ -61,6 +61,22 @@ class KnownColours(Colours, Calibrated):
 
     name = "known-colours"
     impostor_scores = {"running-mean": (-1.41, 0.11)}
+
+class Paired:
+    "Two parameters that are only valid together."
+
+    def __init__(self, one: int = 0, other: int = 0):
+        self.one, self.other, self.grey = one, other, 160
+
+    def check(self):
+        if not self.one == self.other > 0:
+            raise ParameterError("Set both.")
+
+class PairedSquares(Paired, Squares):
+    name = "paired-squares"
+
+class PairedColours(Paired, KnownColours):
+    name = "paired-colours"
 """
 
 
@@ -301,6 +317,27 @@ def test_other_features_are_refused(gallery, options, message):
         with pytest.raises(InputError, match=message):
             command(f"{line} {options}")
     assert Path("g").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("option", "part"), [("--finder", "paired-squares"), ("--recogniser", "paired-colours")]
+)
+@pytest.mark.parametrize(
+    "line",
+    [
+        "gallery add g anna anna.png",
+        "video enroll anna anna.png --gallery g",
+        "video track anna.png",
+        "video train --finder squares --recogniser known-colours --out m",
+    ],
+)
+def test_parameters_that_are_only_valid_together_can_be_set(line, option, part):
+    photo("anna.png", 1)
+    line = f"{line} {option} {part} --set {part}.one=2"
+    with pytest.raises(InputError, match="Set both"):
+        command(line)
+    rows = command(f"{line} --set {part}.other=2")
+    assert rows or Path("g").exists() or Path("m").exists()
 
 
 def test_other_weights_and_missing_parts_are_refused(gallery, model, monkeypatch):

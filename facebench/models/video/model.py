@@ -89,15 +89,14 @@ class VideoModel:
                 f"\n{plugin} failed to load: {why}" for plugin, why in registry.failures.items()
             )
             raise InputError("".join([_NO_PRETRAINED, *broken])) from None
-        model = cls(_untrained_finder(finder, registry))
-        if recogniser:
-            model = replace(model, recogniser=Recogniser.from_chain(recogniser, registry))
-            if recogniser_of(model).learns:
-                raise _must_be_trained("--recogniser", recogniser)
-        assign(list(model.parts()), set)
-        for part in model.parts():
-            part.check()
-        return model
+        found = _untrained_finder(finder, registry)
+        if not recogniser:
+            assign(list(found.parts()), set)
+            return cls(found)
+        untrained = Recogniser.from_chain(recogniser, registry)
+        if untrained.learns:
+            raise _must_be_trained("--recogniser", recogniser)
+        return cls(found, configured_recogniser(found, untrained, set, registry))
 
     @classmethod
     def from_records(
@@ -260,7 +259,7 @@ def check_destination(path: Path) -> None:
 
 
 def assign(parts: list[Part], assignments: Assignments) -> None:
-    """Check "part.parameter=value" assignments, and apply them to the parts themselves."""
+    """Apply "part.parameter=value" assignments to the parts themselves, and check the parts."""
     named = {part.name: part for part in parts}
     for key, values in read_assignments(assignments, "--set").items():
         owner, _, parameter = key.partition(".")
@@ -269,7 +268,18 @@ def assign(parts: list[Part], assignments: Assignments) -> None:
         value, *more = checked_values(named[owner], key, values)
         if more:
             raise InputError(f"--set gives {key} several values, and a model takes one.")
-        named[owner].set_params(**{parameter: value}).check()
+        named[owner].set_params(**{parameter: value})
+    # Some parameters are only valid together, so no part is checked before all are set.
+    for part in parts:
+        part.check()
+
+
+def configured_recogniser(
+    finder: Finder, recogniser: Recogniser, assignments: Assignments, registry: Registry
+) -> Recogniser:
+    """Apply assignments to both, and return the recogniser with the aligner that it then needs."""
+    assign([*finder.parts(), *recogniser.parts()], assignments)
+    return Recogniser.from_parts(recogniser.steps, recogniser.classifier, registry)
 
 
 def _prefixed(prefix: str, part: Part) -> dict[str, Array]:
@@ -280,7 +290,6 @@ def _untrained_finder(chain: str, registry: Registry) -> Finder:
     finder = read_finder(chain, registry)
     if finder.detector.learns:
         raise _must_be_trained("--finder", chain)
-    finder.detector.check()
     return finder
 
 

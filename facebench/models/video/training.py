@@ -12,7 +12,7 @@ from facebench.datasets.picture_lists import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
 from facebench.models.video.chains import read_finder
-from facebench.models.video.model import VideoModel, assign
+from facebench.models.video.model import VideoModel, assign, configured_recogniser
 from facebench.models.video.recogniser import Recogniser, TooFewPeopleError
 from facebench.models.video.sources import pictures_in
 from facebench.pipeline.parameters import Assignments, seeds
@@ -62,8 +62,8 @@ def train_video_model(
     chain = finder or f"{registry.default('detector')}+{registry.default('tracker')}"
     found = read_finder(chain, registry)
     untrained = Recogniser.from_chain(recogniser or registry.default("recogniser"), registry)
+    untrained = configured_recogniser(found, untrained, set, registry)
     parts = [*found.parts(), *untrained.parts()]
-    assign(parts, set)
     assign(parts, seeds(parts, seed))
 
     nothing_learns = not (found.detector.learns or untrained.learns)
