@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from facebench.base.kinds import Pictures
-from facebench.datasets.decoding import on_white
+from facebench.datasets.decoding import on_white, white_level
 from facebench.errors import InputError
 
 
@@ -16,6 +16,7 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
     ----------
     picture : (height, width), or (height, width, channels) for grey, RGB or RGBA
         Values run from 0 to 255, from 0 to 1 if they are floats, or to 65,535 if they are uint16.
+        As in a file, uint16 pixels that use only 8, 10, 12 or 14 bits are scaled from those.
     colour
         Whether to return RGB, and not grey.
 
@@ -37,7 +38,7 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
         if pixels.dtype.kind in "bf" and high <= 1:
             white = 1
         else:
-            white = 65535 if pixels.dtype == np.uint16 and high > 255 else 255
+            white = white_level(pixels) if pixels.dtype == np.uint16 else 255
         if not 0 <= low <= high <= white:
             raise InputError(
                 f"A picture has values from {low:g} to {high:g}. Scale them to 0 to 255, or 0 to 1."

@@ -1,15 +1,19 @@
 """Turning a picture file into upright 8-bit pixels, the same whichever way it was saved."""
 
 import io
+import math
 import struct
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.ImageFile import ImageFile
 
-from facebench.base.kinds import Pictures
+from facebench.base.kinds import Array, Pictures
 from facebench.datasets.formats import HEAD_LENGTH, picture_format
 from facebench.datasets.pillow_limits import raised_limits
 from facebench.errors import InputError
@@ -32,6 +36,18 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _ON_ITS_SIDE = (5, 6, 7, 8)
+_WHITE_LEVELS = (255, 1023, 4095, 16383, 65535)
+_OTHER_BYTE = {
+    f"{mode};16{order}": f"{mode};16{opposite}"
+    for mode in ("RGB", "RGBA")
+    for order, opposite in {
+        "B": "L",
+        "L": "B",
+        "N": "B" if sys.byteorder == "little" else "L",
+    }.items()
+}
+"""For each of Pillow's raw modes of 16-bit colour, the one with the opposite byte order."""
+
 _PAST_LIMIT = f"past the limit of {MAX_PIXELS // 10**6} megapixels; shrink it"
 
 
@@ -83,9 +99,11 @@ def decode_picture(
         reduced = None
         if at_least and image.format != "HEIF":
             reduced = image.draft(None, (at_least, at_least))
+        deep_colour = _has_16_bit_colour(image)
         image.load()
         turn = _UPRIGHT.get(_orientation(image))
-        plain = on_white(_in_8_bits(_without_unused_alpha(image)))
+        plain = _with_low_bytes(image, source) if deep_colour else _in_8_bits(image)
+        plain = on_white(_without_unused_alpha(plain))
         if not colour or plain.mode != "RGB":
             plain = plain.convert("RGB" if colour else "L")
         if reduced and reduced[1][2:] != plain.size:
@@ -114,7 +132,7 @@ def picture_shape(source: Path | bytes) -> tuple[int, int]:
 
 
 @contextmanager
-def _opened(source: Path | bytes) -> Iterator[Image.Image]:
+def _opened(source: Path | bytes) -> Iterator[ImageFile]:
     """Open a picture, and convert any error within the block to a `PictureError`."""
     name, suffix = ("The picture", "") if isinstance(source, bytes) else (source, source.suffix)
     try:
@@ -142,7 +160,7 @@ def _opened(source: Path | bytes) -> Iterator[Image.Image]:
             raise PictureError(name, _cause(error, found)) from error
 
 
-def _reader(format_name: str) -> Callable[..., Image.Image] | None:
+def _reader(format_name: str) -> Callable[..., ImageFile] | None:
     """Return a format's own reader, since `Image.open` hides why it rejects a file."""
     if format_name == "HEIC":
         # It applies the EXIF orientation and resets the tag, so it isn't applied twice.
@@ -188,13 +206,46 @@ def _in_8_bits(image: Image.Image) -> Image.Image:
     if not image.mode.startswith("I"):
         return image
     tags = image.getexif() if image.format == "TIFF" else Image.Exif()
-    white = 2 ** int(tags.get(ExifTags.Base.BitsPerSample, 16)) - 1
+    pixels, bits = np.asarray(image), int(tags.get(ExifTags.Base.BitsPerSample, 16))
+    white = white_level(pixels) if bits == 16 else 2**bits - 1
     levels = np.rint(np.linspace(0, 255, white + 1)).astype(np.uint8)
     if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # zero is white
         levels = levels[::-1].copy()
-    if "transparency" in image.info:
+    if image.info.get("transparency", math.inf) <= white:
         levels[image.info["transparency"]] = 255
-    return Image.fromarray(levels[np.asarray(image)])
+    return Image.fromarray(levels[pixels])
+
+
+def white_level(pixels: Array) -> int:
+    """Return the white of 16-bit pixels, since cameras store 8, 10, 12 or 14 bits in them too."""
+    highest = int(pixels.max())
+    return next(white for white in _WHITE_LEVELS if highest <= white)
+
+
+def _has_16_bit_colour(image: ImageFile) -> bool:
+    """Whether a picture that isn't loaded yet has 16 bits for each of red, green and blue."""
+    return bool(image.tile) and all(_raw_mode(tile.args) in _OTHER_BYTE for tile in image.tile)
+
+
+def _raw_mode(arguments: Any) -> Any:
+    return arguments[0] if isinstance(arguments, tuple) else arguments
+
+
+def _with_low_bytes(image: Image.Image, source: Path | bytes) -> Image.Image:
+    """Scale 16-bit colour, of which Pillow has kept only the high bytes."""
+    pixels = np.array(image)
+    high_bytes = pixels[..., :3].astype(np.uint16) << 8
+    if white_level(high_bytes) == _WHITE_LEVELS[-1]:
+        return image
+    # Read in the opposite byte order, the file gives its low bytes.
+    with _opened(source) as swapped:
+        for number, tile in enumerate(swapped.tile):
+            mode = _OTHER_BYTE[_raw_mode(tile.args)]
+            arguments = (mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode
+            swapped.tile[number] = tile._replace(args=arguments)
+        levels = high_bytes + np.asarray(swapped)[..., :3]
+    pixels[..., :3] = np.rint(levels * (255 / white_level(levels)))
+    return Image.fromarray(pixels)
 
 
 def on_white(image: Image.Image) -> Image.Image:

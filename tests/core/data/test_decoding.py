@@ -9,7 +9,7 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from facebench.datasets import PictureError, decode_picture, picture_shape
+from facebench.datasets import PictureError, as_picture, decode_picture, picture_shape
 from facebench.datasets.formats import looks_like_picture
 
 GREY = np.random.default_rng(0).permutation(np.arange(24 * 32) % 256).reshape(24, 32).astype("u1")
@@ -92,6 +92,38 @@ def test_every_lossless_form_gives_the_same_pixels(form, tmp_path):
     assert looks_like_picture(path)
     assert np.array_equal(decode_picture(path), GREY)
     assert np.array_equal(decode_picture(path.read_bytes(), colour=True), np.dstack([GREY] * 3))
+
+
+def colour_png(levels):
+    """Pillow writes no 16-bit colour."""
+    header = struct.pack(">2I5B", *levels.shape[1::-1], 16, {3: 2, 4: 6}[levels.shape[2]], 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in levels))
+    chunks = (b"IHDR" + header, b"IDAT" + rows, b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14])
+def test_a_16_bit_file_that_uses_fewer_bits_equals_its_8_bit_copy(bits):
+    picture = np.dstack([GREY, GREY[::-1], 255 - GREY])
+    levels = np.rint(picture * ((2**bits - 1) / 255)).astype("u2")
+    for content in (saved(levels[..., 0], "PNG"), tiff(levels[..., 0])):
+        assert np.array_equal(decode_picture(content), GREY)
+    for content in (
+        colour_png(levels),
+        colour_png(np.dstack([levels, np.full_like(DEEP, 65535)])),
+        tiff(levels, photometric="rgb", rowsperstrip=8),
+        tiff(levels, photometric="rgb", byteorder=">"),
+        tiff(levels, photometric="rgb", compression="zlib"),
+    ):
+        assert np.array_equal(decode_picture(content, colour=True), picture)
+    assert np.array_equal(as_picture(levels, colour=True), picture)
+
+
+def test_a_dim_16_bit_picture_keeps_its_levels():
+    assert np.array_equal(decode_picture(saved(GREY // 3 * np.uint16(257), "PNG")), GREY // 3)
 
 
 def test_a_pgm_with_few_levels_is_scaled_to_the_full_range():
