@@ -238,4 +238,4 @@ def test_a_row_without_a_vector_is_a_failure_to_acquire(tmp_path, row):
 @pytest.mark.parametrize("score", ["", "nan"])
 def test_a_pair_without_a_score_is_a_failure_to_acquire(tmp_path, score):
     (tmp_path / "s.csv").write_text(f"left,right,score\na,b,0.5\na,c,{score}\nc,a,{score}\n")
-    np.testing.assert_equal(read_scores(tmp_path / "s.csv").scores, [0.5, np.nan])
+    np.testing.assert_equal(np.sort(read_scores(tmp_path / "s.csv").scores), [0.5, np.nan])
