@@ -59,6 +59,15 @@ DAVID = DataSet(
 _HEADING = re.compile(r"x y w(idth)? h(eight)?", re.IGNORECASE)
 _MOST_BYTES = 2**31
 
+_PARTLY_ANNOTATED = {
+    ("david", 770, 471): 300,
+    ("diving", 231, 215): 1,
+    ("football1", 81, 74): 1,
+    ("freeman3", 474, 460): 1,
+    ("freeman4", 297, 283): 1,
+}
+"""The frame of the first box in OTB's own clips, by their name and numbers of frames and boxes."""
+
 
 def read_boxes(path: Path) -> list[Box | None]:
     """Read x, y, width and height from each line. Zeros or NaN mark a frame without the face."""
@@ -105,7 +114,8 @@ class Otb(Protocol):
     boxes
         The file of boxes, if it is elsewhere. Each line holds x, y, width and height.
     first_frame
-        The frame that the first line describes. Earlier frames are left out.
+        The frame that the first line describes. Earlier frames are left out. By default it is 1,
+        and for OTB's own copy of David 300.
     """
 
     name = "otb"
@@ -114,13 +124,15 @@ class Otb(Protocol):
     data_sets = (DAVID, POINTING04, LFW_A)
     citations = (LI_2000, DAVID.citation, POINTING04.citation, LFW_A.citation)
 
-    def __init__(self, boxes: str | None = None, first_frame: Annotated[int, Ge(1)] = 1) -> None:
+    def __init__(
+        self, boxes: str | None = None, first_frame: Annotated[int, Ge(1)] | None = None
+    ) -> None:
         self.boxes = boxes
         self.first_frame = first_frame
 
     def load(self, request: Request) -> Experiment:
         clip = request.data or DAVID.fetch()
-        frames = self.annotated_frames(clip)
+        scenes = self.annotated_frames(clip)
         try:
             root = POINTING04.fetch()
         except InputError:
@@ -129,9 +141,9 @@ class Otb(Protocol):
                 "`facebench data` shows where it belongs."
             ) from None
         training, note = training_scenes(records(root))
-        names = [f"frame {self.first_frame + number}" for number in range(len(frames))]
+        names = [f"frame {number}" for number in scenes]
         samples, settings = one_split(
-            "clip", training, frames, names, stretches(len(frames)), STRETCHES
+            "clip", training, list(scenes.values()), names, stretches(len(scenes)), STRETCHES
         )
         return Experiment(
             title=f"Face tracking in {clip.resolve().stem}",
@@ -143,25 +155,26 @@ class Otb(Protocol):
             notes=(note,),
         )
 
-    def annotated_frames(self, clip: Path) -> list[Scene]:
-        """Pair a clip's frames with its boxes, or raise `InputError` if their numbers differ."""
+    def annotated_frames(self, clip: Path) -> dict[int, Scene]:
+        """Pair frames and boxes, by frame number. Raise `InputError` if their counts differ."""
         if not clip.exists():
             raise InputError(f"{clip} doesn't exist. Give a clip's folder, or a video.")
         beside = clip / DAVID.holds[0] if clip.is_dir() else clip.with_suffix(".txt")
         path = Path(self.boxes) if self.boxes else beside
         boxes, frames, size = read_boxes(path), [], 0
-        for encoded in islice(_encoded_frames(clip), self.first_frame - 1, None):
+        first, last = _annotated_range(clip, len(boxes), self.first_frame)
+        for encoded in islice(_encoded_frames(clip), first - 1, last):
             frames.append(encoded)
             if (size := size + len(encoded)) > _MOST_BYTES:
                 raise InputError(f"{clip}'s frames take over 2 GB. Shorten it, or scale it down.")
         if len(frames) != len(boxes):
             raise InputError(
-                f"{clip} has {len(frames)} frames from frame {self.first_frame} on, and {path} has "
+                f"{clip} has {len(frames)} frames from frame {first} on, and {path} has "
                 f"{len(boxes)} boxes. Give a line for each frame, or set protocol.first_frame to "
                 "the frame that the first line describes."
             )
-        pairs = zip(frames, boxes, strict=True)
-        return [Scene(encoded, (box,) if box else ()) for encoded, box in pairs]
+        pairs = enumerate(zip(frames, boxes, strict=True), first)
+        return {number: Scene(encoded, (box,) if box else ()) for number, (encoded, box) in pairs}
 
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
         return find_faces(finder, scenes)
@@ -170,9 +183,22 @@ class Otb(Protocol):
         return (TRACKING_TABLE,)
 
 
+def _annotated_range(clip: Path, n_boxes: int, first_frame: int | None) -> tuple[int, int | None]:
+    """Return the first and the last frame that has a box. None stands for the clip's end."""
+    if first_frame is None and clip.is_dir():
+        description = (clip.resolve().name.lower(), len(_frame_files(clip)), n_boxes)
+        if first := _PARTLY_ANNOTATED.get(description):
+            return first, first + n_boxes - 1
+    return first_frame or 1, None
+
+
+def _frame_files(clip: Path) -> Sequence[Path]:
+    return frame_files(next(iter(files_matching(clip, "img")), clip))
+
+
 def _encoded_frames(clip: Path) -> Iterator[bytes]:
     if clip.is_dir():
-        for file in frame_files(next(iter(files_matching(clip, "img")), clip)):
+        for file in _frame_files(clip):
             picture_shape(file)  # refuses a damaged file by its name, before any training
             yield file.read_bytes()
     else:

@@ -64,7 +64,29 @@ def test_frames_and_boxes_must_pair_up(tmp_path):
     with pytest.raises(InputError, match=r"3 frames.*2 boxes"):
         Otb().annotated_frames(tmp_path)
     scenes = Otb(first_frame=2).annotated_frames(tmp_path)
-    assert [(s.frame()[0, 0, 0], s.boxes[0].x) for s in scenes] == [(10, 1), (11, 2)]
+    assert [(s.frame()[0, 0, 0], s.boxes[0].x) for s in scenes.values()] == [(10, 1), (11, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "n_frames", "first", "last"),
+    [
+        ("David", 770, 300, 770),
+        ("David", 471, 1, 471),
+        ("Diving", 231, 1, 215),
+        ("Football1", 81, 1, 74),
+        ("Freeman3", 474, 1, 460),
+        ("freeman4", 297, 1, 283),
+    ],
+)
+def test_otbs_partly_annotated_clips_get_their_own_frames(tmp_path, name, n_frames, first, last):
+    (tmp_path / name / "img").mkdir(parents=True)
+    for number in range(1, n_frames + 1):
+        Image.new("L", (number, 2)).save(tmp_path / name / f"img/{number:04}.jpg")
+    lines = "".join(f"{number},1,2,2\n" for number in range(first, last + 1))
+    (tmp_path / name / "groundtruth_rect.txt").write_text(lines, encoding="utf-8")
+    scenes = Otb().annotated_frames(tmp_path / name)
+    assert list(scenes) == list(range(first, last + 1))
+    assert all(number == s.frame().shape[1] == s.boxes[0].x for number, s in scenes.items())
 
 
 def sides(protocol):
