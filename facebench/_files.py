@@ -1,21 +1,30 @@
 """Writing a file so that a crash leaves either the old one or the new one.
 
+A file is written under a hidden scratch name. Its writer holds a lock of the operating system,
+which ends with the process, so the next writer in that folder can tell what a killed one left.
+
 `tempfile` isn't used: on Windows, before Python 3.13, it retries an unwritable folder for hours.
 """
 
 import os
 import shutil
+import socket
 import threading
 import time
 import uuid
+import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from facebench.errors import InputError
 
 _SECONDS_TO_FINISH = 1.0
 _SECONDS_TO_LOCK = 60
+_SECONDS_IN_A_DAY = 24 * 60 * 60
+
+_SCRATCH_PREFIX = ".facebench-scratch-"
+_HOST_PREFIX = f"{_SCRATCH_PREFIX}{zlib.crc32(os.fsencode(socket.gethostname())):08x}-"
 
 _in_use: dict[Path, int] = {}
 """This process's scratch paths, each with the thread that writes it."""
@@ -66,24 +75,42 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, which takes its place if the block ends without error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch_path(path.parent, path.suffix) as scratch:
+def replacing(path: Path, scratch_parent: Path | None = None) -> Iterator[Path]:
+    """Write a file whole or not at all.
+
+    Parameters
+    ----------
+    path
+        The file to write. If it exists, it keeps its permissions.
+    scratch_parent
+        The folder for the scratch file, by default that of `path`. It is listed at every call.
+
+    Yields
+    ------
+    Path
+        An empty scratch file, which nobody can read who can't read `path`. It takes the place of
+        `path` if the block ends without an error.
+    """
+    parent = scratch_parent or path.parent
+    parent.mkdir(parents=True, exist_ok=True)
+    with _scratch_path(parent, path.suffix) as scratch:
+        scratch.touch((path.stat().st_mode | 0o600) & 0o777 if path.exists() else 0o666)
         yield scratch
-        with suppress(OSError):  # a private file stays private
+        with suppress(OSError):  # the umask may have taken permissions from the scratch file
             shutil.copymode(path, scratch)
         scratch.replace(path)
 
 
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
+def scratch_folder(parent: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a new hidden folder in `parent`, which is made if need be.
 
-    The folder is removed when the block ends, unless the block has renamed it.
+    The folder is removed when the block ends, unless the block has renamed it. Only this user can
+    read a `private` one.
     """
+    parent.mkdir(parents=True, exist_ok=True)
     with _scratch_path(parent) as scratch:
-        scratch.mkdir(parents=True)
+        scratch.mkdir(0o700 if private else 0o777)
         yield scratch
 
 
@@ -100,14 +127,48 @@ def remove_scratch_before_exit() -> None:
 
 @contextmanager
 def _scratch_path(parent: Path, suffix: str = "") -> Iterator[Path]:
-    scratch = parent.absolute() / f".{uuid.uuid4().hex}{suffix}"
+    """Yield an unused path, whose lock is held until the path has been removed."""
+    from filelock import FileLock
+
+    _remove_abandoned(parent.absolute())
+    scratch = parent.absolute() / f"{_HOST_PREFIX}{uuid.uuid4().hex}.part{suffix}"
+    with ExitStack() as stack:
+        stack.enter_context(_removed_afterwards(_lock_file(scratch)))
+        # Where the file system has no locks, nobody else can take this one and remove the file.
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(_lock_file(scratch), blocking=False))
+        yield stack.enter_context(_removed_afterwards(scratch))
+
+
+def _lock_file(scratch: Path) -> Path:
+    return scratch.with_name(f".{scratch.name.split('.')[1]}.lock")
+
+
+@contextmanager
+def _removed_afterwards(path: Path) -> Iterator[Path]:
     with _starting:
-        _in_use[scratch] = threading.get_ident()
+        _in_use[path] = threading.get_ident()
     try:
-        yield scratch
+        yield path
     finally:
-        _remove(scratch)
-        del _in_use[scratch]
+        _remove(path)
+        del _in_use[path]
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """Remove the scratch files and folders whose writers no longer hold their locks."""
+    from filelock import FileLock
+
+    for scratch in set(folder.glob(f"{_SCRATCH_PREFIX}*")) - _in_use.copy().keys():
+        lock_file = _lock_file(scratch)
+        # A free lock proves nothing if a network file system hides the locks of other machines, or
+        # if a writer has made its lock file and is about to lock it. Then the age must agree.
+        lock_is_proof = scratch.name.startswith(_HOST_PREFIX) and scratch != lock_file
+        with suppress(OSError, NotImplementedError):  # a lock that is held raises an OSError
+            if lock_is_proof or time.time() - scratch.stat().st_mtime > _SECONDS_IN_A_DAY:
+                with FileLock(lock_file, blocking=False):
+                    _remove(scratch)
+                _remove(lock_file)
 
 
 def _remove(scratch: Path) -> None:

@@ -83,7 +83,8 @@ class Cache:
             return
         files = {*imported, *imported_for(getattr(key, "plugins", ()))}
         try:
-            with replacing(self.folder / f"{key}.stage") as scratch:
+            # Scratch files get a folder apart, since listing all the entries each time is slow.
+            with replacing(self.folder / f"{key}.stage", self.folder / "unfinished") as scratch:
                 with zipfile.ZipFile(scratch, "w") as archive:
                     archive.writestr(_IMPORTED, pickle.dumps(files))
                     payload = Payload.of(value)

@@ -2,7 +2,6 @@
 
 import pickle
 import pickletools
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -22,7 +21,6 @@ _FILE_BYTES = 1 << 21
 """Below this, a pipe is quicker than a file."""
 _ALIGNMENT = 64
 _PREFIX = "facebench-transfer"
-_LOCK = f"{_PREFIX}.lock"
 
 
 @dataclass(frozen=True)
@@ -118,24 +116,10 @@ class PayloadFile:
 
 @contextmanager
 def transfer_folder() -> Iterator[Path | None]:
-    """Yield a temporary folder that only this user can read, or None if none can be made.
-
-    It is locked while in use. Unlocked ones were left by stopped runs, and are removed. They may
-    lack their lock file, if an array was being written while they were deleted.
-    """
-    from filelock import FileLock
-
+    """Yield a temporary folder that only this user can read, or None if none can be made."""
     with ExitStack() as stack:
         try:
-            root = Path(tempfile.gettempdir())
-            for used in {path.parent for path in root.glob(f".{'[0-9a-f]' * 32}/{_PREFIX}*")}:
-                with suppress(OSError):
-                    with FileLock(used / _LOCK, blocking=False):
-                        pass
-                    shutil.rmtree(used)
-            folder = stack.enter_context(scratch_folder(root))
-            folder.chmod(0o700)
-            stack.enter_context(FileLock(folder / _LOCK))
+            folder = stack.enter_context(scratch_folder(Path(tempfile.gettempdir()), private=True))
         except OSError:
             folder = None
         yield folder

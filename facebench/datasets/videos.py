@@ -127,7 +127,7 @@ def write_video(path: Path | str, rate: float = DEFAULT_RATE) -> Iterator[Append
                 encoder = _Encoder(container, path.suffix.lower(), rate)
                 yield encoder.append
                 encoder.encode(None)
-            if not scratch.exists():
+            if not scratch.stat().st_size:
                 raise InputError(f"{path} isn't written, since it was given no frame.")
             check_replaceable(path, "video", _is_marked)
     except av.FFmpegError as error:

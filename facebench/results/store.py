@@ -59,7 +59,7 @@ def save_run(run: Run, folder: Path, add_files: Callable[[Path], object] | None 
     del header["copies"]  # they are looked for on opening, wherever the folder then is
     envelope = {"format": "facebench run", "version": FORMAT_VERSION, "header": header}
     try:
-        with scratch_folder(folder.parent) as scratch:
+        with scratch_folder(folder.parent, private=folder.exists()) as scratch:
             (scratch / RECORD).write_text(json.dumps(envelope, indent=1), encoding="utf-8")
             np.savez_compressed(scratch / _ARRAYS, **arrays)
             if add_files:

@@ -119,7 +119,7 @@ def test_such_a_row_is_no_model(compare):
     ("paths", "vectors", "cause"),
     [
         (NAMES[1:], VECTORS[1:], r"no embedding for 1 of the 48 samples:\s+p0/0.jpg"),
-        (NAMES, np.where(VECTORS == VECTORS[5, 2], np.nan, VECTORS), "row 6: p1/1.jpg"),
+        (NAMES, np.where(VECTORS[5, 2] == VECTORS, np.nan, VECTORS), "row 6: p1/1.jpg"),
         (NAMES, np.array([[1.0], *VECTORS[1:]], object), "unequal length"),
         ([*NAMES, "./p0/0.jpg"], np.r_[VECTORS, VECTORS[1:2]], "rows 1 and 49"),
         (NAMES, VECTORS[1:], r"shape \(47, 8\)"),

@@ -60,7 +60,7 @@ def test_a_stopped_run_resumes(cli, arguments, tmp_path, how):
     wait_for((tmp_path / "waiting").exists)
     children = psutil.Process(process.pid).children(recursive=True)
     opened = [Path(file.path) for file in psutil.Process(process.pid).open_files()]
-    (arrays,) = (path.parent for path in opened if path.suffix == ".lock")
+    (arrays,) = (path.with_suffix(".part") for path in opened if path.suffix == ".lock")
     assert arrays.stat().st_mode & 0o777 == 0o700
     (os.killpg if how == "SIGINT" else os.kill)(process.pid, signal.Signals[how])
     _, errors = process.communicate(timeout=60)

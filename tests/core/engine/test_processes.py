@@ -15,9 +15,8 @@ from facebench._execution.cache import Cache
 from facebench._execution.calls import StageError
 from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.stages import Cut, Engine
-from facebench._execution.transfer import Payload, transfer_folder
+from facebench._execution.transfer import transfer_folder
 from facebench._execution.workers import Pool, Worker
-from facebench._files import scratch_folder
 from toys import has_ended, run_process, wait_for, write_plugin
 
 INTERRUPTS_A_START = """
@@ -113,21 +112,6 @@ def test_arrays_travel_even_if_no_file_can_be_written(tmp_path):
     worker, array = ProcessWorker(None, {}, tmp_path / "gone"), np.arange(100_000)
     np.testing.assert_array_equal(worker.run((np.negative, array), 1).value, -array)
     worker.stop()
-
-
-@pytest.mark.parametrize("left", ["*", "*.lock", "*.npy"])
-def test_a_later_run_removes_the_files_of_a_killed_run_and_no_others(left, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with transfer_folder() as running, scratch_folder(tmp_path) as foreign:
-        (foreign / "own.npy").touch()
-        with transfer_folder() as killed:
-            Payload.of(np.ones(9)).save_if_large(killed, 0)
-            names = [path.name for path in killed.glob(left)]
-        killed.mkdir()
-        for name in names:
-            (killed / name).touch()
-        with transfer_folder() as later:
-            assert set(tmp_path.iterdir()) == {running, foreign, later}
 
 
 def test_a_closed_pools_worker_starts_no_process(folder, tmp_path):
