@@ -2,6 +2,7 @@ from ._services import digest_of as digest_of
 from ._services import listed as listed
 from ._services import log as log
 from ._services import progress_bar as progress_bar
+from ._services import replacing as replacing
 from .classifier import Answer as Answer
 from .classifier import BlockClassifier as BlockClassifier
 from .classifier import Fold as Fold

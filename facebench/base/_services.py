@@ -1,7 +1,8 @@
 """What plugins may use of the layers below `facebench.base`."""
 
 from facebench._execution.keys import digest_of
+from facebench._files import replacing
 from facebench._progress import log, progress_bar
 from facebench.errors import listed
 
-__all__ = ["digest_of", "listed", "log", "progress_bar"]
+__all__ = ["digest_of", "listed", "log", "progress_bar", "replacing"]

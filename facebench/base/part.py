@@ -26,6 +26,8 @@ class DataOrigin(ABC):
     citation: Citation
     url: str | None = None
     """Of a zip or tar file, if anyone may download it."""
+    mirrors: tuple[str, ...] = ()
+    """Other addresses of the same file, which are tried in turn if `url` fails."""
     source: str = "its makers"
     """Where to ask for a set that has no `url`."""
     trained_on: str = ""

@@ -1,6 +1,4 @@
 from .arrays import as_picture as as_picture
-from .checksums import CheckedDataSet as CheckedDataSet
-from .checksums import fetch_file as fetch_file
 from .clips import Clips as Clips
 from .clips import followed as followed
 from .clips import frame_files as frame_files

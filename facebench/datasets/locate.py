@@ -8,7 +8,6 @@ from pathlib import Path
 
 import platformdirs
 
-from facebench._files import scratch_folder
 from facebench._progress import log
 from facebench.base.part import DataOrigin
 from facebench.datasets.archives import unpack
@@ -75,6 +74,10 @@ class DataSet(DataOrigin):
 
     holds: tuple[str, ...]
     """Patterns for `files_matching`. A folder in which any of them matches is the set's root."""
+    sha256: str | None = None
+    """The checksum of the archive at `url`, if it is known."""
+    preferred: tuple[str, ...] = ()
+    """Folders of other editions within the data folder, which are tried before the set's own."""
 
     def locate(self, path: Path | None = None) -> Path:
         """Find the set's root folder, or raise `InputError`.
@@ -130,22 +133,24 @@ class DataSet(DataOrigin):
         log.info(f"Terms: {self.terms}")
         log.info(f"Cite: {self.citation.text}")
         try:
-            with scratch_folder(folder.parent) as scratch:
-                archive, content = scratch / f"{self.name}.download", scratch / "content"
-                download(self.url, archive)
-                unpack(archive, content)
-                self._only(self._roots(content), self.url)
-                if not folder.exists():  # another run may have been quicker
-                    content.rename(folder)
+            addresses = (self.url, *self.mirrors)
+            download(addresses, folder, sha256=self.sha256, prepare=self._unpack_download)
         except OSError as error:
             raise InputError(f"{self.title} wasn't downloaded: {error}. {way_out}") from None
-        except InputError:
-            message = f"What came from {self.url} is not a whole archive of {self.title}."
-            raise InputError(f"{message} {way_out}") from None
         return self._only(self._roots(folder), folder)
 
+    def _unpack_download(self, archive: Path) -> Path:
+        content = archive.with_name("content")
+        try:
+            unpack(archive, content)
+            self._only(self._roots(content), archive)
+        except InputError:
+            raise OSError(f"the file is not a whole archive of {self.title}") from None
+        return content
+
     def _copies(self) -> Iterator[tuple[Path, Sequence[Path]]]:
-        for folder in (data_folder() / self.name, self._downloaded()):
+        folders = [data_folder() / name for name in (*self.preferred, self.name)]
+        for folder in (*folders, self._downloaded()):
             if roots := self._roots(folder):
                 yield folder, roots
 

@@ -6,16 +6,27 @@ from typing import Literal
 
 import numpy as np
 
-from facebench import Box, Experiment, InputError, Protocol, Samples, Source, Table, read_pictures
+from facebench import (
+    Box,
+    DataSet,
+    Experiment,
+    InputError,
+    Protocol,
+    Samples,
+    Source,
+    Table,
+    file_digest,
+    read_pictures,
+)
 from facebench.base import Kind, Request, digest_of
-from facebench.datasets import CheckedDataSet, PairList, fetch_file, picture_shape, read_pair_list
+from facebench.datasets import PairList, download, picture_shape, read_pair_list, unpacked_folder
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.loading import Side
 from facebench_protocols.own.pair_folds import fitting_setting, fold_setting, identities
 from facebench_protocols.own.tables import own_tables
 
 # The addresses and checksums are those of scikit-learn's `fetch_lfw_pairs`.
-LFW = CheckedDataSet(
+LFW = DataSet(
     name="lfw-250",
     title="LFW",
     url="https://ndownloader.figshare.com/files/5976018",
@@ -121,11 +132,20 @@ def _located(request: Request) -> tuple[Path, Path | None]:
     root = LFW.locate(data) if request.needs_pictures or data else LFW.find()
     beside = [] if root is None else [root / _LIST, root.parent / _LIST]
     try:
-        file = next(filter(Path.is_file, beside), None) or fetch_file(_LIST, LIST_URL, LIST_SHA256)
-    except InputError as error:
+        file = next(filter(Path.is_file, beside), None) or _downloaded_list()
+    except OSError as error:
         where = f"put it in {root}" if root else "give it to --data"
-        raise InputError(f"{error} Get it from there, and {where}.") from None
+        raise InputError(
+            f"{_LIST} wasn't downloaded: {error}. Get it from {LIST_URL}, and {where}."
+        ) from None
     return file, root if request.needs_pictures else None
+
+
+def _downloaded_list() -> Path:
+    path = unpacked_folder() / f"{LIST_SHA256[:16]}-{_LIST}"
+    if file_digest(path) != LIST_SHA256:
+        download(LIST_URL, path, sha256=LIST_SHA256)
+    return path
 
 
 def _copy_of(listing: PairList) -> tuple[str, Box]:

@@ -23,7 +23,8 @@ from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 ORL = DataSet(
     name="orl",
     title="ORL",
-    url="https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",
+    url="https://www.cl.cam.ac.uk/Research/DTG/attarchive/pub/data/att_faces.zip",
+    mirrors=("https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/att_faces.zip",),
     terms="Free, with credit to AT&T Laboratories Cambridge.",
     citation=Citation(
         "F. Samaria and A. Harter. Parameterisation of a stochastic model for human face "

@@ -36,9 +36,8 @@ def served(tmp_path, online, monkeypatch):
             if content is not None:
                 (tmp_path / name).write_bytes(content)
             url = f"http://127.0.0.1:{server.server_port}/{name}"
-            return replace(
-                RESNET, name="net.dat", url=url, sha256=hashlib.sha256(CONTENT).hexdigest()
-            )
+            sha256 = hashlib.sha256(CONTENT).hexdigest()
+            return replace(RESNET, name="net.dat", url=url, mirrors=(), sha256=sha256)
 
         yield serve
         server.shutdown()
@@ -59,7 +58,7 @@ def test_a_download_is_unpacked_and_kept(folder, served, tmp_path, name, pack):
         ("net.dat", CONTENT + b"!", "checksum"),
         ("net.dat.bz2", bz2.compress(b"other"), "checksum"),
         ("net.dat.bz2", bz2.compress(CONTENT)[:-9], "cut short"),
-        ("net.dat.bz2", b"<html>", "Invalid data"),
+        ("net.dat.bz2", b"<html>", "checksum"),
         ("net.dat", None, "404"),
     ],
     ids=range(5),
@@ -70,6 +69,12 @@ def test_a_bad_download_leaves_nothing_and_names_the_way_out(folder, served, nam
         file.fetch()
     assert all(str(word) in str(caught.value) for word in ("net.dat", file.url, folder))
     assert not list(folder.iterdir())
+
+
+def test_a_mirror_makes_up_for_a_wrong_file(folder, served):
+    mirror = served("net.dat.bz2", bz2.compress(CONTENT)).url
+    file = replace(served("net.dat", b"<html>"), mirrors=(mirror,))
+    assert file.fetch().read_bytes() == CONTENT
 
 
 def test_a_packed_file_serves_as_it_lies(folder, served):

@@ -1,16 +1,23 @@
+import hashlib
 import logging
 import shutil
+import socket
+import ssl
+import subprocess
+import sys
 import tarfile
 import threading
+import time
 import zipfile
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from facebench import Citation, DataSet, InputError
+from programs import program
 
 TOY = DataSet(
     name="toy",
@@ -46,22 +53,25 @@ def files_in(folder):
 
 @pytest.fixture
 def server(monkeypatch):
-    """A server on loopback, with a data set at its address."""
-    state = SimpleNamespace(status=200, body=b"", promised=0, requests=0)
+    """A server on loopback, with a data set at its address. `first` precedes the usual status."""
+    state = SimpleNamespace(status=200, first=[], body=b"", promised=0, silence=0, requests=0)
+    monkeypatch.setattr(sys.modules["facebench.datasets.download"], "_PAUSE_SECONDS", (0, 0, 0))
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             state.requests += 1
-            self.send_response(state.status)
+            self.send_response(state.first.pop(0) if state.first else state.status)
             self.send_header("Content-Length", str(len(state.body) + state.promised))
             self.end_headers()
             self.wfile.write(state.body)
+            time.sleep(state.silence)
 
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
+        state.http = http
         state.data_set = replace(TOY, url=f"http://127.0.0.1:{http.server_port}/toy.tar.gz")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("FACEBENCH_OFFLINE")
@@ -159,20 +169,89 @@ def test_without_a_data_folder_a_download_goes_to_the_platforms(server, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause"),
+    ("answer", "cause", "requests"),
     [
-        ({"status": 404}, "answered 404"),
-        ({"body": b"<html>This domain is for sale</html>"}, "not a whole archive"),
-        ({"body": CONTENT, "promised": 1000}, "connection failed"),
+        ({"status": 404}, "answered 404", 1),
+        ({"status": 503}, "answered 503", 3),
+        ({"body": b"<html>This domain is for sale</html>"}, "not a whole archive", 1),
+        ({"body": CONTENT, "promised": 1000}, "connection broke off", 3),
     ],
 )
-def test_a_failed_download_says_where_to_get_it_and_put_it(answer, cause, server, tmp_path):
+def test_a_failed_download_says_why_and_where_to_get_it(answer, cause, requests, server, tmp_path):
     vars(server).update(answer)
     with pytest.raises(InputError, match=cause) as refusal:
         server.data_set.fetch()
     assert server.data_set.url in str(refusal.value)
     assert str(tmp_path / "data" / "toy") in str(refusal.value)
     assert not files_in(tmp_path)
+    assert server.requests == requests
+
+
+def test_a_busy_server_is_tried_again(server, tmp_path):
+    server.body, server.first = make_archive(tmp_path).read_bytes(), [503, 429]
+    assert (server.data_set.fetch() / "S1" / "1.PGM").read_bytes() == CONTENT
+
+
+def test_a_mirror_makes_up_for_a_dead_address(server, tmp_path):
+    server.body, server.first = make_archive(tmp_path).read_bytes(), [404]
+    mirrored = replace(server.data_set, mirrors=(f"{server.data_set.url}?mirror",))
+    assert (mirrored.fetch() / "S1" / "1.PGM").read_bytes() == CONTENT
+    assert server.requests == 2
+
+
+def test_only_the_archive_with_the_known_checksum_is_taken(server, tmp_path):
+    server.body = make_archive(tmp_path).read_bytes()
+    with pytest.raises(InputError, match="checksum"):
+        replace(server.data_set, sha256="0" * 64).fetch()
+    assert not files_in(tmp_path / "cache")
+    assert replace(server.data_set, sha256=hashlib.sha256(server.body).hexdigest()).fetch().is_dir()
+
+
+def test_a_server_that_falls_silent_is_named(server, monkeypatch):
+    monkeypatch.setattr(sys.modules["facebench.datasets.download"], "_TIMEOUT_SECONDS", 0.05)
+    server.promised, server.silence = 1000, 1
+    with pytest.raises(InputError, match="timed out"):
+        server.data_set.fetch()
+
+
+def test_a_failure_of_dns_is_named(server, monkeypatch):
+    def unknown_host(*_, **__):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown_host)
+    with pytest.raises(InputError, match=r"from 127\.0\.0\.1, DNS"):
+        server.data_set.fetch()
+
+
+def test_a_dead_host_and_a_dead_proxy_are_told_apart(server, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(InputError, match="refused the connection"):
+            replace(TOY, url=f"http://{place}/toy.zip").fetch()
+        monkeypatch.delenv("no_proxy")
+        monkeypatch.delenv("NO_PROXY", raising=False)
+        monkeypatch.setenv("http_proxy", f"http://anna:secret@{place}")
+        with pytest.raises(InputError, match="the proxy failed") as refusal:
+            server.data_set.fetch()
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.slow
+def test_an_untrusted_certificate_is_named_with_the_way_out(server, tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    server.http.socket = context.wrap_socket(server.http.socket, server_side=True)
+    server.body = make_archive(tmp_path).read_bytes()
+    secure = replace(TOY, url=server.data_set.url.replace("http:", "https:"))
+    with pytest.raises(InputError, match=r"certificate isn't trusted.*REQUESTS_CA_BUNDLE"):
+        secure.fetch()
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+    assert secure.fetch().is_dir()
 
 
 def test_offline_nothing_is_requested(server, monkeypatch):

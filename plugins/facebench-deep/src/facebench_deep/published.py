@@ -40,13 +40,20 @@ KING_2009 = Citation(
 
 
 def _mediapipe(
-    name: str, title: str, citation: Citation, generation: int, sha256: str
+    name: str, title: str, citation: Citation, generations: tuple[int, int], sha256: str
 ) -> WeightsFile:
-    """Several files have had each name, and the generation tells them apart."""
+    """Several files have had each name, and the generation tells them apart.
+
+    `generations` are those of the file's present place and of its former one, as MediaPipe's
+    third_party/external_files.bzl lists them.
+    """
+    assets = "https://storage.googleapis.com/mediapipe-assets"
+    present, former = generations
     return WeightsFile(
         name=name,
         title=title,
-        url=f"https://storage.googleapis.com/mediapipe-assets/{name}?generation={generation}",
+        url=f"{assets}/tasks/testdata/vision/{name}?generation={present}",
+        mirrors=(f"{assets}/{name}?generation={former}",),
         source="Google's MediaPipe",
         terms="Apache-2.0",
         trained_on="Google's own photos, which are not public",
@@ -60,6 +67,7 @@ def _dlib(name: str, title: str, trained_on: str, sha256: str) -> WeightsFile:
         name=name,
         title=title,
         url=f"https://dlib.net/files/{name}.bz2",
+        mirrors=(f"https://github.com/davisking/dlib-models/raw/master/{name}.bz2",),
         source="Davis King's dlib",
         terms="Public domain",
         trained_on=trained_on,
@@ -72,21 +80,21 @@ SHORT_RANGE = _mediapipe(
     "face_detection_short_range.tflite",
     "BlazeFace, short range",
     BAZAREVSKY_2019,
-    1677044301978921,
+    (1782184645070605, 1677044301978921),
     "bbff11cebd1eb27a1e004cae0b0e63ec8c551cbf34a4451148b4908b8db3eca8",
 )
 FULL_RANGE = _mediapipe(
     "face_detection_full_range_sparse.tflite",
     "BlazeFace, full range",
     BAZAREVSKY_2019,
-    1674261618323821,
+    (1782184637874534, 1674261618323821),
     "2c3728e6da56f21e21a320433396fb06d40d9088f2247c05e5635a688d45dfe1",
 )
 FACE_MESH = _mediapipe(
     "face_landmark.tflite",
     "MediaPipe's face mesh",
     KARTYNNIK_2019,
-    1676316347980492,
+    (1782184659286057, 1676316347980492),
     "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
 )
 RESNET = _dlib(

@@ -3,21 +3,19 @@
 import bz2
 import functools
 import os
-import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
 from facebench import ParameterError, file_digest
-from facebench.base import DataOrigin, log
+from facebench.base import DataOrigin, log, replacing
 from facebench.datasets import download, unpacked_folder
 
 _RETRY_SECONDS = 60
+_BZIP2_MAGIC = b"BZh"
 
 _fetching = threading.Lock()
 _failures: dict[tuple[str, Path], tuple[float, str]] = {}
@@ -67,9 +65,21 @@ class WeightsFile(DataOrigin):
         """Unpacking takes seconds, so the cache keeps the result."""
         path = unpacked_folder() / f"{digest(packed)[:16]}-{self.name}"
         if not (path.is_file() and digest(path) == self.sha256):
-            with self._writing(path) as scratch:
-                scratch.write_bytes(bz2.decompress(packed.read_bytes()))
+            with replacing(path) as scratch:
+                scratch.write_bytes(packed.read_bytes())
+                self._unpack_and_verify(scratch)
         return path
+
+    def _unpack_and_verify(self, file: Path) -> Path:
+        """Unpack a file in place if it is packed, and raise `OSError` if it is the wrong one."""
+        content = file.read_bytes()
+        if content.startswith(_BZIP2_MAGIC):
+            try:
+                file.write_bytes(bz2.decompress(content))
+            except ValueError as error:
+                raise OSError("it is cut short") from error
+        self._verify(file)
+        return file
 
     def _download(self) -> Path:
         path = weights_folder() / self.name
@@ -77,10 +87,7 @@ class WeightsFile(DataOrigin):
         until, cause = _failures.get((self.url, path), (0.0, ""))
         if time.monotonic() >= until:
             try:
-                with self._writing(path) as scratch:
-                    download(self.url, scratch)
-                    if self.url.endswith(".bz2"):
-                        scratch.write_bytes(bz2.decompress(scratch.read_bytes()))
+                download((self.url, *self.mirrors), path, prepare=self._unpack_and_verify)
             except OSError as error:
                 cause = str(error)
                 _failures[self.url, path] = time.monotonic() + _RETRY_SECONDS, cause
@@ -91,19 +98,6 @@ class WeightsFile(DataOrigin):
             f"{self.name} is missing, and wasn't downloaded: {cause}. Get it from {self.url} and "
             f"put it in {path.parent}, or name its folder in FACEBENCH_WEIGHTS."
         )
-
-    @contextmanager
-    def _writing(self, path: Path) -> Iterator[Path]:
-        """Lend a scratch file, which becomes `path` only if it has the right checksum."""
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-            scratch = Path(folder, self.name)
-            try:
-                yield scratch
-            except ValueError as error:  # which is how bz2.decompress reports a short stream
-                raise OSError("it is cut short") from error
-            self._verify(scratch)
-            scratch.replace(path)
 
 
 def stamp(path: Path) -> tuple[int, ...]:
