@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
-from facebench.datasets.spreadsheets import Sheet
+from facebench.datasets.decimals import NumberReader
 
 _LONGEST_TEXT = 200
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")
@@ -103,7 +103,7 @@ def _as_text(value: object) -> str:
 
 
 def _numbers(cells: Sequence[str], number: Callable[[str], float] | None = None) -> FloatArray:
-    number = number or Sheet(("",), (), (), {"": cells}, ",").number
+    number = number or NumberReader(cells)
     numbers = np.full(len(cells), np.nan)
     for index, cell in enumerate(cells):
         with suppress(ValueError):

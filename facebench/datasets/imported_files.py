@@ -1,11 +1,7 @@
 """Reading embeddings and pair scores that were made elsewhere."""
 
-import warnings
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import islice
+import math
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -13,15 +9,11 @@ import numpy as np
 
 from facebench.base.kinds import Array, FloatArray, IntArray
 from facebench.datasets.path_matching import plain_path
-from facebench.datasets.spreadsheets import Sheet, looks_like_number, read_sheet, refuse_error_value
-from facebench.errors import InputError, describe_error, listed
+from facebench.datasets.spreadsheets import LARGE, TableFile, faulty_rows, refuse_faults
+from facebench.datasets.vector_columns import VectorColumns, read_numbers
+from facebench.errors import InputError, describe_error
 
-_SHOWN = 5
-_NO_FEATURES = {
-    *("path", "id", "index", "unnamed: 0", "label", "name", "person", "subject", "identity"),
-    *("group", "split", "fold", "notes"),
-}
-_PAIR_COLUMNS = ("left", "right", "score")
+_BLOCK_CHARACTERS = 10_000_000
 _NPZ = "Write it with numpy.savez(file, paths=[text, ...], vectors=matrix)."
 
 
@@ -33,6 +25,8 @@ class EmbeddingFile:
     paths: list[str]
     vectors: FloatArray
     """(n_paths, n_features). A row of zeros is a failure to acquire."""
+    notes: tuple[str, ...] = ()
+    """Of a table: which columns were read."""
 
 
 @dataclass(frozen=True)
@@ -52,19 +46,16 @@ def pair_keys(left: Array, right: Array) -> IntArray:
     return np.asarray(np.minimum(left, right).astype(np.int64) * 2**32 + np.maximum(left, right))
 
 
-def faulty_rows(heading: str, faults: Iterable[str], way_out: str) -> InputError:
-    """Build an error that lists the first few faults."""
-    shown = list(islice(faults, _SHOWN + 1))
-    shown[_SHOWN:] = ["and more"] * (len(shown) > _SHOWN)
-    return InputError("\n  ".join([f"{heading}:", *shown]) + f"\n{way_out}")
-
-
 def read_embeddings(file: Path) -> EmbeddingFile:
     """Read an .npz of `paths` and `vectors`, or a table of `path` and numbers."""
     if file.suffix.lower() in (".npy", ".pkl", ".pt"):
         raise InputError(f"{file} is in a format that isn't read. {_NPZ}")
-    is_npz = file.suffix.lower() == ".npz"
-    written, numbers = _from_npz(file) if is_npz else _from_plain_csv(file) or _from_sheet(file)
+    notes: tuple[str, ...] = ()
+    if file.suffix.lower() == ".npz":
+        written, numbers = _from_npz(file)
+    else:
+        written, numbers, columns = _from_table(file)
+        notes = (columns.describe(file.name),)
     if not numbers.size:
         raise InputError(f"{file} holds no vectors. Give each path its numbers.")
     with np.errstate(all="ignore"):
@@ -89,27 +80,21 @@ def read_embeddings(file: Path) -> EmbeddingFile:
             (f"rows {firsts[row] + 1} and {row + 1}: {paths[row]}" for row in conflicting),
             "Keep one row for each picture.",
         )
-    return EmbeddingFile(file, list(first), np.delete(vectors, again, 0) if len(again) else vectors)
+    vectors = np.delete(vectors, again, 0) if len(again) else vectors
+    return EmbeddingFile(file, list(first), vectors, notes)
 
 
 def read_scores(file: Path) -> ScoreFile:
     """Read a table of `left`, `right` and `score`."""
-    sheet = read_sheet(file, "left", _PAIR_COLUMNS, large=True)
-    if absent := [name for name in _PAIR_COLUMNS if name not in sheet.columns]:
-        raise InputError(
-            f"{file} lacks the column {' and '.join(absent)}. It needs left, right and score, "
-            "which is higher for pictures that are more alike."
-        )
-    if not sheet.lines:
-        raise InputError(f"{file} has a header and no rows.")
-    scores = _numbers(file, sheet, ("left", "right"), ("score",))[:, 0]
+    sheet = TableFile(file, scale=LARGE).read(["left", "right", "score"])
+    sides = [sheet.read(side, plain_path) for side in ("left", "right")]
+    scores = read_numbers(sheet, ["score"])[:, 0]
+    sheet.refuse_faults()
     places: dict[str, int] = {}
-    plain = cache(plain_path)
     left, right = (
-        np.array([places.setdefault(path, len(places)) for path in map(plain, sheet.cells[side])])
-        for side in ("left", "right")
+        np.array([places.setdefault(path, len(places)) for path in side]) for side in sides
     )
-    paths, lines = list(places), list(sheet.lines)
+    paths, lines = list(places), sheet.cells.index.to_numpy()
     keys, first, inverse = np.unique(pair_keys(left, right), True, True)
     if len(conflicting := np.flatnonzero(_differ(scores, scores[first[inverse]], scores))):
         raise faulty_rows(
@@ -160,78 +145,15 @@ def _from_npz(file: Path) -> tuple[list[str], Array]:
     return paths.tolist(), vectors
 
 
-def _from_plain_csv(file: Path) -> tuple[list[str], Array] | None:
-    """Read a CSV as programs write it, at any size. None leaves the file to `_from_sheet`."""
-    with (
-        suppress(OSError, ValueError),
-        file.open(encoding="utf-8-sig") as text,
-        warnings.catch_warnings(action="ignore"),  # that it is empty
-    ):
-        names = [name.strip().strip('"').casefold() for name in text.readline().split(",")]
-        if names[0] == "path" and names[1:] and all(map(_is_numbered, names[1:])):
-            row = np.dtype([("path", object), ("vector", np.float32, (len(names) - 1,))])
-            table = np.loadtxt(text, row, comments=None, delimiter=",", quotechar='"', ndmin=1)
-            paths = table["path"].tolist()
-            if all(path.strip() and path.casefold() != "path" for path in paths):
-                return paths, table["vector"]
-    return None
-
-
-def _from_sheet(file: Path) -> tuple[list[str], Array]:
-    sheet = read_sheet(file, "path", ("path",), large=True)
-    named = [name for name in sheet.ignored if name not in _NO_FEATURES]
-    if len(set(named)) < len(named):
-        raise InputError(f"{file} repeats a column name. Give each its own, such as 1, 2, 3.")
-    sheet = replace(sheet, columns=tuple(named))
-    features = [name for name in named if any(map(_is_number, sheet.cells[name]))]
-    _refuse_odd_columns(file, features)
-    return list(sheet.cells["path"]), _numbers(file, sheet, ("path",), features)
-
-
-def _refuse_odd_columns(file: Path, features: Sequence[str]) -> None:
-    """Refuse a column such as `age` among f0, f1, f2: it would silently join the vectors."""
-    numbered = [name for name in features if _is_numbered(name)]
-    odd = [name for name in features if not _is_numbered(name)]
-    if odd and len(numbered) > len(odd):
-        raise InputError(
-            f"{file} has numbers under {listed(odd)}, beside the features {listed(numbered)}. "
-            "Delete any column that isn't part of the vectors, or number its name too."
-        )
-
-
-def _is_numbered(name: str) -> bool:
-    return name not in _NO_FEATURES and any(map(str.isdigit, name))
-
-
-def _is_number(text: str) -> bool:
-    return looks_like_number(text) or text.casefold() in ("nan", "inf", "-inf")
-
-
-def _numbers(file: Path, sheet: Sheet, paths: Sequence[str], columns: Sequence[str]) -> FloatArray:
-    """Read (n_rows, n_columns) numbers, of rows that must also have their paths."""
-    numbers, faults = np.empty((len(sheet.lines), len(columns))), []
-    for own, line, *cells in zip(numbers, sheet.lines, *sheet.cells.values(), strict=True):
-        row = dict(zip(sheet.cells, cells, strict=True))
-        try:
-            for name in paths:
-                refuse_error_value(row[name])
-                if not row[name]:
-                    raise ValueError("is empty")
-            if all(row[name].casefold() in ("", "nan") for name in columns):
-                own[:] = np.nan
-                continue
-            for place, name in enumerate(columns):
-                refuse_error_value(row[name])
-                if abs(number := sheet.number(row[name])) > 1e38:
-                    raise ValueError(f"{row[name]} is too large")
-                own[place] = number
-        except ValueError as error:
-            filled = sum(bool(row[column]) for column in columns)
-            cause = f"column {name} {error}"
-            if 0 < filled < len(columns):
-                cause = f"it has {filled} numbers, and the length of a vector is {len(columns)}"
-            faults.append(f"line {line} ({' and '.join(row[side] for side in paths)}): {cause}")
-    if faults:
-        heading = f"{len(faults):,} of the {len(sheet.lines):,} rows of {file} can't be used"
-        raise faulty_rows(heading, faults, "Give each row its paths and all its numbers.")
-    return numbers
+def _from_table(file: Path) -> tuple[list[str], Array, VectorColumns]:
+    """Read a table of any size, in blocks, so that only its numbers need fit in memory."""
+    paths, vectors, faults, columns = [], [], {}, None
+    for block in TableFile(file, scale=math.inf).blocks(["path"], n_characters=_BLOCK_CHARACTERS):
+        columns = columns or VectorColumns.find(block)
+        paths += block.read("path").tolist()
+        vectors.append(columns.read(block).astype(np.float32))
+        written = block.cells["path"]
+        faults |= {line: f"{fault} ({written[line]})" for line, fault in block.faults.items()}
+    refuse_faults(file, faults, len(paths))
+    assert columns is not None
+    return paths, np.concatenate(vectors), columns

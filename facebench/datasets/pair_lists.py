@@ -1,39 +1,42 @@
-"""Lists of pairs of pictures: in LFW's format, or as a table."""
+"""Lists of pairs of pictures: as a table with a header, or in the layout of a public list."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from facebench.base.kinds import Array, IntArray, TextArray
+from facebench.base.kinds import Array, BoolArray, IntArray, TextArray
 from facebench.base.pairs import Pairs
+from facebench.datasets.decimals import read_small_number
+from facebench.datasets.imported_files import pair_keys
 from facebench.datasets.listing import natural_key
-from facebench.datasets.manifests import file_finder
+from facebench.datasets.path_matching import FileFinder, portable_path
 from facebench.datasets.spreadsheets import (
-    MAX_BYTES,
+    LARGE,
+    NoHeaderError,
+    Row,
     Sheet,
-    read_column,
-    read_sheet,
-    read_text,
-    refuse_error_value,
+    TableFile,
+    faulty_rows,
+    is_training,
     refuse_faults,
-    refuse_misspelt,
 )
-from facebench.errors import InputError, listed
+from facebench.errors import InputError
 
-_COLUMNS = ("left", "right", "same", "fold")
+_SIDES = ("left", "right")
+_NEEDED = (*_SIDES, "same")
+_OPTIONAL = ("fold", "split")
 _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "same", "genuine", "match", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "f", "no", "n", "different", "impostor", "mismatch"), False),
     **dict.fromkeys(("imposter", "falsch", "faux"), False),
 }
-_SEPARATORS = re.compile(r"\s*[\t,;]\s*")
-_OTHER_SUFFIXES = (".png", ".jpeg", ".bmp", ".pgm", ".webp")
+_CALFW_FOLDS = [str(fold) for fold in range(1, 11)]
+_NOT_LFW = "is neither NAME I J nor NAME I OTHER J"
+_LFW_SUFFIXES = (".jpg", ".png", ".jpeg", ".bmp", ".pgm", ".webp")
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,16 @@ class PairList:
     """(n_pictures,), if the pictures' folders say who is shown."""
     paths: tuple[Path, ...] = ()
     """The files, if they were looked for."""
+    training: BoolArray | None = None
+    """(n_pairs,): whether a pair's split is "train", if the list has that column."""
+    findings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What the user should know of the list, each with the lines that it concerns."""
 
 
 def read_pair_list(path: Path, pictures: Path | None) -> PairList:
-    """Read a list in LFW's format, or a CSV or .xlsx file of left, right, same and perhaps fold.
+    """Read a table of left, right, same and perhaps fold or split, or a list in a public layout.
+
+    Pairs of a picture with itself are left out.
 
     Parameters
     ----------
@@ -71,42 +80,37 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
     InputError
         With the faulty lines.
     """
-    lfw = _lfw_sheet(path)
-    sheet = lfw or read_sheet(path, "left", _COLUMNS, large=pictures is None)
-    if absent := [name for name in _COLUMNS[:3] if name not in sheet.columns]:
-        raise InputError(
-            f"{path} lacks the column {' and '.join(absent)}; it has {listed(list(sheet.cells))}. "
-            "Give left, right and same."
-        )
-    refuse_misspelt(path, sheet, ("fold",))
-    if not sheet.lines:
-        raise InputError(f"{path} lists no pair.")
+    file = TableFile(path, scale=LARGE if pictures is None else 1)
+    sheet, is_lfw = _read_any_layout(file)
+    sheet.refuse_misspelt(_OPTIONAL)
+    written = np.column_stack([sheet.read(side, _name) for side in _SIDES])
+    same = sheet.read("same", _answer).astype(bool)
+    folds = sheet.read("fold", str.casefold) if "fold" in sheet.known else None
+    training = sheet.read("split", is_training).astype(bool) if "split" in sheet.known else None
+    files = None if pictures is None else _find_files(sheet, pictures, is_lfw)
+    sheet.refuse_faults()
 
-    faults: dict[int, str] = {}
-    cells = {name: read_column(sheet, name, partial(_text, name), faults) for name in sheet.columns}
-    same = read_column(sheet, "same", partial(_answer, sheet), faults)
-    files: list[Path] = []
-    if pictures is not None:
-        moved = [] if pictures == path.parent else [*sheet.cells["left"], *sheet.cells["right"]]
-        find = partial(_lfw_file, pictures) if lfw else file_finder(pictures, moved)
-        files = [file for side in _COLUMNS[:2] for file in read_column(sheet, side, find, faults)]
-    refuse_faults(path, faults, len(sheet.lines))
-
-    written = np.array(cells["left"] + cells["right"])
-    if lfw and files:
-        written = np.array([f"{file.parent.name}/{file.name}" for file in files])
+    if is_lfw and files is not None:
+        written = np.vectorize(lambda found: f"{found.parent.name}/{found.name}")(files)
     # Two paths to one file are one picture.
-    keys = np.array([str(file) for file in files]) if files else written
-    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
-    pairs = Pairs(places[: len(same)], places[len(same) :], np.array(same))
+    keys = (written if files is None else files).astype(str)
+    written, lines = written.astype(str), sheet.cells.index.to_numpy()
+    _refuse_contradictions(path, keys, same, written, lines)
+    kept = keys[:, 0] != keys[:, 1]
+    with_itself = [f"line {lines[row]} ({written[row, 0]})" for row in np.flatnonzero(~kept)]
+
+    _, first, places = np.unique(keys[kept].T.ravel(), return_index=True, return_inverse=True)
+    left, right = places.reshape(2, -1)
+    pairs, names = Pairs(left, right, same[kept]), written[kept].T.ravel()[first]
     refuse_one_kind(str(path), pairs)
-    names = written[first]
     return PairList(
-        names,
-        pairs,
-        _numbered(cells["fold"]) if "fold" in cells else None,
-        _people(names, pairs),
-        tuple(files[row] for row in first) if files else (),
+        names=names,
+        pairs=pairs,
+        folds=None if folds is None else _numbered(folds[kept].tolist()),
+        people=_people(path, names, pairs),
+        paths=() if files is None else tuple(files[kept].T.ravel()[first]),
+        training=None if training is None else training[kept],
+        findings={"Pairs of a picture with itself, left out": with_itself} if with_itself else {},
     )
 
 
@@ -127,93 +131,151 @@ def refuse_one_kind(source: str, pairs: Pairs) -> None:
         )
 
 
-def _text(column: str, text: str) -> str:
-    try:
-        refuse_error_value(text)
-    except ValueError as error:
-        raise ValueError(f"{column} {error}") from None
-    if not text:
-        raise ValueError(f"{column} is empty")
-    return unicodedata.normalize("NFC", text).replace("\\", "/").removeprefix("./")
+def _name(text: str) -> str:
+    return portable_path(text).removeprefix("./")
 
 
-def _answer(sheet: Sheet, text: str) -> bool:
+def _answer(text: str) -> bool:
     with suppress(ValueError):
-        if (number := sheet.number(text, below_thousand=True)) in (1, 0, -1):
+        if (number := read_small_number(text)) in (1, 0, -1):
             return number == 1
     if text.casefold() not in _ANSWERS:
-        raise ValueError(f"same is '{text}'; write 1 or 0, true or false, or yes or no")
+        raise ValueError(f"is '{text}'; write 1 or 0, true or false, or yes or no")
     return _ANSWERS[text.casefold()]
 
 
 def _numbered(folds: Sequence[str]) -> IntArray | None:
-    order = sorted({fold.casefold() for fold in folds}, key=natural_key)
-    places = {fold: place for place, fold in enumerate(order)}
-    return np.array([places[fold.casefold()] for fold in folds]) if len(order) > 1 else None
+    places = {fold: place for place, fold in enumerate(sorted(set(folds), key=natural_key))}
+    return np.array([places[fold] for fold in folds]) if len(places) > 1 else None
 
 
-def _people(names: TextArray, pairs: Pairs) -> TextArray | None:
+def _find_files(sheet: Sheet, pictures: Path, is_lfw: bool) -> Array:
+    """Return the (n_pairs, 2) files."""
+    moved = not is_lfw and pictures != sheet.path.parent
+    find = FileFinder(pictures, [*sheet.cells["left"], *sheet.cells["right"]] if moved else ())
+
+    def find_in_any_format(name: str) -> Path:
+        """Aligned copies of LFW often have another format."""
+        copies = map((pictures / name).with_suffix, _LFW_SUFFIXES)
+        return next(filter(Path.is_file, copies), None) or find(name)
+
+    return np.column_stack(
+        [sheet.read(side, find_in_any_format if is_lfw else find) for side in _SIDES]
+    )
+
+
+def _refuse_contradictions(
+    path: Path, keys: TextArray, same: BoolArray, written: TextArray, lines: IntArray
+) -> None:
+    """Refuse a pair that is listed as both kinds, and a picture that is said to be two people."""
+    left, right = np.unique(keys.ravel(), return_inverse=True)[1].reshape(-1, 2).T
+    _, first, inverse = np.unique(pair_keys(left, right), return_index=True, return_inverse=True)
+    earlier = first[inverse]
+
+    def describe(row: int) -> str:
+        if same[row] == same[earlier[row]]:
+            return f"line {lines[row]}: {written[row, 0]} is listed as an impostor of itself"
+        return (
+            f"lines {lines[earlier[row]]} and {lines[row]}: {' and '.join(written[row])} are "
+            "listed as one person and as two"
+        )
+
+    if len(rows := np.flatnonzero((same != same[earlier]) | ((left == right) & ~same))):
+        raise faulty_rows(
+            f"{path} contradicts itself in {len(rows):,} of its {len(same):,} pairs",
+            map(describe, rows.tolist()),
+            "Delete the lines that are wrong.",
+        )
+
+
+def _people(path: Path, names: TextArray, pairs: Pairs) -> TextArray | None:
     """Use the folders as identities if they agree with every pair."""
     folders: Array = np.array([name.rpartition("/")[0] for name in names.tolist()])
-    agree = np.array_equal(folders[pairs.left] == folders[pairs.right], pairs.same)
-    return folders if agree else None
+    agree = (folders[pairs.left] == folders[pairs.right]) == pairs.same
+    if not agree.any():
+        raise InputError(
+            f"The labels of {path} seem to be inverted: every pair within one folder is listed as "
+            "two people, and every pair from two folders as one person. Write 1 for one person and "
+            "0 for two. If the folders aren't people, add impostor pairs from two folders."
+        )
+    return folders if agree.all() else None
 
 
-def _lfw_file(folder: Path, name: str) -> Path:
-    """Aligned copies of LFW often have another format."""
-    for suffix in (".jpg", *_OTHER_SUFFIXES):
-        if (path := (folder / name).with_suffix(suffix)).is_file():
-            return path
-    return file_finder(folder)(name)
-
-
-def _lfw_sheet(path: Path) -> Sheet | None:
-    """Convert a list in LFW's format to a table, or return None for any other file."""
+def _read_any_layout(file: TableFile) -> tuple[Sheet, bool]:
+    """Read a list in the layout that its first line shows. Also return whether that is LFW's."""
     try:
-        if (
-            path.suffix.lower() not in (".txt", ".tsv", ".csv", "")
-            or path.stat().st_size > MAX_BYTES
-        ):
-            return None
-        text = read_text(path)
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}.") from None
-    numbered = ((number, _fields(line)) for number, line in enumerate(text.split("\n"), 1))
-    filled = ((number, fields) for number, fields in numbered if fields)
-    start, top = next(filled, (0, []))
-    counts = [int(field) for field in top if field.isdecimal()]
-    has_header = len(top) == len(counts) and len(top) in (1, 2)
-    if not (has_header or _lfw_pair(top)) or re.search(r"(?i)\bleft\b.*\bright\b", text[:10_000]):
-        return None
+        return file.read(_NEEDED, _OPTIONAL), False
+    except NoHeaderError as error:
+        no_header = error
+    # A list may have spaces on some lines, and another delimiter on the rest.
+    rows = [
+        (line, cells[0].split() if len(cells) == 1 else cells)
+        for line, cells in file.rows_without_header()
+    ]
+    top = rows[0][1] if rows else []
+    if len(top) in (1, 2) and all(map(str.isdecimal, top)):
+        return _lfw_with_counts(file.path, [int(count) for count in top], rows[1:]), True
+    if _lfw_pair(top):
+        return _converted(file.path, rows, _lfw_pair, _NOT_LFW), True
+    is_file = [PurePosixPath(cell).suffix[1:2].isalpha() for cell in top]
+    if is_file == [True, True, False]:
+        return _converted(file.path, rows, list, "isn't LEFT RIGHT SAME"), False
+    if is_file == [False, True, True]:
+        return _converted(file.path, rows, _label_last, "isn't SAME LEFT RIGHT"), False
+    if is_file == [True, False]:
+        fault = "isn't two lines of PATH SAME, with the same label on both"
+        return _converted(file.path, _two_by_two(rows), _two_line_pair, fault), False
+    raise no_header
 
-    rows = dict(filled) if has_header else {start: top, **dict(filled)}
-    pairs = {line: _lfw_pair(fields) for line, fields in rows.items()}
+
+def _converted(
+    path: Path, rows: Sequence[Row], convert: Callable[[list[str]], list[str]], fault: str
+) -> Sheet:
+    """Make a table of the rows, or refuse those that don't convert to left, right and same."""
+    pairs = {line: convert(cells) for line, cells in rows}
     faults = {
-        line: f"'{' '.join(rows[line])[:80]}' is neither NAME I J nor NAME I OTHER J"
-        for line, pair in pairs.items()
-        if not pair
+        line: f"'{' '.join(cells)[:200]}' {fault}"
+        for line, cells in rows
+        if len(pairs[line]) != len(_NEEDED)
     }
     refuse_faults(path, faults, len(rows))
-    cells = {name: [pair[at] for pair in pairs.values()] for at, name in enumerate(_COLUMNS[:3])}
-    if has_header and len(rows) != (declared := 2 * int(np.prod(counts, dtype=object))):
+    return Sheet.of_rows(path, _NEEDED, list(pairs.items()), _NEEDED)
+
+
+def _label_last(cells: list[str]) -> list[str]:
+    return [*cells[1:], cells[0]]
+
+
+def _two_by_two(rows: Sequence[Row]) -> list[Row]:
+    twos = (rows[start : start + 2] for start in range(0, len(rows), 2))
+    return [(two[0][0], [cell for _, cells in two for cell in cells]) for two in twos]
+
+
+def _two_line_pair(cells: list[str]) -> list[str]:
+    """Convert a pair of CPLFW or of CALFW, which labels a genuine pair with its fold."""
+    if len(cells) != 4 or cells[1] != cells[3]:
+        return []
+    return [cells[0], cells[2], "1" if cells[1] in _CALFW_FOLDS else cells[1]]
+
+
+def _lfw_with_counts(path: Path, counts: Sequence[int], rows: Sequence[Row]) -> Sheet:
+    """Read the pairs below a line that has the number of each kind, perhaps after that of folds."""
+    sheet = _converted(path, rows, _lfw_pair, _NOT_LFW)
+    if not rows or len(rows) != 2 * math.prod(counts):
         raise InputError(
-            f"The first line of {path} promises {declared:,} pairs, and {len(rows):,} follow. Fix "
-            "that line, or remove it to have folds drawn."
+            f"The first line of {path} promises {2 * math.prod(counts):,} pairs, and {len(rows):,} "
+            "follow. Fix that line, or remove it to have folds drawn."
         )
-    if has_header and len(counts) == 2:
-        cells["fold"] = [str(row // (2 * counts[1])) for row in range(len(rows))]
-    return Sheet(tuple(cells), (), list(rows), cells, "\t")
+    if len(counts) == 1:
+        return sheet
+    folds = [str(row // (2 * counts[1])) for row in range(len(rows))]
+    return replace(sheet, cells=sheet.cells.assign(fold=folds), known=(*_NEEDED, "fold"))
 
 
-def _fields(line: str) -> list[str]:
-    fields = [field.strip('"') for field in _SEPARATORS.split(line.strip()) if field]
-    return fields[0].split() if len(fields) == 1 else fields
-
-
-def _lfw_pair(fields: Sequence[str]) -> tuple[str, ...]:
+def _lfw_pair(cells: list[str]) -> list[str]:
     """Return the two paths and "1" or "0", or nothing for a line of another form."""
-    both = [*fields[:2], fields[0], fields[2]] if len(fields) == 3 else fields
+    both = [*cells[:2], cells[0], cells[2]] if len(cells) == 3 else cells
     if len(both) != 4 or not (both[1].isdecimal() and both[3].isdecimal()):
-        return ()
+        return []
     left, right = (f"{name}/{name}_{int(number):04}.jpg" for name, number in (both[:2], both[2:]))
-    return left, right, "1" if both[0] == both[2] else "0"
+    return [left, right, "1" if both[0] == both[2] else "0"]

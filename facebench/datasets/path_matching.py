@@ -1,20 +1,104 @@
-"""Matching samples to the paths in a file that another program wrote."""
+"""Matching the paths that a user wrote to files, or to the paths that another program wrote.
+
+Slashes and Unicode forms never matter. Letter case and leading folders matter only where they must
+tell two paths apart.
+"""
 
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from facebench.base.kinds import IntArray
+from facebench.datasets.listing import entries, plain_name
 from facebench.errors import InputError, listed
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_TRIED = 50
+
+
+def portable_path(text: str) -> str:
+    """Write a path with forward slashes and in one Unicode form."""
+    return unicodedata.normalize("NFC", text).replace("\\", "/")
 
 
 def plain_path(text: str) -> str:
-    """Normalise a path: single forward slashes, no "./", and one Unicode form."""
-    return posixpath.normpath(unicodedata.normalize("NFC", text.strip()).replace("\\", "/"))
+    """Write a `portable_path` without "./" or repeated slashes."""
+    return posixpath.normpath(portable_path(text.strip()))
+
+
+class FileFinder:
+    """Finds listed paths in a folder as Windows and macOS would, or raises `FileNotFoundError`.
+
+    Parameters
+    ----------
+    folder
+    moved
+        All the paths, if they may have been written for another folder. `folder` may then stand for
+        any leading folders that they share: with ``/home/a/faces/anna/1.jpg`` listed, it may hold
+        ``anna`` or ``faces/anna``. Absolute and relative paths are treated apart.
+    """
+
+    def __init__(self, folder: Path, moved: Sequence[str] = ()) -> None:
+        self._folder = folder
+        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        paths = [path.replace("\\", "/") for path in moved]
+        self._starts = {
+            absolute: self._best_start([path for path in paths if _is_absolute(path) == absolute])
+            for absolute in (False, True)
+        }
+
+    def __call__(self, written: str) -> Path:
+        path = written.replace("\\", "/")
+        start = self._starts[_is_absolute(path)]
+        if (found := self._find(path[start:])) is None:
+            raise FileNotFoundError(f"there is no {written[start:][:200]} in {self._folder}")
+        return found
+
+    def _find(self, path: str) -> Path | None:
+        with suppress(KeyError, OSError, ValueError):
+            if (found := self._folder / path).is_file():
+                return found
+            found = self._folder
+            for part in Path(path).parts:
+                if (found / part).exists():
+                    found /= part
+                else:
+                    (found,) = self._listing(found)[portable_path(part).casefold()]
+            if found.is_file() or found.is_dir():
+                return found
+        return None
+
+    def _listing(self, folder: Path) -> dict[str, list[Path]]:
+        if folder not in self._listings:
+            by_name = defaultdict(list)
+            for entry in entries(folder):
+                by_name[plain_name(entry.name).casefold()].append(entry)
+            self._listings[folder] = dict(by_name)
+        return self._listings[folder]
+
+    def _best_start(self, paths: Sequence[str]) -> int:
+        """Return how many leading characters to drop. On a tie, paths within the folder win."""
+        if not paths:
+            return 0
+        first, last, tried = min(paths), max(paths), paths[:: 1 + len(paths) // _TRIED]
+        ends = (slash.end() for slash in re.finditer("/+(?=[^/])", first))
+
+        def merit(start: int) -> tuple[int, bool]:
+            n_found = sum(self._find(path[start:]) is not None for path in tried)
+            rest = first[start:]
+            return n_found, n_found > 0 and not _is_absolute(rest) and ".." not in rest.split("/")
+
+        return max([0, *(end for end in ends if last.startswith(first[:end]))], key=merit)
+
+
+def _is_absolute(path: str) -> bool:
+    return _ABSOLUTE.match(path) is not None
 
 
 def match_paths(names: Sequence[str], paths: Sequence[str], file: Path) -> IntArray:

@@ -1,313 +1,368 @@
-"""Reading a table as spreadsheets save it, from a CSV or .xlsx file."""
+"""The reader of every table that users give: a CSV or .xlsx file, as a data frame of text.
+
+The `csv` module splits the lines, because `pandas.read_csv` can't give a row's line number, and
+lets a stray quote swallow the next rows.
+"""
 
 import csv
-import io
 import math
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
-from itertools import chain, islice, pairwise
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from facebench.base.kinds import Array, object_array
+from facebench.datasets.decimals import NumberReader
 from facebench.datasets.workbooks import UNCALCULATED, read_workbook
-from facebench.errors import InputError
+from facebench.errors import InputError, listed
 
-T = TypeVar("T")
-_Records = Iterable[tuple[int, list[str]]]
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = tuple[int, list[str]]
+"""The number of a row's line, and its cells."""
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 200_000
 LARGE = 10
 """How many times those limits a table may be if no picture will be read."""
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = "\t;,| "
 _HEADER_WITHIN = 50
 _LISTED = 10
-_HEADER_CHARACTERS = 1_000_000
+_LONGEST_LINE = 4_000_000
 _MOST_LINES = 1_100_000  # a spreadsheet may export all of its 1,048,576 rows, though empty
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _ERROR_VALUES = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_LIKE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-_PLAIN_SIGNS = {ord("−"): ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF0B, 0xFF1A)}}
-"""The minus sign, and full-width digits and marks."""
 _SAVE_AS = 'In a spreadsheet, save it as "CSV UTF-8".'
+
+
+class NoHeaderError(InputError):
+    """A table in which no header was found."""
+
+
+class _MalformedError(InputError):
+    """A file that can't be split at some delimiter."""
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The cells of a table's named columns, as text without the spaces around it."""
+    """Rows of a table as text, and the faults that were found while reading their columns."""
 
-    columns: tuple[str, ...]
-    """The wanted columns that it has. All names are in lower case."""
+    path: Path
+    header: Sequence[str]
+    """The names of the columns, as the file spells them."""
+    cells: "pd.DataFrame"
+    """Indexed by line number. Names are in lower case, and the first of a repeated name is kept."""
+    known: Sequence[str]
+    """The columns that have a meaning for the caller."""
+    usual_mark: str = "."
+    """The decimal mark that goes with the file's delimiter."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """The first fault of each line."""
 
-    ignored: tuple[str, ...]
-    """The other named columns."""
+    @classmethod
+    def of_rows(
+        cls, path: Path, header: Sequence[str], rows: Sequence[Row], known: Collection[str]
+    ) -> Self:
+        """Make a sheet of rows that are as long as the header."""
+        import pandas as pd  # slow to import
 
-    lines: Sequence[int]
-    """The number of each row's line."""
+        names = pd.Index(_folded(header))
+        text = np.array([cells for _, cells in rows], object).reshape(len(rows), len(names))
+        cells = pd.DataFrame(text, [line for line, _ in rows], names, dtype=object)
+        cells = cells.loc[:, (names != "") & ~names.duplicated()]
+        return cls(path, header, cells, [name for name in cells.columns if name in known])
 
-    cells: Mapping[str, Sequence[str]]
-    """By column. Of ignored columns with one name, the first is kept."""
+    def heading(self, column: str) -> str:
+        """Return a column's name as the file spells it."""
+        return self.header[_folded(self.header).index(column)]
 
-    delimiter: str
+    def number_reader(self, *columns: str) -> NumberReader:
+        """Return a reader with the decimal mark that these columns and the known ones show."""
+        cells = chain.from_iterable(self.cells[name] for name in (*self.known, *columns))
+        return NumberReader(cells, self.usual_mark)
 
-    headings: Mapping[str, str] = field(default_factory=dict)
-    """By column, its name as the file spells it."""
+    def read(
+        self, column: str, convert: Callable[[str], Any] = str, may_be_empty: bool = False
+    ) -> Array:
+        """Convert a column to an array of objects, calling `convert` once for each distinct cell.
 
-    @cached_property
-    def rows(self) -> Mapping[int, Mapping[str, str]]:
-        """The cells by the number of their line, then by column."""
-        rows = zip(self.lines, *self.cells.values(), strict=True)
-        return {line: dict(zip(self.cells, cells, strict=True)) for line, *cells in rows}
-
-    def about(self, column: str) -> "Sheet":
-        """Return the sheet with one more wanted column, to infer decimal marks from."""
-        return replace(self, columns=(*self.columns, column))
-
-    def number(self, text: str, below_thousand: bool = False) -> float:
-        """Read a cell with either decimal mark, or raise a `ValueError` that says why not.
-
-        "1,234" is refused as ambiguous, unless its mark is this file's decimal mark or the value
-        is known to be `below_thousand`.
+        A `ValueError` completes a sentence that starts with the column's name. It goes to `faults`,
+        as does a `FileNotFoundError`, and the cell's value is then None.
         """
-        text = _bare(text)
-        if not _NUMBER.fullmatch(text) or math.isinf(float(text.replace(",", "."))):
-            raise ValueError(f"'{text}' is no number" if text else "is empty")
-        if _LIKE_THOUSANDS.fullmatch(text) and not below_thousand and text[-4] not in self._marks:
-            raise ValueError(f"'{text}' may have a thousands separator; write it without one")
-        return float(text.replace(",", "."))
+        codes, distinct = self.cells[column].factorize()
+        values, errors = [], {}
+        for text in map(str, distinct.tolist()):
+            try:
+                _refuse_blank_or_error(text, may_be_empty)
+                values.append(convert(text))
+            except (ValueError, FileNotFoundError) as error:
+                errors[text] = f"{column} {error}" if isinstance(error, ValueError) else str(error)
+                values.append(None)
+        faulty = self.cells[column][self.cells[column].isin(errors)]
+        for line, text in zip(faulty.index, faulty, strict=True):
+            self.faults.setdefault(line, errors[text])
+        return object_array(values).take(codes)
 
-    @cached_property
-    def _marks(self) -> set[str]:
-        """Infer the decimal marks from unambiguous numbers, or else from the delimiter."""
-        cells = (cell for name in self.columns for cell in set(self.cells[name]))
-        clear = (c for c in cells if _NUMBER.fullmatch(c) and not _LIKE_THOUSANDS.fullmatch(c))
-        proven = {mark for cell in clear for mark in ".," if mark in cell}
-        return proven or {"," if self.delimiter == ";" else "."}
+    def refuse_faults(self) -> None:
+        """Raise an `InputError` that lists the first faults by their lines, if there are any."""
+        refuse_faults(self.path, self.faults, len(self.cells))
+
+    def refuse_misspelt(self, optional: Collection[str], others: Collection[str] = ()) -> None:
+        """Reject a column named almost like an optional one, since ignoring it changes the result.
+
+        `others` are columns that the user has asked for by name.
+        """
+        absent = [name for name in optional if name not in self.known]
+        for name in self.cells.columns.difference([*self.known, *others]):
+            if near := get_close_matches(name, absent, n=1, cutoff=0.8):
+                raise InputError(
+                    f"{self.path} has a column '{name}'. Call it '{near[0]}' if it is meant as "
+                    "that, and something less similar if not."
+                )
 
 
-def looks_like_number(text: str) -> bool:
-    """Return whether a cell is a number, even one that `Sheet.number` finds ambiguous."""
-    return bool(_NUMBER.fullmatch(_bare(text)))
+class TableFile:
+    """A CSV or .xlsx file that is within `scale` times the limits on size."""
 
-
-def _bare(text: str) -> str:
-    """Drop a degree sign, and thousands separators that can be nothing else."""
-    text = text.translate(_PLAIN_SIGNS).removesuffix("°").strip()
-    if (grouped := _GROUPED.fullmatch(text)) and not _LIKE_THOUSANDS.fullmatch(text):
-        return text.replace(grouped[1], "")
-    return text
-
-
-def read_sheet(path: Path, key: str, wanted: Collection[str], large: bool = False) -> Sheet:
-    """Read the table whose header has the column `key`, in any letter case.
-
-    Titles above the header, empty rows and repeated headers are skipped. Of a workbook, the
-    one sheet that has such a header is read. With `large`, the limits are `LARGE` times as high.
-    """
-    most_rows, most_bytes = (limit * (LARGE if large else 1) for limit in (MAX_ROWS, MAX_BYTES))
-    if path.suffix.lower() in _OTHER_WORKBOOKS:
-        raise InputError(
-            f"{path} is in a format that isn't read. In a spreadsheet, save it as .xlsx or as "
-            '"CSV UTF-8".'
-        )
-    try:
-        if (size := path.stat().st_size) > most_bytes:
-            raise InputError(f"{path} has {size:,} bytes, past the limit of {most_bytes:,}.")
-        if path.suffix.lower() in _WORKBOOKS:
-            (header, records), delimiter = _from_workbook(path, key, most_rows), ","
-        else:
-            header, records, delimiter = _from_csv(path, key, wanted, most_rows)
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}.") from None
-    while not header[-1]:
-        header.pop()
-    names = _folded(header)
-    columns = tuple(name for name in names if name in wanted)
-    if twice := [name for name in columns if columns.count(name) > 1]:
-        raise InputError(f"{path} has the column '{twice[0]}' twice. Remove one.")
-
-    width, keyed, lines, flat = len(names), names.index(key), [], []
-    for line, cells in records:
-        if len(cells) != width and any(cells[width:]):
-            quoting = f"Put quotes around a value that holds {delimiter!r}, or give"
-            way_out = "Give" if path.suffix.lower() in _WORKBOOKS else quoting
+    def __init__(self, path: Path, scale: float = 1) -> None:
+        self.path = path
+        self._most_rows = MAX_ROWS * scale
+        self._worksheets: dict[str, list[Row]] | None = None
+        if path.suffix.lower() in _OTHER_WORKBOOKS:
             raise InputError(
-                f"{path}, line {line}, has more cells than the header. {way_out} every column a "
-                "name."
+                f"{path} is in a format that isn't read. In a spreadsheet, save it as .xlsx or as "
+                '"CSV UTF-8".'
             )
-        if len(cells) != width:
-            cells = (cells + [""] * width)[:width]
-        if cells[keyed].casefold() != key or _folded(cells) != names:
-            lines.append(line)
-            flat += cells
-    if len(lines) > most_rows:
-        raise _too_long(path, f"{len(lines):,} rows", most_rows)
-    ignored = tuple(name for name in names if name and name not in wanted)
-    by_column = {name: flat[names.index(name) :: width] for name in names if name}
-    headings = {name: header[names.index(name)] for name in by_column}
-    return Sheet(columns, ignored, lines, by_column, delimiter, headings)
+        with _reading(path):
+            if (size := path.stat().st_size) > (most_bytes := MAX_BYTES * scale):
+                raise InputError(f"{path} has {size:,} bytes, past the limit of {most_bytes:,}.")
+            if path.suffix.lower() in _WORKBOOKS:
+                self._worksheets = read_workbook(path, self._most_rows, _HEADER_WITHIN)
+            elif (lines := _count_lines(path)) > max(_MOST_LINES, self._most_rows + _HEADER_WITHIN):
+                raise self._too_long(f"{lines:,} lines")
+
+    def read(self, needed: Sequence[str], optional: Collection[str] = ()) -> Sheet:
+        """Read the table whose header has the `needed` columns, in any letter case.
+
+        Titles above the header, empty rows and repeated headers are skipped. Of a workbook, the
+        one sheet that has such a header is read.
+        """
+        return next(self.blocks(needed, optional))
+
+    def blocks(
+        self, needed: Sequence[str], optional: Collection[str] = (), n_characters: float = math.inf
+    ) -> Iterator[Sheet]:
+        """Yield the table that `read` returns, in parts of about `n_characters`."""
+        known = (*needed, *optional)
+        source, (start, header) = self._find_header(needed, known)
+        while not header[-1]:
+            header.pop()
+        names = _folded(header)
+        if absent := [name for name in needed if name not in names]:
+            raise InputError(
+                f"{self.path} lacks the column {' and '.join(absent)}. It needs {listed(needed)}, "
+                f"and has {_shown(header)}."
+            )
+        if twice := [name for name in known if names.count(name) > 1]:
+            raise InputError(f"{self.path} has the column '{twice[0]}' twice. Remove one.")
+
+        rows = self._within_limit(self._below_header(source, start, names))
+        if not (block := _take(rows, n_characters)):
+            raise InputError(f"{self.path} has a header and no rows.")
+        while block:
+            sheet = Sheet.of_rows(self.path, header, block, known)
+            yield replace(sheet, usual_mark="," if source == ";" else ".")
+            block = _take(rows, n_characters)
+
+    def rows_without_header(self) -> Iterator[Row]:
+        """Yield the filled cells of each row, split at the delimiter that splits most lines."""
+
+        def n_split(source: str) -> int:
+            return sum(len(list(filter(None, cells))) > 1 for _, cells in self._top(source))
+
+        source = max(self._worksheets or _DELIMITERS, key=n_split)
+        for line, cells in self._within_limit(self._rows(source)):
+            yield line, list(filter(None, cells))
+
+    def _find_header(self, needed: Sequence[str], known: Collection[str]) -> tuple[str, Row]:
+        """Return the delimiter or worksheet, and the top row that has the most known columns."""
+
+        def n_known(row: Row) -> int:
+            return len({*_folded(row[1])} & {*known})
+
+        headers: dict[str, Row] = {}
+        for source in self._worksheets or _DELIMITERS:
+            if source == " " and headers:
+                break  # A title's words aren't columns.
+            if rows := [row for row in self._top(source) if needed[0] in _folded(row[1])]:
+                headers[source] = max(rows, key=n_known)
+        if not headers:
+            top = islice(self.rows_without_header(), _HEADER_WITHIN)
+            widest = max((cells for _, cells in top), key=len, default=[])
+            raise NoHeaderError(
+                f"{self.path} has no header with the column '{needed[0]}'. It needs "
+                f"{listed(needed)}, and starts with {_shown(widest)}. Rename those columns or, if "
+                "that is data, add a header."
+            )
+        if self._worksheets is None:
+            return max(headers.items(), key=lambda item: n_known(item[1]))
+        filled = [
+            title for title, row in headers.items() if self._worksheets[title][-1][0] > row[0]
+        ]
+        if len(filled) > 1:
+            raise InputError(
+                f"{self.path} has the column '{needed[0]}' on the sheets "
+                f"{', '.join(map(repr, filled))}. Put all rows on one sheet, or hide the others."
+            )
+        title = next(iter(filled or headers))
+        return title, headers[title]
+
+    def _below_header(self, source: str, start: int, names: list[str]) -> Iterator[Row]:
+        width = len(names)
+        for line, cells in self._rows(source):
+            if line <= start:
+                continue
+            if any(cells[width:]):
+                quoting = f"Put quotes around a value that holds {source!r}, or give"
+                raise InputError(
+                    f"{self.path}, line {line}, has more cells than the header. "
+                    f"{'Give' if self._worksheets else quoting} every column a name."
+                )
+            cells = cells[:width] + [""] * (width - len(cells))
+            if cells[-1].casefold() != names[-1] or _folded(cells) != names:
+                yield line, cells
+
+    def _top(self, source: str) -> Iterator[Row]:
+        """Yield the rows among which the header may be. A wrong delimiter may end them early."""
+        with suppress(_MalformedError):
+            yield from islice(self._rows(source), _HEADER_WITHIN)
+
+    def _rows(self, source: str) -> Iterator[Row]:
+        """Yield the filled rows of the worksheet with this title, or split at this delimiter."""
+        rows = self._worksheets[source] if self._worksheets else _csv_rows(self.path, source)
+        for line, cells in rows:
+            if any(stripped := [cell.strip().strip("\ufeff\u200b") for cell in cells]):
+                yield line, stripped
+
+    def _within_limit(self, rows: Iterator[Row]) -> Iterator[Row]:
+        for count, row in enumerate(rows, 1):
+            if count > self._most_rows:
+                raise self._too_long(f"{count + sum(1 for _ in rows):,} rows")
+            yield row
+
+    def _too_long(self, count: str) -> InputError:
+        return InputError(
+            f"{self.path} has {count}, past the limit of {self._most_rows:,}. List a part of the "
+            "data."
+        )
+
+
+def faulty_rows(heading: str, faults: Iterable[str], way_out: str = "") -> InputError:
+    """Build an error that lists the first few faults."""
+    shown = list(islice(faults, _LISTED + 1))
+    if len(shown) > _LISTED:
+        shown[-1] = "and more"
+    return InputError(("\n  ".join([f"{heading}:", *shown]) + f"\n{way_out}").rstrip())
 
 
 def refuse_faults(path: Path, faults: Mapping[int, str], n_rows: int) -> None:
     """Raise an `InputError` that lists the first faults by their lines, if there are any."""
     if faults:
-        first = [f"line {line}: {faults[line]}" for line in sorted(faults)[:_LISTED]]
-        more = [f"and {len(faults) - _LISTED:,} more"] if len(faults) > _LISTED else []
-        heading = f"{len(faults):,} of the {n_rows:,} rows of {path} can't be used:"
-        raise InputError("\n  ".join([heading, *first, *more]))
+        raise faulty_rows(
+            f"{len(faults):,} of the {n_rows:,} rows of {path} can't be used",
+            (f"line {line}: {fault}" for line, fault in sorted(faults.items())),
+        )
 
 
-def read_column(
-    sheet: Sheet, name: str, read: Callable[[str], T], faults: dict[int, str]
-) -> list[T]:
-    """Read each distinct cell of a column once. A `ValueError` goes to `faults`, by its line."""
-    values, errors, cells = {}, {}, sheet.cells[name]
-    for text in set(cells):
-        try:
-            values[text] = read(text)
-        except ValueError as error:
-            errors[text] = str(error)
-    if not errors:
-        return [values[text] for text in cells]
-    for line, text in zip(sheet.lines, cells, strict=True):
-        if text in errors:
-            faults.setdefault(line, errors[text])
-    return []
+def is_training(split: str) -> bool:
+    """Read a cell of a `split` column."""
+    if split.casefold() not in ("train", "test"):
+        raise ValueError(f"'{split}' is neither train nor test")
+    return split.casefold() == "train"
 
 
-def refuse_error_value(text: str) -> None:
-    """Raise a `ValueError` for a formula that has an error or no stored value."""
+def _refuse_blank_or_error(text: str, may_be_empty: bool) -> None:
+    if not text and not may_be_empty:
+        raise ValueError("is empty")
     if text == UNCALCULATED:
         raise ValueError("is a formula with no stored value; save the file from a spreadsheet")
     if text in _ERROR_VALUES:
         raise ValueError(f"is {text}, a formula's error; fix the formula")
 
 
-def refuse_misspelt(path: Path, sheet: Sheet, optional: Collection[str]) -> None:
-    """Reject a column named almost like one of these, since ignoring it would change the result."""
-    absent = [name for name in optional if name not in sheet.columns]
-    for name in sheet.ignored:
-        if near := get_close_matches(name, absent, n=1, cutoff=0.8):
-            raise InputError(
-                f"{path} has a column '{name}'. Call it '{near[0]}' if it is meant as that, and "
-                "something less similar if not."
-            )
+def _take(rows: Iterator[Row], n_characters: float) -> list[Row]:
+    taken = []
+    for row in rows:
+        taken.append(row)
+        n_characters -= len(",".join(row[1]))
+        if n_characters <= 0:
+            break
+    return taken
 
 
-def _from_workbook(path: Path, key: str, most_rows: int) -> tuple[list[str], _Records]:
-    tables = {}
-    for title, rows in read_workbook(path, most_rows, _HEADER_WITHIN).items():
-        records = [(line, _stripped(cells)) for line, cells in rows]
-        if header := _header(records, key):
-            tables[title] = header[1], list(_below(header[0], records))
-    if not tables:
-        raise _no_header(path, key)
-    filled = [title for title, (_, records) in tables.items() if records]
-    if len(filled) > 1:
-        raise InputError(
-            f"{path} has the column '{key}' on the sheets {', '.join(map(repr, filled))}. Put all "
-            "rows on one sheet, or hide the others."
-        )
-    return tables[next(iter(filled or tables))]
+def _shown(cells: Sequence[str]) -> str:
+    return listed([cell[:80] for cell in cells if cell]) or "nothing"
 
 
-def _from_csv(
-    path: Path, key: str, wanted: Collection[str], most_rows: int
-) -> tuple[list[str], _Records, str]:
-    text = read_text(path)
-    lines = text.count("\n") + (not text.endswith("\n"))
-    if lines > max(_MOST_LINES, most_rows + _HEADER_WITHIN):
-        raise _too_long(path, f"{lines:,} lines", most_rows)
-    with _as_csv(path):
-        top = text[:_HEADER_CHARACTERS]
-        found = [(*h, mark) for mark in _DELIMITERS if (h := _header(_records(top, mark), key))]
-        if not found:
-            raise _no_header(path, key)
-        start, header, delimiter = max(found, key=lambda one: len({*_folded(one[1])} & {*wanted}))
-        if lines > (most := most_rows + _HEADER_WITHIN):
-            filled = filter(any, csv.reader(io.StringIO(text), delimiter=delimiter))
-            if next(islice(filled, most, None), None):
-                raise _too_long(path, f"{lines - start:,} rows", most_rows)
-        if '"' in text:
-            _refuse_open_quotes(path, text, delimiter)
-
-    def records() -> Iterator[tuple[int, list[str]]]:
-        with _as_csv(path):
-            yield from _below(start, _records(text, delimiter))
-
-    return header, records(), delimiter
-
-
-@contextmanager
-def _as_csv(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except csv.Error as error:
-        raise InputError(f"{path} can't be read as CSV: {error}. {_SAVE_AS}") from None
-
-
-def _too_long(path: Path, count: str, limit: int) -> InputError:
-    return InputError(f"{path} has {count}, past the limit of {limit:,}. List a part of the data.")
-
-
-def _no_header(path: Path, key: str) -> InputError:
-    return InputError(f"{path} has no header with the column '{key}'. Add one on top.")
-
-
-def read_text(path: Path) -> str:
-    """Read a UTF-8 file, or raise an `InputError` that says how to save it."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} isn't UTF-8 text. {_SAVE_AS}") from None
-    if "\0" in text:
-        raise InputError(f"{path} isn't UTF-8 text. {_SAVE_AS}")
-    return text
-
-
-def _header(records: Iterable[tuple[int, list[str]]], key: str) -> tuple[int, list[str]] | None:
-    for line, cells in islice(records, _HEADER_WITHIN):
-        if key in _folded(cells):
-            return line, cells
-    return None
-
-
-def _folded(cells: list[str]) -> list[str]:
+def _folded(cells: Sequence[str]) -> list[str]:
     return [cell.casefold() for cell in cells]
 
 
-def _below(start: int, records: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
-    return ((line, cells) for line, cells in records if line > start and any(cells))
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path} can't be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path} isn't UTF-8 text. {_SAVE_AS}") from None
 
 
-def _stripped(cells: list[str]) -> list[str]:
-    return [cell.strip().strip("\ufeff\u200b") for cell in cells]
+def _count_lines(path: Path) -> int:
+    """Count a file's lines in little memory, and refuse a file that isn't lines of text."""
+    count = 0
+    with path.open(encoding="utf-8") as file:
+        for block in iter(partial(file.read, _LONGEST_LINE), ""):
+            if "\0" in block:
+                raise UnicodeError
+            if len(block) == _LONGEST_LINE and "\n" not in block:
+                raise InputError(
+                    f"{path}, line {count + 1}, has over {_LONGEST_LINE:,} characters, so the file "
+                    "isn't a table. End each row with a line break."
+                )
+            count += block.count("\n")
+    return count
 
 
-def _refuse_open_quotes(path: Path, text: str, delimiter: str) -> None:
-    """Read a record of several lines strictly, since a stray quote would swallow the next rows."""
-    lines = text.rstrip().split("\n")
-    ends = (line for line, _ in _records("\n".join(lines), delimiter))
-    for start, end in pairwise(chain([0], ends)):
+def _csv_rows(path: Path, delimiter: str) -> Iterator[Row]:
+    split = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    start, row_lines = 1, list[str]()
+
+    def recorded(lines: Iterable[str]) -> Iterator[str]:
+        for line in lines:
+            row_lines.append(line)
+            yield line
+
+    with _reading(path), path.open(encoding="utf-8-sig") as file:
         try:
-            if end - start > 1:
-                list(_records("\n".join(lines[start:end]), delimiter, strict=True))
-        except csv.Error:
-            raise InputError(
-                f"{path}, line {start + 1}, leaves a quote open. Close it, or remove it."
-            ) from None
-
-
-def _records(text: str, delimiter: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    file = io.StringIO(text)
-    reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    for cells in reader:
-        yield reader.line_num, _stripped(cells)
+            for cells in split(recorded(file)):
+                if len(row_lines) > 1:
+                    # Only a strict reading tells a cell of several lines from a stray quote.
+                    list(split(row_lines, strict=True))
+                yield start, cells
+                start += len(row_lines)
+                row_lines.clear()
+        except csv.Error as error:
+            fault = f"can't be read as CSV: {error}. {_SAVE_AS}"
+            if len(row_lines) > 1:
+                fault = "leaves a quote open. Close it, or remove it."
+            raise _MalformedError(f"{path}, line {start}, {fault}") from None

@@ -24,7 +24,7 @@ _LAST_ROW = 1_048_576
 _NO_STORED_VALUE = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>')
 
 
-def read_workbook(path: Path, most_rows: int, titles: int) -> dict[str, Records]:
+def read_workbook(path: Path, most_rows: float, titles: int) -> dict[str, Records]:
     """Read the visible sheets of an .xlsx file, by title.
 
     Formulas give their stored values. A workbook that expands hugely, or has a sheet of more than
@@ -49,7 +49,7 @@ def read_workbook(path: Path, most_rows: int, titles: int) -> dict[str, Records]
     return {title: sorted(rows.items()) for title, rows in sheets.items()}
 
 
-def _inspect(path: Path, most_rows: int, titles: int) -> bool:
+def _inspect(path: Path, most_rows: float, titles: int) -> bool:
     """Refuse a workbook that is too large, and return whether any formula lacks a stored value."""
     with ZipFile(path) as archive:
         size, expanded = path.stat().st_size, sum(part.file_size for part in archive.infolist())

@@ -23,6 +23,7 @@ from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.runner import RowPlan
 from facebench.pipeline.variants import with_pins
 from facebench.registry import Registry
+from facebench.results.inversion import notes_on_inversion
 from facebench.results.run import Options, Run
 
 
@@ -99,7 +100,7 @@ def assemble(
         picture_folder=str(folder.absolute()) if (folder := experiment.picture_folder) else None,
         citations=tuple(dict.fromkeys(citation for part in parts for citation in part.citations)),
     )
-    return degradations.added_to(run)
+    return degradations.added_to(replace(run, notes=(*run.notes, *notes_on_inversion(run))))
 
 
 def _notes_on_data(loaded: Sequence[LoadedProtocol]) -> list[str]:

@@ -20,12 +20,12 @@ from facebench.base.samples import Samples, Split
 from facebench.datasets.imported_files import (
     EmbeddingFile,
     ScoreFile,
-    faulty_rows,
     pair_keys,
     read_embeddings,
     read_scores,
 )
 from facebench.datasets.path_matching import match_paths
+from facebench.datasets.spreadsheets import faulty_rows
 from facebench.errors import InputError
 from facebench.registry import Registry, role_of
 from facebench.results.run import Options
@@ -118,7 +118,8 @@ class ImportedFiles:
             "its scores are too high."
         )
         samples = replace(samples, embeddings=embeddings)
-        return replace(experiment, samples=samples, notes=(*experiment.notes, note))
+        columns = [text for file in self.embeddings.values() for text in file.notes]
+        return replace(experiment, samples=samples, notes=(*experiment.notes, *columns, note))
 
 
 def _named(base: type[P], name: str, **attributes: object) -> type[P]:
@@ -178,7 +179,8 @@ def _check_scores(
             f"The scores in {table.file} run the wrong way, as distances do (AUC {auc:.2f}). The "
             f"median impostor pair has {np.median(impostor):.4g}, and these genuine pairs have",
             (f"{names[pairs.left[i]]} and {names[pairs.right[i]]}: {scores[i]:.4g}" for i in worst),
-            "Negate them, so that a higher score means more alike.",
+            "Negate them, so that a higher score means more alike. If it does already, the labels "
+            "of the pairs are inverted.",
         )
 
 

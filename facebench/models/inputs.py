@@ -16,7 +16,7 @@ from facebench.datasets.arrays import as_picture
 from facebench.datasets.clips import read_frames
 from facebench.datasets.cropping.cropper import NO_FACE, Aligners, Crop, FaceCropper
 from facebench.datasets.listing import entries, is_entered, is_hidden, is_picture
-from facebench.datasets.picture_lists import MANIFEST_SUFFIXES, read_picture_list
+from facebench.datasets.manifests import MANIFEST_SUFFIXES, read_picture_list
 from facebench.datasets.videos import VIDEO_SUFFIXES
 from facebench.errors import InputError, PluginError
 from facebench.models.store import ModelContents

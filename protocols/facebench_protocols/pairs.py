@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from facebench import Experiment, InputError, Protocol, Table
+from facebench import Experiment, InputError, Protocol, Setting, Table
 from facebench.base import Array, Kind, Request, digest_of, listed, log, object_array
 from facebench.datasets import PairList, PictureError, decode_picture, plain_name, read_pair_list
 from facebench.tasks import Verification
@@ -17,7 +17,13 @@ from facebench_protocols.own.faces import crop_inventory, cropping_findings, ref
 from facebench_protocols.own.folders import picture_folder
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.packs import read_pack
-from facebench_protocols.own.pair_folds import draw_folds, fitting_setting, fold_setting, identities
+from facebench_protocols.own.pair_folds import (
+    draw_folds,
+    fitting_setting,
+    fold_setting,
+    given_setting,
+    identities,
+)
 from facebench_protocols.own.protocol import experiment_of, no_pictures, samples_of
 from facebench_protocols.own.tables import own_tables
 
@@ -27,9 +33,9 @@ _PACK_FOLDS = 10
 class PairsFile(Protocol):
     """Verification on your own list of pairs, or on an InsightFace pack.
 
-    Give the file as --data: a list in LFW's format, a CSV or .xlsx file with the columns left,
-    right, same and optionally fold, or a .bin pack. Without folds, up to ten are drawn with no
-    person in two.
+    Give the file as --data: a CSV or .xlsx file with the columns left, right, same and optionally
+    fold or split (train or test), a list in the layout of LFW or CPLFW, or a .bin pack. Without
+    folds or a split, up to ten folds are drawn with no person in two.
 
     Parameters
     ----------
@@ -80,15 +86,7 @@ class PairsFile(Protocol):
             listing = read_pair_list(file, folder if request.needs_pictures else None)
             items = object_array(list(listing.paths))
         refuse_too_many(source, len(listing.names), request.needs_pictures)
-        folds, findings = listing.folds, dict[str, Sequence[str]]()
-        if request.for_fitting:
-            setting = fitting_setting(listing)
-        else:
-            if folds is not None and request.splits is not None:
-                log.info("The given folds are set aside, since --splits draws new ones.")
-            if folds is None or request.splits is not None:
-                folds = draw_folds(source, listing, request.splits, request.seed)
-            setting, findings = fold_setting(source, listing, folds)
+        setting, findings = _setting_of(source, listing, request)
 
         people = identities(listing)
         inventory = Inventory(
@@ -106,6 +104,8 @@ class PairsFile(Protocol):
             inventory, cropped, samples, (setting,), findings, self.contact_sheet
         )
         identity = digest_of(experiment.fingerprint, listing.pairs, listing.folds)
+        if listing.training is not None:
+            identity = digest_of(identity, listing.training)
         return replace(experiment, fingerprint=identity, picture_folder=folder)
 
     def _folder(self, file: Path, request: Request) -> Path | None:
@@ -115,6 +115,25 @@ class PairsFile(Protocol):
         if self.pictures is not None:
             raise InputError(f"{file} holds its own pictures, so protocol.pictures doesn't apply.")
         return None
+
+
+def _setting_of(
+    source: str, listing: PairList, request: Request
+) -> tuple[Setting, dict[str, Sequence[str]]]:
+    """Return all pairs for fitting, or the list's split, or its folds, or else drawn folds."""
+    if request.for_fitting:
+        if listing.training is not None:
+            log.info("The given split is set aside, since a model learns from all pairs.")
+        return fitting_setting(listing), dict(listing.findings)
+    if request.splits is None and listing.training is not None:
+        if listing.folds is not None:
+            log.info("The given folds are set aside, since the list has a split too.")
+        return given_setting(source, listing, listing.training)
+    if request.splits is None and listing.folds is not None:
+        return fold_setting(source, listing, listing.folds)
+    if listing.folds is not None or listing.training is not None:
+        log.info("The list's own folds or split are set aside, since --splits draws new folds.")
+    return fold_setting(source, listing, draw_folds(source, listing, request.splits, request.seed))
 
 
 def _unpacked(file: Path, needs_pictures: bool) -> tuple[PairList, Array]:

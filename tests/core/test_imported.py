@@ -3,16 +3,20 @@
 import itertools
 import json
 import shutil
+import tracemalloc
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import facebench
 from facebench import InputError
+from facebench.datasets import read_manifest, read_pair_list
 from facebench.datasets.imported_files import read_embeddings, read_scores
 from facebench.datasets.path_matching import match_paths, plain_path
 from facebench.results.merging import merge
@@ -173,7 +177,7 @@ def test_tables_of_vectors(tmp_path, text):
 @pytest.mark.parametrize(
     ("reader", "text", "cause"),
     [
-        (read_embeddings, "path,0,1\na,1,2\nb,1\n", "line 3 .*length"),
+        (read_embeddings, "path,0,1\na,1,2\nb,1\n", "line 3: .*length"),
         (read_embeddings, "path,0,1\na,1,2\nb,1,nan\n", "NaN"),
         (read_scores, "left,right,score\na,b,inf\n", "line 2"),
         (read_scores, "left,right,score\na,b,1\nb,a,2\n", "lines 2 and 3"),
@@ -223,10 +227,108 @@ def test_probabilities_near_one_keep_their_order(compare):
     assert values[1] == pytest.approx(values[0], abs=1e-3)
 
 
-def test_a_column_of_ages_doesnt_join_the_vectors(tmp_path):
-    (tmp_path / "e.csv").write_text("path,age,f0,f1\na.jpg,30,0.1,0.2\n")
-    with pytest.raises(InputError, match="numbers under age"):
-        read_embeddings(tmp_path / "e.csv")
+SERIES = pd.DataFrame(VECTORS).add_prefix("f")
+NUMBERS = np.random.default_rng(1).integers(20, 400, (48, 10))
+BOX = pd.DataFrame(NUMBERS[:, :4], columns=["x1", "y1", "x2", "y2"])
+CONFIDENCE = pd.DataFrame({"face_confidence": NUMBERS[:, 0] / 400})
+
+
+def in_cells(name, cells):
+    return pd.DataFrame({name: list(cells)})
+
+
+def write_embeddings(file, *tables, **options):
+    pd.concat([in_cells("path", NAMES), *tables], axis=1).to_csv(file, **options)
+    return file
+
+
+@pytest.mark.parametrize(
+    "vectors",
+    [
+        SERIES,
+        pd.DataFrame(VECTORS),
+        in_cells("embedding", VECTORS.tolist()),
+        in_cells("embedding", VECTORS),
+        in_cells("arcface", map(repr, VECTORS.astype(np.float32))),
+        in_cells("arcface", map(list, VECTORS)),
+        in_cells("arcface", VECTORS[:, None].tolist()),
+        in_cells("arcface", (" ".join(map(str, row)).replace(".", ",") for row in VECTORS)),
+    ],
+)
+@pytest.mark.parametrize(
+    "others",
+    [
+        BOX,
+        BOX.set_axis(["x", "y", "w", "h"], axis=1),
+        CONFIDENCE.assign(age=30, model="ArcFace"),
+        pd.DataFrame(NUMBERS).add_prefix("landmark_"),
+        in_cells("bbox", NUMBERS[:, :4].tolist()).assign(kps=list(NUMBERS.reshape(48, 5, 2))),
+        in_cells("Unnamed: 0", range(48)),
+    ],
+)
+def test_no_other_number_joins_the_vectors(tmp_path, vectors, others):
+    read = read_embeddings(write_embeddings(tmp_path / "e.csv", vectors, others))
+    assert read.vectors == pytest.approx(VECTORS, abs=1e-6)
+
+
+def test_the_run_says_which_columns_it_read(compare):
+    write_embeddings("e.csv", SERIES, BOX, sep=";", decimal=",")
+    table, arrays = (compare(embeddings=f"e={file}") for file in ("e.csv", "e.npz"))
+    assert table.frame.value.tolist() == pytest.approx(arrays.frame.value.tolist(), nan_ok=True)
+    assert "f0 to f7. Not part of them: x1, y1, x2, y2." in " ".join(table.run.notes)
+
+
+@pytest.mark.parametrize(
+    ("tables", "cause"),
+    [
+        ([SERIES, SERIES.add_prefix("other_")], "could be in f0 to f7 or in other_f0 to other_f7"),
+        ([SERIES, in_cells("second", VECTORS.tolist())], "could be in second or in f0 to f7"),
+        ([SERIES.set_axis([*"abcdef", "r1", "r2"], axis=1)], "in r1, r2 or in a, b, c, d, e, f"),
+        ([SERIES.set_axis([*"abcdefgh"], axis=1), BOX], "numbers under a, b, .* x1, y1 and 2 more"),
+        ([pd.DataFrame(VECTORS).add_prefix("x"), BOX[["x1", "x2"]]], "repeats a column name: x1, x2"),
+        ([in_cells("embedding", ["q83vEjRW"] * 48), CONFIDENCE], "under face_confidence, but no"),
+        ([in_cells("embedding", np.tile(VECTORS, 200)), CONFIDENCE], r"cut short with '\.\.\.'"),
+        ([in_cells("embedding", VECTORS.reshape(48, 2, 4).tolist())], "several vectors"),
+        ([in_cells("embedding", [[1, 2], *VECTORS[1:]])], "line 2: embedding has the length 2"),
+        ([in_cells("embedding", [[1, 2, np.nan]] * 48)], "line 2: embedding 'nan' is no number"),
+    ],
+)
+def test_unclear_vectors_are_refused_with_their_columns(tmp_path, tables, cause):
+    with pytest.raises(InputError, match=cause):
+        read_embeddings(write_embeddings(tmp_path / "e.csv", *tables))
+
+
+@pytest.mark.parametrize("cell", [None, "None", [], [np.nan] * 8])
+def test_a_cell_without_a_vector_is_a_failure_to_acquire(tmp_path, cell):
+    file = write_embeddings(tmp_path / "e.csv", in_cells("embedding", [cell, *VECTORS[1:]]))
+    assert read_embeddings(file).vectors == pytest.approx(np.r_[[[0] * 8], VECTORS[1:]], abs=1e-6)
+
+
+def test_a_table_is_read_in_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr("facebench.datasets.imported_files._BLOCK_CHARACTERS", 1000)
+    file = write_embeddings(tmp_path / "e.csv", SERIES)
+    assert read_embeddings(file).vectors == pytest.approx(VECTORS, abs=1e-6)
+    file.write_text(file.read_text() + "48,last.jpg,inf")
+    with pytest.raises(InputError, match=r"1 of the 49 rows.*\s+line 50: f0 'inf'.*last.jpg"):
+        read_embeddings(file)
+
+
+@pytest.mark.parametrize("start", ["", "path,left,right,same,score\n"])
+@pytest.mark.parametrize(
+    "reader", [read_embeddings, read_scores, read_manifest, partial(read_pair_list, pictures=None)]
+)
+def test_a_file_without_line_breaks_is_refused_in_less_memory_than_its_size(
+    tmp_path, reader, start
+):
+    (tmp_path / "e.csv").write_text(start + "0.125," * 7_000_000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match="End each row with a line break"):
+            reader(tmp_path / "e.csv")
+        assert tracemalloc.get_traced_memory()[1] < 30_000_000
+    finally:
+        tracemalloc.stop()
+        (tmp_path / "e.csv").unlink()
 
 
 @pytest.mark.parametrize("row", ["b,,", "b", "b,nan,NaN", "b,0,0"])

@@ -81,6 +81,16 @@ LISTED = [(name(a), name(b), a[0] == b[0]) for a, b in PAIRS]
 FOLDS = [LISTED[start : start + 4] for start in range(0, len(LISTED), 4)]
 
 
+def in_layout(form):
+    """Format each pair's paths, its label, and the label as CALFW writes it."""
+    rows = enumerate(LISTED)
+    return "".join(form.format(a, b, int(s), s * (1 + row // 4)) + "\n" for row, (a, b, s) in rows)
+
+
+def with_split(side):
+    return csv_text(fold=side).replace("fold", "split")
+
+
 @pytest.mark.parametrize(
     ("file", "text"),
     [
@@ -117,12 +127,88 @@ def test_a_workbook_with_its_pictures_elsewhere(root, tmp_path):
         (csv_text(fold=lambda row: row // 2), "Fold 1 of the 20 .* no impostor"),
         (lfw_text("10\t3"), "promises 60 pairs, and 40 follow"),
         (lfw_text().replace("P_0\t1\t2", "P_0\t1"), "line 2: 'P_0 1' is neither"),
-        ("left,right,same\n", "lists no pair"),
+        ("left,right,same\n", "has a header and no rows"),
+        (
+            csv_text().replace("left,right,same,fold", "file_x,file_y,Decision,fold"),
+            "needs left, right, same, and starts with file_x, file_y, Decision",
+        ),
+        ("image1 image2 same\n" + in_layout("{0} {1} {2}"), "starts with image1, image2, same"),
+        (in_layout("{0} {1} {2}") + "a.jpg b.jpg", "line 41: 'a.jpg b.jpg' isn't LEFT RIGHT SAME"),
+        (in_layout("{0} 1\n{1} {2}"), "line 5: .* with the same label on both"),
+        (in_layout("{0} {2}\n{1} {2}") + "a.jpg 1", "line 81: 'a.jpg 1' isn't two lines"),
+        (csv_text(("1", "0")), "seem to be inverted"),
+        (csv_text() + "\n{1},./{0},0,1".format(*LISTED[0]), "lines 2 and 42: .* and as two"),
+        (csv_text() + "\n{0},{0},0,1".format(*LISTED[0]), "line 42: .* an impostor of itself"),
+        (with_split(lambda row: "val"), "line 2: split 'val' is neither train nor test"),
+        (with_split(lambda row: "test"), "no pair whose split is train"),
+        (with_split(lambda row: "test" if row < 2 else "train"), "test split .* no impostor"),
+        (with_split(lambda row: "test").replace("split", "splits"), "Call it 'split'"),
     ],
 )
 def test_a_faulty_list_is_named(root, text, message):
     with pytest.raises(InputError, match=message):
         load(root, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        in_layout("{0} {1} {2}"),
+        in_layout("{0}   {1}  {2} "),
+        in_layout("{0},{1},{2}"),
+        in_layout("{2} {0} {1}"),
+        "left right same\n" + in_layout("{0} {1} {2}"),
+        in_layout("{0} {2}\n{1} {2}"),
+        in_layout("{0} {3}\r\n{1} {3}"),
+    ],
+    ids=range(7),
+)
+def test_the_layouts_of_public_lists_give_their_pairs(root, text):
+    assert sorted(pairs_tested(load(root, text, "pairs.txt"))) == sorted(FOLDS)
+
+
+def test_a_split_column_is_honoured_unless_folds_are_asked_for(root):
+    text = with_split(lambda row: "Test" if row < 12 else "train")
+    experiment = load(root, text)
+    assert pairs_tested(experiment) == [LISTED[:12]]
+    assert len(experiment.settings[0].splits[0].train_pairs) == 28
+    assert not experiment.settings[0].overlap
+    assert len(pairs_tested(load(root, text, splits=5))) == 5
+    results = facebench.compare(
+        PairsFile(crop="none"), "pixels+cosine", data=root / "list.csv", jobs=1
+    )
+    assert len(results.run.rows[0].outcomes[0].pairs) == 12
+
+
+def test_a_split_whose_sides_share_pictures_is_reported(root):
+    experiment = load(root, with_split(lambda row: ("train", "test")[row % 2]))
+    assert "Pictures in both training and test pairs" in experiment.notes[-2]
+
+
+def test_a_pair_of_a_picture_with_itself_is_left_out_and_reported(root):
+    experiment = load(root, csv_text() + "\n{0},./{0},1,1".format(*LISTED[0]))
+    assert pairs_tested(experiment) == FOLDS
+    assert "line 42" in experiment.facts["Pairs of a picture with itself, left out"]
+
+
+def test_an_impostor_pair_that_genuine_pairs_link_is_reported(tmp_path):
+    text = csv_text() + "\na.jpg,b.jpg,1,1\nb.jpg,c.jpg,1,1\na.jpg,c.jpg,0,1"
+    facts = load(tmp_path, text, needs_pictures=False).facts
+    assert facts["Impostor pairs that a chain of genuine pairs contradicts"] == "a.jpg and c.jpg"
+
+
+@pytest.mark.parametrize("answers", [("0", "1"), ("1", "0")])
+def test_inverted_labels_are_reported_where_no_folder_shows_them(tmp_path, answers):
+    random = np.random.default_rng(0)
+    pairs = [((a, 1), (a + a % 2 * 1000, 2)) for a in range(200)]
+    write(tmp_path / "list.csv", csv_text(answers, pairs, fold=lambda row: 1).replace("/", "-"))
+    pictures = [picture for pair in pairs for picture in pair]
+    people = random.normal(size=(1200, 16))[[person for person, _ in pictures]]
+    paths = [name(picture).replace("/", "-") for picture in pictures]
+    np.savez(tmp_path / "e.npz", paths=paths, vectors=people + random.normal(size=people.shape))
+    options = {"data": tmp_path / "list.csv", "embeddings": {"e": tmp_path / "e.npz"}, "jobs": 1}
+    notes = " ".join(facebench.compare("pairs", "e", **options).run.notes)
+    assert ("probably inverted" in notes) == (answers[0] == "1")
 
 
 def test_view_1_gets_folds_that_lose_no_pair(root):

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from facebench._progress import log
 from facebench.base.protocol import Protocol, Request
 from facebench.datasets.decoding import decode_picture
-from facebench.datasets.picture_lists import MANIFEST_SUFFIXES
+from facebench.datasets.manifests import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
 from facebench.models.video.chains import read_finder

@@ -7,7 +7,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from facebench import InputError, Setting, Split
-from facebench.base import Array, IntArray, Pairs, TextArray
+from facebench.base import Array, BoolArray, IntArray, Pairs, TextArray
 from facebench.datasets import PairList, refuse_one_kind
 
 LEFT_OUT = -1
@@ -77,17 +77,8 @@ def fold_setting(
         refuse_one_kind(f"Fold {fold + 1} of the {count} of {source}", test)
         splits.append(Split(_rows(train), _rows(test), train_pairs=train, test_pairs=test))
         groups[splits[-1].test] = fold
-    lost = pairs.take(folds == LEFT_OUT)
-    findings: dict[str, Sequence[str]] = {
-        "Impostor pairs left out, to keep each person in one fold": [
-            f"{a} and {b}" for a, b in listing.names[np.c_[lost.left, lost.right]].tolist()
-        ],
-        "Pictures in several folds, so the scores may be too good": _shared(listing.names, splits),
-    }
-    if listing.people is not None:
-        shared = _shared(listing.people, splits)
-        findings["People in several folds, so the scores may be too good"] = shared
-    overlaps = bool(_shared(identities(listing), splits))
+    parts = [split.test for split in splits]
+    overlaps = bool(_shared(identities(listing), parts))
     setting = Setting(
         "folds",
         tuple(splits),
@@ -95,7 +86,30 @@ def fold_setting(
         groups=groups if count >= _FEWEST_FOR_GROUPS and not overlaps else None,
         overlap="The list's folds share pictures or people." if overlaps else "",
     )
-    return setting, {text: names for text, names in findings.items() if names}
+    findings = _findings(listing, parts, "in several folds")
+    if left_out := _named(listing, folds == LEFT_OUT):
+        findings = {"Impostor pairs left out, to keep each person in one fold": left_out} | findings
+    return setting, findings
+
+
+def given_setting(
+    source: str, listing: PairList, training: BoolArray
+) -> tuple[Setting, dict[str, Sequence[str]]]:
+    """Train and test as the list's split says. Also return what the two sides share."""
+    train, test = listing.pairs.take(training), listing.pairs.take(~training)
+    for side, pairs in (("train", train), ("test", test)):
+        if not len(pairs):
+            raise InputError(
+                f"{source} has no pair whose split is {side}. Add some, or remove that column to "
+                "have folds drawn."
+            )
+        refuse_one_kind(f"The {side} split of {source}", pairs)
+    split = Split(_rows(train), _rows(test), train_pairs=train, test_pairs=test)
+    parts = [split.train, split.test]
+    overlaps = bool(_shared(identities(listing), parts))
+    overlap = "The list's two sides share pictures or people." if overlaps else ""
+    findings = _findings(listing, parts, "in both training and test pairs")
+    return Setting("given", (split,), overlap=overlap), findings
 
 
 def fitting_setting(listing: PairList) -> Setting:
@@ -120,10 +134,29 @@ def _rows(pairs: Pairs) -> IntArray:
     return np.union1d(pairs.left, pairs.right)
 
 
-def _shared(keys: Array, splits: Sequence[Split]) -> list[str]:
+def _findings(listing: PairList, parts: Sequence[IntArray], where: str) -> dict[str, Sequence[str]]:
+    """Return what the user should know of a list whose pictures are divided into these parts."""
+    pairs, people = listing.pairs, identities(listing)
+    linked = (people[pairs.left] == people[pairs.right]) & ~pairs.same
+    shared_people = [] if listing.people is None else _shared(listing.people, parts)
+    findings = {
+        **listing.findings,
+        "Impostor pairs that a chain of genuine pairs contradicts": _named(listing, linked),
+        f"Pictures {where}, so the scores may be too good": _shared(listing.names, parts),
+        f"People {where}, so the scores may be too good": shared_people,
+    }
+    return {text: names for text, names in findings.items() if names}
+
+
+def _named(listing: PairList, rows: BoolArray) -> Sequence[str]:
+    pairs = listing.pairs.take(rows)
+    return [f"{a} and {b}" for a, b in listing.names[np.c_[pairs.left, pairs.right]].tolist()]
+
+
+def _shared(keys: Array, parts: Sequence[IntArray]) -> list[str]:
     names, codes = np.unique(keys, return_inverse=True)
-    n_folds = np.bincount(np.concatenate([np.unique(codes[split.test]) for split in splits]))
-    return list(names[np.flatnonzero(n_folds > 1)].tolist())
+    n_parts = np.bincount(np.concatenate([np.unique(codes[rows]) for rows in parts]))
+    return list(names[np.flatnonzero(n_parts > 1)].tolist())
 
 
 def _whole_people(pairs: Pairs, n_folds: int) -> IntArray:

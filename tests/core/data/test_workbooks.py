@@ -131,6 +131,4 @@ def test_too_many_rows_are_refused_with_the_numbers(file, monkeypatch, count, sa
 
 def test_a_sheet_keeps_the_text_of_every_named_column(file):
     for each in (file.with_suffix(".csv"), save(file, [HEADER, *ROWS])):
-        sheet = spreadsheets.read_sheet(each, "path", ["path"])
-        assert sheet.columns == ("path",)
-        assert [row["note"] for row in sheet.rows.values()] == ["dark", ""]
+        assert read_manifest(each).columns["Note"].text.tolist() == ["dark", ""]
