@@ -51,13 +51,14 @@ def test_facenet_tells_people_apart(weights, facenet, portraits, cut):
     ("preset", "side", "expected"),
     [
         ("arcface", 112, (1, -1, -0.6)),
-        ("arcface-mxnet", 112, (255, 0, 51)),
-        ("sface", 112, (255, 0, 51)),
+        ("arcface-mxnet", 112, (255 / 128, 0, 51 / 128)),
+        ("sface", 112, (255 / 128, 0, 51 / 128)),
         ("facenet", 160, (127.5 / 128, -127.5 / 128, -76.5 / 128)),
     ],
 )
 def test_a_preset_gives_the_view_and_the_levels(weights, tmp_path, preset, side, expected):
-    path = write_model(tmp_path / "model.onnx", ("n", 3, "h", "w"))
+    factor = 1 / 128 if preset in ("arcface-mxnet", "sface") else 1
+    path = write_model(tmp_path / "model.onnx", ("n", 3, "h", "w"), factor)
     part = Onnx(path, preset=preset, normalise=False)
     assert part.view == View(side, colour=True, template="arcface")
     levels = part.transform(np.full((1, side, side, 3), (255, 0, 51), np.uint8))
@@ -65,19 +66,55 @@ def test_a_preset_gives_the_view_and_the_levels(weights, tmp_path, preset, side,
     assert part.set_params(template="unaligned").view == View(side, colour=True)
 
 
-def test_a_graph_that_scales_its_input_isnt_scaled_twice(tmp_path):
-    model = onnx.parser.parse_model("""
+def write_graph(path, nodes, outputs="float[n, 3, 112, 112] y", more_inputs=""):
+    model = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 17]>
-        mxnet (float[n, 3, 112, 112] data) => (float[n, 3, 112, 112] y)
-        <float[1] mean = {127.5}, float[1] scale = {0.0078125}> {
-            same = Identity(data)
-            centred = Sub(same, mean)
-            y = Mul(centred, scale)
-        }""")
-    onnx.save(model, path := tmp_path / "model.onnx")
-    with pytest.raises(ParameterError, match=r"twice\. Use the preset arcface-mxnet"):
-        Onnx(path, preset="arcface", template="unaligned").check()
-    Onnx(path, preset="arcface-mxnet", template="unaligned").check()
+        model (float[n, 3, 112, 112] data {more_inputs}) => ({outputs})
+        <float[1] mid = {{127.5}}, float[1] small = {{0.0078125}}, float[1] half = {{0.5}},
+         float[3] ones = {{1, 1, 1}}, float[3] means = {{140, 110, 95}}> {{ {nodes} }}""")
+    onnx.save(model, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("nodes", "scales"),
+    [
+        ("same = Identity(data) centred = Sub(same, mid) y = Mul(centred, small)", True),
+        ("scaled = Div(data, mid) y = Sub(scaled, half)", True),
+        ("y = Mul(small, data)", True),
+        ("y = BatchNormalization(data, ones, ones, means, means)", True),
+        ("y = BatchNormalization(data, ones, ones, ones, ones)", False),
+        ("y = Sub(data, half)", False),
+        ("positive = Relu(data) y = Mul(positive, small)", False),
+    ],
+)
+def test_the_input_is_scaled_exactly_once(tmp_path, nodes, scales):
+    part = Onnx(write_graph(tmp_path / "model.onnx", nodes), template="unaligned")
+    right, wrong = ("arcface-mxnet", "arcface") if scales else ("arcface", "arcface-mxnet")
+    part.set_params(preset=right).check()
+    with pytest.raises(ParameterError, match=f"Use the preset {right}[ ,]"):
+        part.set_params(preset=wrong).check()
+    part.set_params(mean=0, std=1).check()
+
+
+@pytest.mark.parametrize("declared", ["n, 1", "n, unknown"])
+def test_one_number_for_each_face_is_no_embedding(tmp_path, declared):
+    nodes = "y = Flatten(data) norm = ReduceL2<axes = [1]>(y)"
+    path = write_graph(tmp_path / "model.onnx", nodes, f"float[{declared}] norm, float[n, d] y")
+    white = np.full((2, 112, 112, 3), 255, np.uint8)
+    with pytest.raises(ParameterError, match=r"'norm' is one number.*onnx\.output.*has: norm, y"):
+        Onnx(path, **LEVELS).transform(white)
+    assert Onnx(path, output="y", **LEVELS).transform(white).shape == (2, 3 * 112 * 112)
+    norms = Onnx(path, output="norm", normalise=False, **LEVELS).transform(white)
+    np.testing.assert_allclose(norms, np.full((2, 1), 112 * 3**0.5), rtol=1e-5)
+
+
+def test_weights_that_are_listed_as_inputs_draw_no_warning(tmp_path, capfd):
+    path = write_graph(tmp_path / "sface.onnx", "y = Sub(data, mid)", more_inputs=", float[1] mid")
+    onnxruntime.InferenceSession(path)
+    assert "appears in graph inputs" in capfd.readouterr().err
+    Onnx(path, preset="sface", template="unaligned").transform(np.zeros((1, 9, 9), np.uint8))
+    assert not capfd.readouterr().err
 
 
 @pytest.mark.parametrize("batch", ["n", 1, 4])

@@ -1,7 +1,8 @@
 """Reading an ONNX file: the files that it draws on, and the input that it declares."""
 
 import functools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 from facebench import ParameterError
 from facebench_deep.weights import stamp
 
+_LARGE_LEVEL = 64
+"""Levels of 0 to 255 are shifted or divided by more than this, and those of −1 to 1 by far less."""
+
 
 @dataclass(frozen=True)
 class Signature:
@@ -19,13 +23,14 @@ class Signature:
     input: str
     shape: tuple[int | None, ...]
     dtype: np.dtype[Any]
-    outputs: tuple[str, ...]
+    outputs: dict[str, int | None]
+    """How many numbers each output has for one picture."""
 
     files: tuple[Path, ...]
     """The model's own, then those of its external data."""
 
-    centres_input: bool
-    """Whether it starts by subtracting a level near the middle of 0 to 255."""
+    scales_input: bool
+    """Whether it starts by centring or scaling levels of 0 to 255."""
 
 
 def read_signature(path: Path) -> Signature:
@@ -33,10 +38,14 @@ def read_signature(path: Path) -> Signature:
     if not path.is_file():
         raise ParameterError(f"There is no file {path}. Set onnx.path to an ONNX model.")
     signature = _read(path, stamp(path))
-    for file in signature.files:
+    _require_files(path, signature.files)
+    return signature
+
+
+def _require_files(path: Path, files: Sequence[Path]) -> None:
+    for file in files:
         if not file.is_file():
             raise ParameterError(f"{path} keeps weights in {file}, which is missing. Copy it too.")
-    return signature
 
 
 @functools.lru_cache(maxsize=16)
@@ -60,29 +69,51 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Signature:
     for file in external:
         if ".." in file.parts[len(path.parent.parts) :] or not file.is_relative_to(path.parent):
             raise ParameterError(f"{path} names {file}, outside its folder. Export it again.")
+    _require_files(path, external)
+    shape = _shape(tensor)
     return Signature(
         input=inputs[0].name,
-        shape=tuple(axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim),
+        shape=shape,
         dtype=onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type),
-        outputs=tuple(each.name for each in model.graph.output),
+        outputs={
+            output.name: _size_for_one_picture(output.type.tensor_type, shape[0])
+            for output in model.graph.output
+        },
         files=(path, *external),
-        centres_input=_centres(model.graph, inputs[0].name),
+        scales_input=_scales_input(model.graph, inputs[0].name, path.parent),
     )
 
 
-def _centres(graph: Any, input: str) -> bool:
+def _shape(tensor: Any) -> tuple[int | None, ...]:
+    return tuple(axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim)
+
+
+def _size_for_one_picture(tensor: Any, batch_size: int | None) -> int | None:
+    shape = _shape(tensor)
+    if not shape or shape[0] != batch_size or None in shape[1:]:
+        return None
+    return math.prod(length for length in shape[1:] if length)
+
+
+def _scales_input(graph: Any, input: str, folder: Path) -> bool:
     import onnx
 
-    tensors = {tensor.name: tensor for tensor in graph.initializer}
+    constants = {tensor.name: tensor for tensor in graph.initializer}
     for node in graph.node:
-        if node.op_type == "Constant":
-            tensors[node.output[0]] = node.attribute[0].t
-        elif input in node.input[:1] and node.op_type in ("Identity", "Cast", "Transpose"):
+        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+            constants[node.output[0]] = node.attribute[0].t
+        if input not in node.input:
+            continue
+        if node.op_type in ("Identity", "Cast", "Transpose"):
             input = node.output[0]
-        elif input in node.input[:1] and node.op_type == "Sub":
-            level = tensors.get(node.input[1])
-            if level is not None and level.data_type and not level.external_data:
-                return bool(onnx.numpy_helper.to_array(level).mean() > 64)
+        elif node.op_type in ("Add", "Sub", "Mul", "Div", "BatchNormalization"):
+            # Some of MXNet's models start with a batch normalisation, whose fourth input is a mean.
+            names = node.input[3:4] if node.op_type == "BatchNormalization" else node.input
+            for name in constants.keys() & names:
+                level = abs(onnx.numpy_helper.to_array(constants[name], str(folder)).mean())
+                if node.op_type == "Mul":
+                    return bool(level < 1 / _LARGE_LEVEL)
+                return bool(level > _LARGE_LEVEL)
     return False
 
 

@@ -58,7 +58,8 @@ class Onnx(NamedWeights):
     mean, std
         One number, or three for red, green and blue, as in 123.675/116.28/103.53.
     output
-        The name of the output to take. By default the first.
+        The name of the output to take. By default the first. One number for each face is refused,
+        unless it is named here and `normalise` is off.
     normalise
         Whether each vector is brought to length 1.
     preset
@@ -120,12 +121,9 @@ class Onnx(NamedWeights):
         signature = read_signature(self._path())
         count, _ = self._geometry(signature)
         mean, _ = self._levels(count)
-        self._output(signature)
-        if signature.centres_input and self.mean is None and any(mean):
-            raise ParameterError(
-                f"{self.path} scales its input itself, so onnx.preset={self.preset} would scale "
-                "it twice. Use the preset arcface-mxnet or sface, or set onnx.mean=0 onnx.std=1."
-            )
+        self._check_output_size(signature, signature.outputs[self._output(signature)])
+        if self.mean is None:
+            self._check_scaled_once(signature, preset_scales=any(mean))
         for aligner in (ArcFacePoints(), DlibChip()):
             if self.cut and aligner.name == self._template():
                 aligner.check()
@@ -154,10 +152,33 @@ class Onnx(NamedWeights):
                     f"{self.path} gave the shape {output.shape} for {len(rows)} pictures. Set "
                     "onnx.output to one that has a row for each."
                 )
+            self._check_output_size(signature, output.size // len(rows))
             return np.asarray(output.reshape(len(rows), -1)[: len(pictures)], np.float32)
 
         vectors = in_batches(embed, X, fixed or 1)  # a larger batch may round otherwise
         return unit_length(vectors) if self.normalise else vectors
+
+    def _check_output_size(self, signature: Signature, size: int | None) -> None:
+        """Refuse one number for each face, unless the user asked for it as it is."""
+        if size == 1 and (self.output is None or self.normalise):
+            raise ParameterError(
+                f"{self.path}'s output '{self._output(signature)}' is one number for each face, "
+                "such as a norm, and no embedding. Set onnx.output to the embedding's name. The "
+                f"model has: {', '.join(signature.outputs)}."
+            )
+
+    def _check_scaled_once(self, signature: Signature, *, preset_scales: bool) -> None:
+        if preset_scales and signature.scales_input:
+            raise ParameterError(
+                f"{self.path} scales its input itself, so onnx.preset={self.preset} would scale "
+                "it twice. Use the preset arcface-mxnet or sface, or set onnx.mean=0 onnx.std=1."
+            )
+        if not preset_scales and not signature.scales_input:
+            raise ParameterError(
+                f"{self.path} doesn't scale its input, as onnx.preset={self.preset} expects. Use "
+                "the preset arcface, or set onnx.mean=0 onnx.std=1 if it does take levels of 0 to "
+                "255."
+            )
 
     def _path(self) -> Path:
         if self.path is None:
