@@ -24,6 +24,7 @@ from facebench.evaluation.recorded import PICTURES_KEY
 from facebench.report.command import command_of, why_no_command
 from facebench.report.escaping import printable
 from facebench.report.folder import write_file
+from facebench.report.private_paths import PathShortener
 from facebench.results.analysis import Analysis
 from facebench.results.migrations import decisions_of_version_1
 from facebench.results.run import Options, Run
@@ -59,6 +60,7 @@ class Report:
 def report_of(results: Results) -> Report:
     """Extract a run's scores."""
     run = results.run
+    shortener = PathShortener([run])
     tolerances = {m.name: m.tolerance for m in run.metrics if m.tolerance is not None}
     values: dict[tuple[str, str], dict[str, float]] = {(r.setting, r.method): {} for r in run.rows}
     tolerances |= _subgroup_tolerances(run)
@@ -69,7 +71,7 @@ def report_of(results: Results) -> Report:
     for row in run.rows:
         measured = row.status == "ok"
         figures[row.setting][row.method] = (
-            values[row.setting, row.method] if measured else row.status
+            values[row.setting, row.method] if measured else shortener.shorten(row.status)
         )
     decisions = run.decisions if any(run.decisions) else ()
     return Report(run.options, run.fingerprint, run.versions, tolerances, figures, decisions)
@@ -158,7 +160,8 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
         plots = results.save_plots(scratch, only=kept_plots)
         files = {relative(str(_plots_folder(path) / p.name)): p.read_bytes() for p in plots}
     images = [f"![{Path(name).stem}]({quote(name)})\n" for name in files]
-    command = f"{_REPEAT}{printable(command_of(options))}\n"
+    shown = PathShortener([results.run]).shorten(options)
+    command = f"{_REPEAT}{printable(command_of(shown))}\n"
     if why := why_no_command(results.run):
         command = f"{why}\n"
     page = "\n".join([results.render("markdown"), *images, command])

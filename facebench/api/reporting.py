@@ -16,6 +16,7 @@ from facebench.report.contents import Contents
 from facebench.report.folder import check_folder, write_file, write_folder
 from facebench.report.page.layout import SIGNATURE
 from facebench.report.plots import plots_of
+from facebench.report.private_paths import PathShortener
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
 from facebench.results.analysis import Analysis
@@ -61,7 +62,7 @@ def write_report(
     faces
         Whether the page shows the samples' pictures, which loads the data again.
     data
-        Where the data is if it has moved, for the faces and the page's command. A run that keeps
+        Where the data is if it has moved, for the faces. A run that keeps
         its manifest needs only the folder of the pictures.
     plugins
         For `faces`: the plugin files that loading the data needs.
@@ -82,7 +83,9 @@ def write_report(
             "where the runs had it, or report them separately."
         )
     analyses = _analyses(data_sets, [by] if isinstance(by, str) else by)
-    labels = labels or {}
+    shortener = PathShortener(run for runs in data_sets for run in runs.values())
+    analyses = list(map(shortener.for_display, analyses))
+    labels, baseline = shortener.shorten(labels or {}), shortener.shorten(baseline)
     baseline = next((old for old, new in labels.items() if new == baseline), baseline)
     options = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels, baseline)
     _check_options([analysis.run for analysis in analyses], options)

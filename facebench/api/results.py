@@ -17,6 +17,7 @@ from facebench.errors import InputError, unknown_name
 from facebench.report.formats import output_encoding, render_records, write_utf8
 from facebench.report.latex import as_latex
 from facebench.report.markdown import as_markdown
+from facebench.report.private_paths import PathShortener
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import FilledTable
 from facebench.report.terminal import as_text
@@ -62,6 +63,11 @@ class Results:
     @cached_property
     def _sheets(self) -> list[FilledTable]:
         return fill_tables(self._analysis)
+
+    @cached_property
+    def _shared(self) -> Analysis:
+        """For the outputs that go to other people, which show no folder of this machine."""
+        return PathShortener([self.run]).for_display(self._analysis)
 
     @cached_property
     def records(self) -> tuple[Record, ...]:
@@ -223,9 +229,9 @@ class Results:
             case "table":
                 return as_text(self.run, self._sheets, width).plain
             case "markdown":
-                return as_markdown(self.run, self._sheets)
+                return as_markdown(self._shared.run, fill_tables(self._shared))
             case "latex":
-                return as_latex(self.run, self._sheets)
+                return as_latex(self._shared.run, fill_tables(self._shared))
         return "".join(render_records(COLUMNS, self._rows(), format))
 
     def print(self, format: str = "table") -> None:
@@ -268,7 +274,7 @@ class Results:
         """
         from facebench.report.plots import save_plots
 
-        return save_plots(self._analysis, Path(folder), suffix, only)
+        return save_plots(self._shared, Path(folder), suffix, only)
 
     def _setting(self, name: str | None) -> str:
         known = list(self._analysis.designs)
@@ -296,7 +302,7 @@ class Results:
     def _repr_html_(self) -> str:
         from facebench.report.html import as_html
 
-        return as_html(self.run, self._sheets)
+        return as_html(self._shared.run, fill_tables(self._shared))
 
 
 class NotSavedError(InputError):

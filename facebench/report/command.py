@@ -1,12 +1,13 @@
-"""The commands that repeat a run."""
+"""The command that repeats a run."""
 
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from facebench.base.kinds import Value
-from facebench.evaluation.recorded import missing_data, relocated, with_pictures
+from facebench.evaluation.recorded import with_pictures
 from facebench.pipeline.parameters import join_values, spell
+from facebench.report.private_paths import PathShortener
 from facebench.results.inputs import copy_names
 from facebench.results.run import Options, Run
 
@@ -19,23 +20,16 @@ class RepeatStep:
     command: str = ""
 
 
-def repeat_steps(run: Run) -> list[RepeatStep]:
-    """Say how to repeat a run here, and elsewhere if it keeps copies or its pictures are gone."""
+def repeat_step(run: Run) -> RepeatStep:
+    """Say how to repeat a run from its own folder, with placeholders for what that lacks."""
     if why := why_no_command(run):
-        return [RepeatStep(why)]
-    if missing_data(run):
-        return [_anywhere(run)]
-    here = RepeatStep("To repeat it:", command_of(relocated(run, unedited=True)))
-    return [here, _anywhere(run)] if run.copies else [here]
-
-
-def _anywhere(run: Run) -> RepeatStep:
-    """Return the command for the run's own folder, with placeholders for what that lacks."""
+        return RepeatStep(why)
     names = copy_names(run.options, run.picture_folder is not None)
     kept = {path: name for path, name in names.items() if path in run.copies}
     options = run.options.with_paths(lambda path: kept.get(path, path))
-    where = " in the run's folder" * bool(run.copies)
-    sentences = [f"To repeat it on any machine, run this{where}."]
+    sentences = [
+        "To repeat it, run this in the run's folder." if run.copies else "To repeat it, run this."
+    ]
     if run.picture_folder is not None:
         options = with_pictures(options, "PICTURES")
         sentences.append("PICTURES is the pictures' folder.")
@@ -45,9 +39,12 @@ def _anywhere(run: Run) -> RepeatStep:
     if options.embeddings:
         options = replace(options, embeddings=dict.fromkeys(options.embeddings, "FILE"))
         sentences.append("FILE is the path of those embeddings.")
+    shortened = PathShortener([run]).shorten(options)
+    if shortened != options:
+        sentences.append("Some files are named without their folders: add those.")
     if options.plugins:
         sentences.append("Plugin files are code: read them first.")
-    return RepeatStep(" ".join(sentences), command_of(options))
+    return RepeatStep(" ".join(sentences), command_of(shortened))
 
 
 def why_no_command(run: Run) -> str:

@@ -19,7 +19,7 @@ import facebench as fb
 from facebench._execution.keys import digest_of
 from facebench.datasets import read_manifest
 from facebench.pipeline.parameters import join_values, split_assignments
-from facebench.report.command import repeat_steps
+from facebench.report.command import repeat_step
 from facebench.results.run import Options
 from facebench.results.store import save_run
 from facebench_protocols import Arrays
@@ -93,27 +93,30 @@ def commands_on(page):
     return [shlex.split(html.unescape(block))[1:] for block in blocks]
 
 
-def assert_repeats(cli, command, results):
+def assert_repeats(cli, command, results, pictures=".."):
+    command = [word.replace("PICTURES", pictures) for word in command]
     done = cli(*command, "--jobs=1", "--format=csv")
     assert done.out == results.render("csv"), done.err
 
 
 @pytest.mark.slow
-def test_the_pages_command_repeats_its_run(cli, tmp_path):
+def test_the_pages_command_repeats_its_run(cli, tmp_path, monkeypatch):
     results = make_run(tmp_path / AWKWARD, by=["site, name"], degrade={"blur": [0.5, 2]})
     assert cli("report", tmp_path / AWKWARD / "run", "--out", tmp_path / "page.html").status == 0
     command = commands_on(tmp_path / "page.html")[0]
     assert {"--by", "--degrade"} < set(command)
+    monkeypatch.chdir(tmp_path / AWKWARD / "run")
     assert_repeats(cli, command, results)
 
 
 @pytest.mark.slow
-def test_the_command_takes_the_copy_of_a_file_that_was_edited_since(cli, tmp_path):
+def test_the_command_takes_the_copy_of_a_file_that_was_edited_since(cli, tmp_path, monkeypatch):
     results = make_run(tmp_path)
     table = tmp_path / "list.csv"
     table.write_text(table.read_text("utf-8").replace('"a"', '"b"'), "utf-8")
     write_plugin(tmp_path / "mine.py", "raise SystemExit")
     page = fb.write_report(results, out=tmp_path / "page.html")
+    monkeypatch.chdir(tmp_path / "run")
     assert_repeats(cli, commands_on(page)[0], results)
     # `check` is there to see such an edit.
     done = cli("check", tmp_path / "run", "--plugin", tmp_path / "run/inputs/mine.py", "--jobs=1")
@@ -147,19 +150,17 @@ def test_a_colleague_needs_only_the_run_and_the_pictures(
     assert cli("report", run, "--faces", *where, "--out", tmp_path / "page.html").status == 0
     assert "holds faces" in (tmp_path / "page.html").read_text("utf-8")
 
-    here, elsewhere = commands_on(tmp_path / "page.html")
-    (without_pictures,) = repeat_steps(fb.load_run(run))
-    assert shlex.split(without_pictures.command)[1:] == elsewhere
-    assert_repeats(cli, here, results)
+    assert tmp_path.name not in (tmp_path / "page.html").read_text("utf-8")
+    (command,) = commands_on(tmp_path / "page.html")
     pictures.rename(tmp_path / "faces")
     monkeypatch.chdir(run)
-    assert_repeats(cli, [word.replace("PICTURES", "../faces") for word in elsewhere], results)
+    assert_repeats(cli, command, results, "../faces")
 
 
 def test_a_command_for_another_machine_names_no_path_of_this_one(tmp_path):
     gone = str(tmp_path / "gone")
     options = Options(protocol="folder", data=gone, embeddings={"mine": f"{gone}.npz"})
-    (step,) = repeat_steps(identity_run(options=options))
+    step = repeat_step(identity_run(options=options))
     assert step.command == "facebench compare --protocol folder --data DATA --embeddings mine=FILE"
 
 
@@ -233,7 +234,7 @@ def test_arrays_cannot_be_loaded_again_and_the_error_says_why(tmp_path):
 
 def test_a_registered_protocols_instance_has_a_command(cli):
     results = fb.compare(Demo(size=16), "pixels+linear+nearest", jobs=1)
-    (step,) = repeat_steps(results.run)
+    step = repeat_step(results.run)
     assert_repeats(cli, shlex.split(step.command)[1:], results)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from facebench.report.chapter import Chapter
-from facebench.report.command import repeat_steps
+from facebench.report.command import repeat_step
 from facebench.report.drawing import NARROW, WIDTH, Plot
 from facebench.report.html import html_legend, render
 from facebench.report.page.explorer import MAX_BYTES, explorer_of
@@ -49,7 +49,7 @@ def _values(chapter: Chapter, max_bytes: int) -> dict[str, object]:
         "has_faces": chapter.samples is not None,
         "plots": [(plot.title, _url(plot, WIDTH), _url(plot, NARROW)) for plot in chapter.plots],
         "listings": listings_of(analysis, labels, chapter.options.digits),
-        "runs": [(own, repeat_steps(own)) for own in chapter.runs.values()],
+        "runs": [(own, repeat_step(own)) for own in chapter.runs.values()],
     }
 
 
