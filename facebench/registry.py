@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import cloudpickle
 import pluggy
 
-from facebench._execution.imports import FILE_PLUGIN, watch_imports
+from facebench._execution.imports import FILE_PLUGIN
 from facebench._execution.sources import CORE
 from facebench.base import hooks
 from facebench.base.aligner import Aligner
@@ -164,8 +164,6 @@ class Registry:
             origin, version = (
                 (point.dist.name, point.dist.version) if point.dist else (point.name, "")
             )
-            if origin != CORE:
-                watch_imports()
             try:
                 self._register(point.load(), origin, version)
             except (Exception, SystemExit) as error:
@@ -265,7 +263,6 @@ def _defined_in(module: ModuleType) -> list[type[Part]]:
 
 def _import_file(path: Path) -> ModuleType:
     """Run a file as a module that is named after its content, so an edit makes a new one."""
-    watch_imports()
     source = path.read_bytes()
     name = f"{FILE_PLUGIN}{hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]}"
     spec = importlib.util.spec_from_file_location(name, path.resolve())

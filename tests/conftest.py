@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from facebench._execution import imports, sources
+from facebench._execution import sources
 from facebench.cli.app import main
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -28,9 +28,7 @@ def _own_folders(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _as_in_a_new_process(tmp_path):
-    """Forget the files that other tests ran and then edited, and the modules that they wrote."""
-    imports._as_run.clear()
-    imports._first_seen.cache_clear()
+    """Forget the modules that a test wrote."""
     before = set(sys.modules)
     yield
     for name in set(sys.modules) - before:

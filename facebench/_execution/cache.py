@@ -14,7 +14,7 @@ import platformdirs
 from numpy.typing import NDArray
 
 from facebench._execution.imports import Imported, imported_for, unchanged
-from facebench._execution.sources import edited_since_read
+from facebench._execution.sources import built_in_code_is_edited
 from facebench._execution.transfer import Payload
 from facebench._files import replacing
 from facebench._progress import log
@@ -55,9 +55,8 @@ class Cache:
 
     def get(self, key: str | None) -> Any:
         """Return a stored value. Raise `KeyError` if it is absent, stale or damaged."""
-        if key is None or self.folder is None:
+        if not (path := self._path_of(key)):
             raise KeyError(key)
-        path = self.folder / f"{key}.stage"
         try:
             with zipfile.ZipFile(path) as archive:
                 if not unchanged(pickle.loads(archive.read(_IMPORTED))):
@@ -77,14 +76,14 @@ class Cache:
 
         `imported` lists the files that other processes ran for it.
         """
-        if key is None or self.folder is None:
-            return
-        if edited_since_read(getattr(key, "files", ())):  # a late import may have run the new code
+        if not (path := self._path_of(key)):
             return
         files = {*imported, *imported_for(getattr(key, "plugins", ()))}
+        if built_in_code_is_edited() or any(file.stamp is None for file in files):
+            return  # either the old code or the new may have run
         try:
             # Scratch files get a folder apart, since listing all the entries each time is slow.
-            with replacing(self.folder / f"{key}.stage", self.folder / "unfinished") as scratch:
+            with replacing(path, path.with_name("unfinished")) as scratch:
                 with zipfile.ZipFile(scratch, "w") as archive:
                     archive.writestr(_IMPORTED, pickle.dumps(files))
                     payload = Payload.of(value)
@@ -124,6 +123,11 @@ class Cache:
             with suppress(OSError):
                 path.unlink()
                 self._size -= entry_size
+
+    def _path_of(self, key: str | None) -> Path | None:
+        if key is None or self.folder is None or not getattr(key, "storable", True):
+            return None
+        return self.folder / f"{key}.stage"
 
     def _entries(self) -> list[tuple[float, int, Path]]:
         entries = []

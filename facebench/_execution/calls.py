@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from facebench._execution.imports import Imported, imported_for, watch_imports
+from facebench._execution.imports import Imported, imported_for
 from facebench._execution.sharing import SharedPart, select, substitute
 from facebench._execution.sources import NoSourceError, built_in_packages, is_plugin, package_digest
 from facebench._execution.transfer import Payload
@@ -106,8 +106,7 @@ def perform_remotely(
     `digests` holds the caller's `package_digest` of each package that the call may use.
     """
     try:
-        if plugins := set(filter(is_plugin, digests)):
-            watch_imports()
+        plugins = set(filter(is_plugin, digests))
         cut = functools.partial(_part_of, [value.view() for value in shared])
         result = run(substitute(call.load(), SharedPart, cut), threads)
         if isinstance(result, StageError):

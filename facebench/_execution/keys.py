@@ -13,32 +13,55 @@ from typing import Any
 
 import numpy as np
 
-from facebench._execution.sources import NoSourceError, code_digest, is_plugin, library_versions
+from facebench._execution.sources import (
+    NoSourceError,
+    built_in_packages,
+    is_plugin,
+    library_versions,
+    running_digest,
+)
+from facebench._execution.stamps import stamp_of
 
-_ENGINE = f"{__package__}.stages"
-"""The module that runs every stage and defines what is stored."""
+_MOST_NAMED_FILES = 1000
+"""A folder with more files than this holds no model, and is too slow to stamp for every key."""
 
 _INSTRUCTION_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "OPENBLAS_CORETYPE")
 
 
 class Key(str):
-    """A cache key, with the plugin packages and the files of facebench whose code it covers."""
+    """A cache key, with what is known of the code that it covers."""
 
     plugins: frozenset[str] = frozenset()
-    files: frozenset[str] = frozenset()
+    """The third parties' packages among its values, and among those of the keys inside it."""
+
+    third_party_parts: tuple[Any, ...] = ()
+    """The estimators among its own values that run a third party's code."""
+
+    storable: bool = True
+    """False if a part may read what the key doesn't cover. It then holds for this run only."""
 
 
-def key_of(*values: object) -> Key | None:
+def key_of(*values: object, probed: str | None = None) -> Key | None:
     """Hash data, parts and functions, with the code behind them and the arithmetic that runs it.
 
-    Returns None, which bypasses the cache, if some of that code has no source file.
+    A third party's part may read its weights from anywhere. Its key is therefore `storable` only
+    if `probed` is a digest of its output on a few samples, or if it defines `fingerprint`.
+
+    Returns None, which bypasses the cache, if some of the code has no source file.
     """
+    hasher = _Hasher(for_key=True)
     try:
-        hasher = _Hasher(for_key=True)
-        hasher.modules.add(_ENGINE)
-        return hasher.hash((str(library_versions()), _arithmetic(), *values))
+        content = hasher.hash((str(library_versions()), _arithmetic(), probed, *values))
+        code = [running_digest(name) for name in sorted(hasher.packages | built_in_packages())]
     except NoSourceError:
         return None
+    key = Key(digest_of(content, code))
+    inner_plugins = (inner.plugins for inner in hasher.keys)
+    key.plugins = frozenset(filter(is_plugin, hasher.packages)).union(*inner_plugins)
+    key.third_party_parts = tuple(hasher.third_party_parts.values())
+    covered = probed is not None or all(map(_defines_fingerprint, key.third_party_parts))
+    key.storable = covered and all(inner.storable for inner in hasher.keys)
+    return key
 
 
 def digest_of(*values: object) -> str:
@@ -54,7 +77,7 @@ def digest_of(*values: object) -> str:
     str
         A SHA-256 in hexadecimal. For such plain data, it holds across versions and machines.
     """
-    return str(_Hasher(for_key=False).hash(values))
+    return _Hasher(for_key=False).hash(values)
 
 
 def _arithmetic() -> str:
@@ -64,34 +87,28 @@ def _arithmetic() -> str:
 
 
 class _Hasher:
-    """Hashes values, and then the code of the modules that they came from.
+    """Hashes values, and notes the code and the other keys among them.
 
     A key also covers the classes of containers such as dataclasses, whose methods a call may run.
     """
 
     def __init__(self, for_key: bool) -> None:
         self.for_key = for_key
-        self.modules: set[str] = set()
-        self._keys: list[Key] = []
+        self.packages: set[str] = set()
+        self.keys: list[Key] = []
+        self.third_party_parts: dict[int, Any] = {}
+        self._enclosing_estimators: list[Any] = []
 
-    def hash(self, values: tuple[object, ...]) -> Key:
+    def hash(self, values: tuple[object, ...]) -> str:
         digest = hashlib.sha256()
         for piece in self._pieces(values):
             digest.update(piece if isinstance(piece, memoryview) else f"{piece!a}".encode())
-        code = [code_digest(module) for module in sorted(self.modules)]
-        digest.update("".join(text for text, _ in code).encode())
-        key = Key(digest.hexdigest())
-        plugins = frozenset(filter(is_plugin, (name.partition(".")[0] for name in self.modules)))
-        key.plugins = plugins.union(*(inner.plugins for inner in self._keys))
-        key.files = frozenset().union(
-            *(files for _, files in code), *{inner.files for inner in self._keys}
-        )
-        return key
+        return digest.hexdigest()
 
     def _pieces(self, value: object) -> Iterator[object]:
         """Serialise a value canonically: equal values give equal pieces."""
         if isinstance(value, Key):
-            self._keys.append(value)
+            self.keys.append(value)
             yield [str(value)]
             return
         kind = type(value)
@@ -117,9 +134,7 @@ class _Hasher:
         elif inspect.isclass(value) or inspect.isroutine(value):
             yield from self._code_pieces(value)
         elif hasattr(value, "get_params"):
-            outside = value.fingerprint() if hasattr(value, "fingerprint") else ""
-            learned = {name: item for name, item in vars(value).items() if name.endswith("_")}
-            yield from self._pieces((kind, value.get_params(deep=False), outside, learned))
+            yield from self._estimator_pieces(value)
         elif is_dataclass(value):
             items = {field.name: getattr(value, field.name) for field in fields(value)}
             yield from self._pieces((kind.__name__, items))
@@ -134,18 +149,51 @@ class _Hasher:
                 for code in _code_inside(value):
                     self._code_pieces(code)
 
+    def _estimator_pieces(self, estimator: Any) -> Iterator[object]:
+        parameters = estimator.get_params(deep=False)
+        fingerprint = estimator.fingerprint() if hasattr(estimator, "fingerprint") else ""
+        learned = {name: item for name, item in vars(estimator).items() if name.endswith("_")}
+        self._enclosing_estimators.append(estimator)
+        yield from self._pieces((type(estimator), parameters, fingerprint, learned))
+        self._enclosing_estimators.pop()
+        if self.for_key and id(estimator) in self.third_party_parts:
+            yield from _stamps_of_named_files(parameters)
+
     def _code_pieces(self, code: object) -> list[str]:
-        """Name a class or function, and record the modules that define it."""
+        """Name a class or function, and note the packages that define it."""
         name = getattr(code, "__qualname__", "<unnamed>")
-        if "<" in name or inspect.ismethod(
-            code
-        ):  # these hold values that their source doesn't show
+        # These hold values that their source doesn't show.
+        if "<" in name or inspect.ismethod(code):
             raise NoSourceError(name)
         owners = inspect.getmro(code) if inspect.isclass(code) else (code,)
         modules = [getattr(owner, "__module__", None) or "__main__" for owner in owners]
-        self.modules.update(modules)
+        packages = {module.partition(".")[0] for module in modules}
+        self.packages |= packages
+        if self._enclosing_estimators and any(map(is_plugin, packages)):
+            estimator = self._enclosing_estimators[-1]
+            self.third_party_parts[id(estimator)] = estimator
         # The blanks are part of the stored digests of values such as sets and dates.
-        return [f"{modules[0]}.{name}", *("" for _ in {m.partition(".")[0] for m in modules})]
+        return [f"{modules[0]}.{name}", *("" for _ in packages)]
+
+
+def _defines_fingerprint(estimator: object) -> bool:
+    """Whether its own package says what it reads. An inherited `fingerprint` can't know."""
+    method = getattr(type(estimator), "fingerprint", None)
+    package = type(estimator).__module__.partition(".")[0]
+    return is_plugin(package) and getattr(method, "__module__", "").partition(".")[0] == package
+
+
+def _stamps_of_named_files(parameter: object) -> Iterator[str]:
+    """Stamp each file or folder that a parameter's value names."""
+    if isinstance(parameter, Mapping):
+        parameter = list(parameter.values())
+    if isinstance(parameter, list | tuple):
+        for item in parameter:
+            yield from _stamps_of_named_files(item)
+    elif isinstance(parameter, str | os.PathLike):
+        path = os.path.expanduser(parameter)  # noqa: PTH111 (most text is no path, and mustn't raise)
+        if os.path.exists(path) and (stamp := stamp_of([path], _MOST_NAMED_FILES)):  # noqa: PTH110
+            yield stamp.digest
 
 
 def _is_container(value: object) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import joblib
 
 from facebench._execution.cache import Cache
-from facebench._execution.imports import watch_imports
 from facebench._execution.keys import key_of
 from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.sources import NoSourceError, built_in_packages, package_digest
@@ -60,8 +59,6 @@ def open_engine(resources: Resources, parts: Iterable[object], trusted: bool) ->
     for part in parts:
         with suppress(Exception):  # a fingerprint that raises fails again in its own row
             plugins.update(getattr(key_of(part), "plugins", ()))
-    if plugins:
-        watch_imports()
     digests = {}
     for package in {*built_in_packages(), *plugins}:
         with suppress(NoSourceError):

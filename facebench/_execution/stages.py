@@ -16,11 +16,11 @@ from functools import partial
 from typing import Any, TypeVar
 
 from facebench._execution.cache import Cache
-from facebench._execution.calls import StageError
+from facebench._execution.calls import Done, StageError
 from facebench._execution.imports import Imported
-from facebench._execution.keys import key_of
+from facebench._execution.keys import Key, key_of
 from facebench._execution.sharing import Indices, Shared, SharedPart, select, substitute
-from facebench._execution.workers import Pool
+from facebench._execution.workers import Pool, Worker
 
 T = TypeVar("T")
 
@@ -44,13 +44,22 @@ class Result:
     """What the workers had imported for plugins, in this stage and those before it."""
 
 
+@dataclass(frozen=True)
+class Probe:
+    """A function that digests a stage's output on a few samples, and what it gave for the key."""
+
+    function: Callable[..., str]
+    digest: str
+
+
 @dataclass(eq=False)
 class Stage:
     """A call whose arguments may be other stages, cuts of them, or tuples of either."""
 
-    key: str | None
+    key: Key | None
     call: tuple[Any, ...] = ()
     threaded: bool = False
+    probe: Probe | None = None
     outcome: Result | StageError | None = None
     """A large value may be there as `Shared`."""
     offered: bool = False
@@ -82,13 +91,23 @@ class Engine:
         return Stage(key_of(value), outcome=Result(value))
 
     def stage(
-        self, function: Callable[..., Any], *arguments: object, threaded: bool = False
+        self,
+        function: Callable[..., Any],
+        *arguments: object,
+        threaded: bool = False,
+        probe: Callable[..., str] | None = None,
     ) -> Stage:
-        """Describe a call without running it."""
+        """Describe a call without running it.
+
+        A call of a third party's part is cached only with a `probe`, which takes the same arguments
+        and digests the output on a few samples. That does run now, since the key covers it.
+        """
         call = (function, *arguments)
-        keyed = all(stage.key for stage in _inputs(call))
-        key = key_of(substitute(call, Stage | Cut, _key_of_input)) if keyed else None
-        stage = Stage(key, call, threaded)
+        stage = Stage(_key_of_call(call), call, threaded)
+        if probe and self._cache.folder and stage.key and stage.key.third_party_parts:
+            with suppress(StageError):  # a few samples may be too few to fit on
+                stage.probe = Probe(probe, self._probed(probe, arguments))
+                stage.key = _key_of_call(call, stage.probe.digest)
         with self._lock:
             return self._alive.setdefault(stage.key, stage) if stage.key else stage
 
@@ -115,6 +134,13 @@ class Engine:
         result = self._resolve(stage)
         shared = isinstance(result.value, Shared)
         return replace(result, value=result.value.load(False)) if shared else result
+
+    def _probed(self, probe: Callable[..., str], arguments: tuple[object, ...]) -> str:
+        """Run a probe, once in this run and never from the cache."""
+        stage = self.stage(probe, *arguments)
+        if stage.key:
+            stage.key.storable = False
+        return str(self.result(stage).value)
 
     def _resolve_all(self, stages: Sequence[Stage]) -> list[Result]:
         self.map(self._resolve, [stage for stage in stages if stage.outcome is None])
@@ -144,6 +170,7 @@ class Engine:
             call = substitute(stage.call, Stage | Cut, partial(_value_of_input, values, shared))
             with self.pool.borrow(stage.threaded) as (worker, threads):
                 done = worker.run(call, threads, shared)
+                fits_key = isinstance(done, Done) and _passes(stage.probe, worker, call, shared)
         except Exception as error:
             return StageError.of(error)
         if isinstance(done, StageError):
@@ -154,10 +181,10 @@ class Engine:
             done.value,
             seconds | {str(stage.key or uuid.uuid4().hex): done.seconds},
             tuple(dict.fromkeys(notes)),
-            storable=not done.other_code and all(result.storable for result in inputs),
+            storable=fits_key and not done.other_code and all(result.storable for result in inputs),
             imported=done.imported.union(*(result.imported for result in inputs)),
         )
-        if result.storable and self._cache.folder:
+        if result.storable and self._cache.folder and stage.key and stage.key.storable:
             value = done.value.load(True) if isinstance(done.value, Shared) else done.value
             self._cache.put(stage.key, replace(result, value=value), result.imported)
         return result
@@ -181,6 +208,22 @@ class Engine:
             self._recent_bytes += size
             while self._recent_bytes > _RECENT_BYTES:
                 self._recent_bytes -= self._recent.popleft()[1]
+
+
+def _key_of_call(call: tuple[Any, ...], probed: str | None = None) -> Key | None:
+    if not all(stage.key for stage in _inputs(call)):
+        return None
+    return key_of(substitute(call, Stage | Cut, _key_of_input), probed=probed)
+
+
+def _passes(
+    probe: Probe | None, worker: Worker, call: tuple[Any, ...], shared: Sequence[Shared]
+) -> bool:
+    """Probe again after a call, since a training script may have written new weights meanwhile."""
+    if probe is None:
+        return True
+    done = worker.run((probe.function, *call[1:]), 1, shared)
+    return isinstance(done, Done) and done.value == probe.digest
 
 
 def _inputs(argument: object) -> Iterator[Stage]:

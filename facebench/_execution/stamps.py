@@ -6,8 +6,6 @@ import stat
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-_MOST_FILES = 500_000
-
 
 @dataclass(frozen=True)
 class Stamp:
@@ -19,8 +17,8 @@ class Stamp:
     """The latest change, in nanoseconds since 1970."""
 
 
-def stamp_of(paths: Iterable[str | os.PathLike[str]]) -> Stamp | None:
-    """Stamp some paths, following links. Return None if that would take long.
+def stamp_of(paths: Iterable[str | os.PathLike[str]], most_files: int = 500_000) -> Stamp | None:
+    """Stamp some paths, following links. Return None if they hold more than `most_files`.
 
     Beside the time of writing, which tools restore, it takes the time of the status change.
     """
@@ -42,6 +40,6 @@ def stamp_of(paths: Iterable[str | os.PathLike[str]]) -> Stamp | None:
         times = status.st_mtime_ns, status.st_ctime_ns
         lines.append(f"{path!a} {status.st_ino} {status.st_size} {times}")
         newest = max(newest, *times)
-        if len(lines) + len(pending) > _MOST_FILES:
+        if len(lines) + len(pending) > most_files:
             return None
     return Stamp(roots, hashlib.sha256("\n".join(lines).encode()).hexdigest(), newest)

@@ -23,7 +23,7 @@ from facebench._execution.sources import (
     NoSourceError,
     built_in_packages,
     library_versions,
-    package_digest,
+    packages_with_parts,
 )
 from facebench._execution.stamps import Stamp, stamp_of
 from facebench._progress import log
@@ -87,16 +87,12 @@ def installed_parts(plugins: Sequence[Path]) -> Listing:
     listing = listing_of(parts)
     # The cause of a failure may lie anywhere, and so may that of a class that a function made.
     if not listing.failures and all(_is_in_its_module(entry.part) for entry in parts.entries()):
-        cache.put(key, listing, imported_for(_packages() - built_in_packages()))
+        cache.put(key, listing, imported_for(packages_with_parts() - built_in_packages()))
     return listing
 
 
 def _is_in_its_module(part: type) -> bool:
     return getattr(sys.modules.get(part.__module__), part.__qualname__, None) is part
-
-
-def _packages() -> set[str]:
-    return {point.module.partition(".")[0] for point in metadata.entry_points(group=CORE)}
 
 
 def _key_of(*values: object) -> Key | None:
@@ -107,7 +103,7 @@ def _key_of(*values: object) -> Key | None:
     points = sorted(metadata.entry_points(group=CORE), key=str)
     folders = map(Path, (*site.getsitepackages(), site.getusersitepackages()))
     try:
-        code = list(map(package_digest, sorted(_packages())))
+        code = list(map(sources.package_digest, sorted(packages_with_parts())))
         place = Path.cwd(), Path.home(), {k: v for k, v in os.environ.items() if _is_setting(k)}
     except (NoSourceError, OSError, RuntimeError):
         return None

@@ -94,7 +94,11 @@ class Part(BaseEstimator):  # type: ignore[misc]
         """Raise `ParameterError` for parameters that the annotations allow, but that can't work."""
 
     def fingerprint(self) -> str:
-        """Identify what the part reads besides its parameters and code, such as a weights file.
+        """Identify all that the part reads besides its parameters and code, such as its weights.
+
+        Without this, the cache reuses a plugin's step only if its output on a few samples is
+        unchanged. Defining it lets the cache also keep the steps that can't be probed so, such as
+        a classifier's.
 
         Returns
         -------

@@ -54,7 +54,7 @@ class Request:
         """Call a function through the cache.
 
         The key covers the arguments, `depends`, and the code of the function and of any part among
-        them.
+        them. A plugin's part among them bypasses the cache, unless it defines `Part.fingerprint`.
 
         Parameters
         ----------

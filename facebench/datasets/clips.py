@@ -19,6 +19,7 @@ from facebench.datasets.crops import Size, crop_picture, height_and_width
 from facebench.datasets.decoding import decode_picture
 from facebench.datasets.digests import file_digest
 from facebench.datasets.listing import entries, is_picture
+from facebench.datasets.probes import probing_keys
 from facebench.datasets.videos import decode_video
 from facebench.errors import InputError, PluginError
 
@@ -152,12 +153,14 @@ def map_clips(
     warn: bool = True,
 ) -> list[T]:
     """Call `work` with each clip's frames and its `arguments`, on threads and through the cache."""
+    key_of = probing_keys()
 
     def read(path: Path, own: tuple[object, ...]) -> tuple[T, list[str]] | InputError:
         try:
             files = frame_files(path) if path.is_dir() else [path]
             digests = [file_digest(file) for file in files]
-            return request.remember(_on_frames, work, path, own, depends=digests)
+            key = key_of(_on_frames, work, path, own, digests)
+            return request.cache.through(key, lambda: _on_frames(work, path, own))
         except PluginError:
             raise
         except InputError as error:

@@ -19,6 +19,7 @@ from facebench.base.views import SampleSource, View
 from facebench.datasets.crops import Eyes, Size
 from facebench.datasets.decoding import OUT_OF_MEMORY, PictureError
 from facebench.datasets.photos import Photo
+from facebench.datasets.probes import probing_keys
 from facebench.datasets.regions import Region, cut_view
 from facebench.errors import InputError, PluginError
 from facebench.registry import Registry, registry
@@ -136,7 +137,7 @@ def cached_by_content(
     function: Callable[..., T], request: Request, *shared: object
 ) -> Callable[..., T]:
     """Make ``function(photo, *shared, *own)`` a cached function of a photo and `own`."""
-    base = key_of(function, shared)
+    base = probing_keys()(function, shared)
 
     def cached(photo: Photo, *own: object) -> T:
         key = key_of(base, photo.digest, own) if base and photo.digest else None

@@ -10,6 +10,7 @@ from typing import Protocol, Self
 import numpy as np
 from sklearn.utils import gen_batches
 
+from facebench._execution.keys import digest_of
 from facebench._execution.stages import Cut, Engine, Result, Stage
 from facebench.base.classifier import Answer, BlockClassifier, Classifier
 from facebench.base.context import Context
@@ -59,6 +60,12 @@ def degrade(part: Degradation, X: Array, rows: IntArray, seed: int) -> Array:
             for clip, row in zip(X, rows, strict=True)
         ]
     )
+
+
+def probe_degrade(part: Degradation, X: Array, rows: IntArray, seed: int) -> str:
+    """Digest what `degrade` gives for a few samples."""
+    few = steps.spaced_rows(len(X))
+    return digest_of(degrade(part, X[few], rows[few], seed))
 
 
 class Head(Protocol):
@@ -201,7 +208,8 @@ class DamagedTrial:
 
         def damaged(view: ViewKey) -> Stage:
             pictures = Cut(self.views.stage(view), self.tested)
-            return self.engine.stage(degrade, degradation, pictures, self.tested, self.seed)
+            call = (degrade, degradation, pictures, self.tested, self.seed)
+            return self.engine.stage(*call, probe=probe_degrade)
 
         rows = np.searchsorted(self.tested, self.rows.query) if degradation else self.rows.query
         fronts = self._fronts(damaged if degradation else self.data.stage)

@@ -154,9 +154,8 @@ class Plan:
     def _pairs(self, kernel: Kernel, features: Cut, split_rows: SplitRows) -> Stage:
         # Parameters that only `gram` reads are set to None, so changing them reuses the distances.
         free = clone(kernel).set_params(**dict.fromkeys(kernel.gram_parameters))
-        return self._engine.stage(
-            steps.compare_pairs, free, features, len(split_rows.reference), threaded=kernel.threaded
-        )
+        call = (steps.compare_pairs, free, features, len(split_rows.reference))
+        return self._engine.stage(*call, threaded=kernel.threaded, probe=steps.probe_compare_pairs)
 
 
 def represented(
@@ -168,7 +167,8 @@ def represented(
 ) -> Stage:
     """Return some samples after a step, which gets rows to fit on and targets if it needs them."""
     fit, y = None if step.learns == "nothing" else fit, y if step.learns == "labels" else None
-    return engine.stage(steps.represent, step, source, fit, y, threaded=step.threaded)
+    call = (steps.represent, step, source, fit, y)
+    return engine.stage(*call, threaded=step.threaded, probe=steps.probe_represent)
 
 
 def unlearned_front(

@@ -9,6 +9,7 @@ import scipy.linalg
 from sklearn.base import clone
 from sklearn.utils import gen_batches
 
+from facebench._execution.keys import digest_of
 from facebench.base.classifier import Answer, Classifier, Fold
 from facebench.base.context import Context
 from facebench.base.detection import Detector, Finder, Tracker
@@ -33,11 +34,33 @@ from facebench.pipeline.parameters import configured, name_of
 INDEFINITE = "The kernel matrix is indefinite."
 _ROWS_AT_ONCE = 1024
 _PAIRWISE_ROWS = 4096
+_PROBED_SAMPLES, _PROBED_TRAINING_SAMPLES = 4, 16
 
 
 def represent(step: Representation, X: Array, fit: IntArray | None, y: Array | None) -> Array:
     """Transform all of X, by a step that is fitted on some of its rows."""
     return transform([step if fit is None else fit_representation(step, X[fit], y)], X)
+
+
+def probe_represent(step: Representation, X: Array, fit: IntArray | None, y: Array | None) -> str:
+    """Digest what `represent` gives for a few samples, after fitting on a few."""
+    if fit is not None:
+        # Each comes with its neighbour, so that most classes among them have two samples.
+        rows = spaced_rows(len(fit), _PROBED_TRAINING_SAMPLES)
+        rows = np.union1d(rows, (rows + 1) % len(fit))
+        step = fit_representation(step, X[fit[rows]], None if y is None else y[rows])
+    return digest_of(transform([step], X[spaced_rows(len(X))]))
+
+
+def probe_compare_pairs(kernel: Kernel, X: Array, n_reference: int) -> str:
+    """Digest what `compare_pairs` gives for a few of the reference samples."""
+    rows = spaced_rows(n_reference, _PROBED_TRAINING_SAMPLES)
+    return digest_of(compare_pairs(kernel, X[rows], len(rows)))
+
+
+def spaced_rows(n_rows: int, count: int = _PROBED_SAMPLES) -> IntArray:
+    """Return at most `count` evenly spaced rows, for a probe."""
+    return np.unique(np.linspace(0, n_rows - 1, count).astype(int))
 
 
 def compare_pairs(kernel: Kernel, X: Array, n_reference: int) -> FloatArray:

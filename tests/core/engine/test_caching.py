@@ -1,6 +1,5 @@
 """An edit recomputes what depends on it, and nothing else."""
 
-import ast
 import datetime
 import importlib
 import importlib.util
@@ -21,15 +20,15 @@ import facebench as fb
 import toys
 from facebench._execution import sources
 from facebench._execution.cache import Cache
-from facebench._execution.dependencies import ImportGraph
 from facebench._execution.keys import digest_of, key_of
 from facebench.base.protocol import Request
 from toys import PICTURES, SMALL_DEMO, Toy, predictions, rows_of, run_process, write_plugin
 
 NOTE = """
-def note(name):
-    with open(os.environ["CALLS"], "a") as calls:
-        calls.write(name + " ")
+def note(name, samples):
+    if len(samples) > 16:  # fewer are a probe
+        with open(os.environ["CALLS"], "a") as calls:
+            calls.write(name + " ")
 """
 
 NOTING = """
@@ -38,23 +37,27 @@ class Flat(fb.Representation):
     def __init__(self, step: int = 1):
         self.step = step
     def transform(self, X):
-        note("flat")
+        note("flat", X)
         return X.reshape(len(X), -1)[:, :: self.step] / 255
 
 from facebench_methods.kernels.euclidean import Rbf
 
 class Radial(Rbf):
     name = "radial"
+    def fingerprint(self):
+        return ""
     def pairwise(self, left, right):
-        note("radial")
+        note("radial", left)
         return super().pairwise(left, right)
 
 class Closest(fb.Classifier):
     name = "closest"
     def __init__(self, power: int = 1):
         self.power = power
+    def fingerprint(self):
+        return ""
     def fit(self, X, y):
-        note("closest")
+        note("closest", X)
         self.labels_ = y
         return self
     def predict(self, X):
@@ -64,10 +67,13 @@ class Closest(fb.Classifier):
 KERNEL = """
 class Mine(fb.Kernel):
     name = "mine"
+    def fingerprint(self):
+        return ""
     def pairwise(self, left, right):
+        {inside}
         return {sign}1 * left @ right.T
 """
-NOTING_KERNEL = NOTE + KERNEL.replace("return", "note('mine')\n        return")
+NOTING_KERNEL = NOTE + KERNEL.replace("{inside}", "note('mine', left)")
 
 METHOD, ALL = "flat+radial+closest", {"flat", "radial", "closest"}
 
@@ -145,8 +151,7 @@ def test_no_cache_neither_reads_nor_writes(computed, empty_cache):
 
 @pytest.mark.slow
 def test_editing_a_plugin_file_recomputes_it_and_nothing_upstream(computed, tmp_path):
-    # A plugin depends on any other that an imported file, such as this one, mentions by name.
-    path = write_plugin(tmp_path / f"{tmp_path.name}.py", NOTING_KERNEL.format(sign="+"))
+    path = write_plugin(tmp_path / "mine.py", NOTING_KERNEL.format(sign="+"))
     computed("flat+mine+closest", plugins=[path])
     before = predictions(computed.results)
     assert computed("flat+mine+closest", plugins=[path]) == set()
@@ -274,7 +279,7 @@ WAYS_TO_IMPORT = {
 @pytest.mark.parametrize("way", WAYS_TO_IMPORT)
 def test_an_edit_to_what_a_plugin_imports_gives_no_stale_score(empty_cache, tmp_path, way):
     top, inside = WAYS_TO_IMPORT[way]
-    source = KERNEL.format(sign="helper.SIGN * ").replace("return", f"{inside}\n        return")
+    source = KERNEL.format(sign="helper.SIGN * ", inside=inside)
     plugin, helper = write_plugin(tmp_path / "mine.py", top + source), tmp_path / "helper.py"
     path = os.pathsep.join([str(tmp_path), *sys.path])
 
@@ -288,6 +293,47 @@ def test_an_edit_to_what_a_plugin_imports_gives_no_stale_score(empty_cache, tmp_
 
     # With the sign turned, the farthest sample answers.
     assert yaw_error("1") < 30 < yaw_error("-1")
+
+
+LATE_ROWS = """
+{top}
+class Mine(fb.Representation):
+    name = "mine"
+    def transform(self, X):
+        {inside}
+        vectors = X.reshape(len(X), -1) / 255
+        vectors[20::2] = vectors[20::2, :: helper.SIGN].copy()  # a probe has fewer rows
+        return vectors
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["importlib", "in a function", "from a path, at the top"])
+def test_an_edit_to_a_helper_counts_even_if_no_probe_shows_it(empty_cache, tmp_path, way):
+    top, inside = WAYS_TO_IMPORT.get(way) or ("; ".join(WAYS_TO_IMPORT["from a path"]), "")
+    plugin = write_plugin(tmp_path / "mine.py", LATE_ROWS.format(top=top, inside=inside))
+    helper = tmp_path / "helper.py"
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]), "HELPER": helper}
+
+    def scores(sign):
+        helper.write_text(f"SIGN = {sign}")
+        options = ("--plugin", plugin, "--method=mine+linear+nearest", "--format=csv", "--jobs=1")
+        return rows_of(run_process("compare", *SMALL_DEMO, *options, env=env).stdout)[0]["value"]
+
+    assert scores("1") != scores("-1")
+
+
+def test_nothing_is_stored_for_a_helper_that_was_edited_after_its_import(
+    computed, tmp_path, monkeypatch
+):
+    (helper := tmp_path / "helper.py").write_text("SIGN = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "from helper import SIGN" + NOTING_KERNEL.format(sign="SIGN * ")
+    plugin = write_plugin(tmp_path / "mine.py", source)
+    fb.registry([plugin])
+    helper.write_text("SIGN = -1")
+    for _ in range(2):
+        assert "mine" in computed("pixels+mine+nearest", plugins=[plugin])
 
 
 def test_a_package_has_one_digest_whatever_its_line_ends(tmp_path, monkeypatch):
@@ -362,12 +408,11 @@ def copy(tmp_path, empty_cache, noted, noting):
         with (root / path).open("a") as file:
             file.write(text)
 
-    spy = "\nimport os" + NOTE + "def spied(self, *a, _f={0}.{1}):\n    note({2!r})\n"
+    spy = "\nimport os" + NOTE + "def spied(self, *a, _f={0}.{1}):\n    note({2!r}, range(99))\n"
     spy += "    return _f(self, *a)\n{0}.{1} = spied\n"
     append("facebench_methods/kernels/lie.py", spy.format("LieGroup", "pairwise", "lg"))
     append("facebench_methods/classifiers/svm.py", spy.format("Svm", "fit", "svm"))
-    source = NOTING_KERNEL.format(sign="angles.__name__.count('angles') * ")
-    mine = write_plugin(tmp_path / "mine.py", "from facebench_methods import angles" + source)
+    mine = write_plugin(tmp_path / "mine.py", NOTING_KERNEL.format(sign="+"))
 
     def run(between=""):
         script = RUN_COPY.format(plugins=[str(noting), str(mine)], between=between)
@@ -379,100 +424,18 @@ def copy(tmp_path, empty_cache, noted, noting):
 
 
 @pytest.mark.slow
-def test_an_edit_to_facebench_recomputes_only_what_runs_that_code(copy, monkeypatch):
+def test_an_edit_to_facebench_recomputes_everything(copy, monkeypatch):
     monkeypatch.chdir(copy.root)
-    assert copy() == {"lg", "svm", "flat", "mine", "closest"}
-    for path in ("report/templates/page.css", "results/statistics.py", "cli/compare.py"):
-        copy.append(f"facebench/{path}")
+    everything = {"lg", "svm", "flat", "mine", "closest"}
+    assert copy() == everything
     assert copy() == set()
-    copy.append("facebench_methods/classifiers/svm.py")
-    assert copy() == {"svm"}
-    copy.append("facebench_methods/angles.py")  # which the plugin imports, and so does the SVM
-    assert copy() == {"svm", "mine", "closest"}
+    copy.append("facebench_methods/angles.py")
+    assert copy() == everything
 
     # The file no longer holds the running code, so nothing that it computes is stored.
     edit = "run(); open('facebench_methods/loops/lie.py', 'a').write('#'); run()"
-    assert copy(between=edit) == {"lg", "svm"}
-    assert copy() == {"lg", "svm"}
-
-
-def imports_by_ast(source):
-    """Yield the dotted name of everything that the source imports when it runs."""
-    pending = [ast.parse(source)]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-            pending += node.orelse
-        else:
-            pending += ast.iter_child_nodes(node)
-
-
-def test_every_import_in_facebench_is_followed_to_the_module_that_defines_the_name():
-    files = {
-        path.relative_to(place.parent).as_posix(): path.read_bytes()
-        for package in PACKAGES
-        for place in sources.places_of(package)
-        for path in place.rglob("*.py*")
-        if path.suffix in (".py", ".pyi")
-    }
-    graph = ImportGraph(files, ())
-    checked = 0
-    for path in (path for path in files if path.endswith(".py")):
-        covered = graph.files_of([path[:-3].removesuffix("/__init__").replace("/", ".")])
-        for name in imports_by_ast(files[path]):
-            origin, _, attribute = name.rpartition(".")
-            if origin.partition(".")[0] in PACKAGES:
-                value = getattr(importlib.import_module(origin), attribute, None)
-                modules = (name, origin, getattr(value, "__module__", None) or "")
-                stems = [module.replace(".", "/") for module in modules]
-                if stems[0] + ".py" in files and value is not sys.modules.get(name, value):
-                    stems.pop(0)  # the name hides a module
-                wanted = {stem + end for stem in stems for end in (".py", "/__init__.py")}
-                assert wanted & files.keys() <= covered, (path, name)
-                checked += 1
-    assert checked > 500
-
-
-TREE = {
-    "p/__init__.py": "",
-    "p/__init__.pyi": "from . import sub as sub\nfrom .a import A as A\nfrom .b import b as b",
-    "p/a.py": "",
-    "p/b.py": "from p.c import C",
-    "p/c.py": "",
-    "p/loader.py": "metadata.entry_points()",
-    "p/sub/__init__.py": "",
-    "p/sub/__init__.pyi": "from ..c import C as C\nfrom .d import D as D",
-    "p/sub/d.py": "",
-    "p/sub/tables/d.csv": "",
-}
-
-
-@pytest.mark.parametrize(
-    ("source", "expected"),
-    [
-        ("from p import A", "a.py"),
-        ("from p import b", "b.py c.py"),
-        ("from p import (\n    A,  # one (of two)\n    b as other,\n)", "a.py b.py c.py"),
-        ("def f():\n    from .a import A", "a.py"),
-        ("x = '#'; import os, p.c as c", "c.py"),
-        ("if TYPE_CHECKING:\n    from p import A\n\n    import p.b\nimport p.c\n", "c.py"),
-        ("from p.sub import D", "d.csv d.py"),
-        ("import p as q\nq.sub.C()", "c.py d.csv"),
-        ("from p import sub\nsub.D", "d.csv d.py"),
-        ("import p\ngetattr(p, name)", "a.py b.py c.py d.csv d.py"),
-        ("from p import *", "a.py b.py c.py d.csv d.py"),
-        ("import p.loader", "a.py loader.py"),
-        ("importlib.import_module(name)", "a.py b.py c.py d.csv d.py loader.py"),
-    ],
-)
-def test_each_way_to_import_is_followed_and_no_more(source, expected):
-    files = {path: text.encode() for path, text in {**TREE, "p/main.py": f"\n{source}"}.items()}
-    names = {Path(path).name for path in ImportGraph(files, ["p.a"]).files_of(["p.main"])}
-    assert names - {"__init__.py", "__init__.pyi", "main.py"} == set(expected.split())
+    assert copy(between=edit) == everything
+    assert copy() == everything
 
 
 def test_results_of_other_vector_instructions_have_other_keys(monkeypatch):
