@@ -2,18 +2,22 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image, ImageFilter
 
 import facebench
-from facebench import Box, Detection, FloatArray
+from facebench import Box, Detection, FloatArray, Pictures
 from facebench.base import Array, TextArray
 from facebench.datasets import decode_picture
 from facebench.models import FALSE_ACCEPT, UNKNOWN, FaceTemplates, Recogniser
+from facebench.models.video.aliases import CrossScores
 from facebench.models.video.matching import Matcher
+from facebench.models.video.selection import is_blurred
 from facebench_protocols import lfw, pointing04
 
 DATA = Path(os.environ["FACEBENCH_DATA"])
@@ -98,6 +102,58 @@ def calibrate(faces: Faces) -> None:
     print(f"{len(set(faces.people)):,} people: {impostors.mean():.3f} ± {impostors.std():.3f}\n")
 
 
+def aliases(faces: Faces, size: int, count: int) -> None:
+    """Print a row for galleries in which the second pictures of some people have other names."""
+    random, ranks = np.random.default_rng(0), faces.ranks()
+    right, found, others = [], [], []
+    for _ in range(100):
+        people = random.choice(np.unique(faces.people[ranks == 2]), size, replace=False)
+        doubles = faces.where(np.isin(faces.people, people[:count]) & (ranks == 1))
+        doubles = doubles._replace(people=np.char.add(doubles.people, "*"))
+        gallery = faces.where(np.isin(faces.people, people) & (ranks == 0)).plus(doubles)
+        known = faces.where(np.isin(faces.people, people[count:]) & (ranks == 2))
+        matcher = Matcher(RECOGNISER, gallery.templates(), FALSE_ACCEPT)
+        right += [name == person for name, person in named(known, matcher, random)]
+        pairs = CrossScores(RECOGNISER, gallery.templates()).aliases_of(gallery.people)
+        found.append(sum(second == f"{first}*" for first, second in pairs))
+        others.append(len(pairs) - found[-1])
+    print(
+        f"| {size} | {count} | {np.mean(right):.1%} | {np.mean(found):.1f} "
+        f"| {np.mean(others):.1f} |"
+    )
+
+
+def detected(pictures: Iterable[tuple[str, Pictures]]) -> list[tuple[str, Pictures, Detection]]:
+    """Add the largest face to each (person, picture), and drop those without any."""
+    detector, rows = facebench.VideoModel.pretrained().finder.detector, []
+    for person, picture in pictures:
+        if faces := detector.detect(picture):
+            rows.append((person, picture, max(faces, key=lambda face: face.box.side)))
+    return rows
+
+
+def blur() -> None:
+    """Print how many faces are refused as blurred, and what enrolling all of them would do."""
+    print("\n| Pictures | Refused | Strangers given a name, if none were refused |\n|---|--:|--:|")
+    paths = sorted(DATA.glob("lfw-colour/*/*.jpg"))
+    for sigma in (0, 2, 3, 4):
+        gauss = ImageFilter.GaussianBlur(sigma)
+        rows = detected((p.parent.name, np.asarray(Image.open(p).filter(gauss))) for p in paths)
+        vectors = [RECOGNISER.describe(picture, [face])[0] for _, picture, face in rows]
+        faces, accepted = Faces(np.array([row[0] for row in rows]), np.array(vectors)), []
+        for person in np.unique(faces.people):
+            inside = faces.people == person
+            matcher = Matcher(RECOGNISER, faces.where(inside).templates(), FALSE_ACCEPT)
+            names = named(faces.where(~inside), matcher, np.random.default_rng(0))
+            accepted += [name != UNKNOWN for name, _ in names]
+        refused = sum(is_blurred(*row[1:]) for row in rows)
+        print(f"| `lfw-colour`, σ = {sigma} | {refused} of {len(rows)} | {np.mean(accepted):.1%} |")
+    for folder, step in (("lfw-112", 75), ("utkface-adults", 30), ("orl", 10), ("otb/David", 10)):
+        paths = sorted(p for p in (DATA / folder).rglob("*") if p.suffix in (".jpg", ".pgm"))
+        rows = detected(("", decode_picture(path, colour=True)) for path in paths[::step])
+        print(f"| `{folder}` | {sum(is_blurred(*row[1:]) for row in rows)} of {len(rows)} | |")
+
+
 def main() -> None:
     """Calibrate on every other person of LFW who isn't among its 143, and report on the rest."""
     counts = Counter(path.parent.name for path in lfw.LFW_A.fetch().glob("*/*.jpg"))
@@ -144,6 +200,12 @@ def main() -> None:
     measure("LFW", news, [1], rate=0.5)
     measure("UTKFace, Asian only", adults.where(races == "2"), [1], rate=0.5)
 
+    print("\n| People | Aliases | Known faces named | Aliases reported | Other pairs reported |")
+    print("|--:|--:|--:|--:|--:|")
+    for size, count in ((12, 0), (12, 3), (60, 0), (60, 3), (60, 20)):
+        aliases(news, size, count)
+
 
 if __name__ == "__main__":
     main()
+    blur()

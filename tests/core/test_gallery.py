@@ -3,18 +3,19 @@
 import csv
 import gc
 import io
+import re
 import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -243,6 +244,83 @@ def test_a_bystander_is_not_enrolled_for_being_clearer(model, monkeypatch, side)
         enroll("anna", photo("pair.png", 1, 2), model, "g")
 
 
+def with_nearer(name, person, nearer):
+    """Write a photo of two people, of whom the second is twice as wide."""
+    picture = Image.new("RGB", (192, 128))
+    picture.paste(Image.fromarray(scene(person, look=1)[:, :64]))
+    picture.paste(Image.fromarray(scene(nearer)[:, :64]).resize((128, 128), 0), (64, 0))
+    picture.save(name)
+    return name
+
+
+def labels(gallery, model, *people):
+    return gallery.predict([scene(n, look=5) for n in people], model, jobs=1).label.tolist()
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_of_several_faces_the_one_that_matches_is_enrolled(model, at_once, caplog):
+    portrait, others = photo("1.png", 1), [with_nearer("2.png", 1, 2), photo("3.png", 3, 1, look=2)]
+    for sources in [[*others, portrait]] if at_once else [portrait, others]:
+        gallery = enroll("anna", sources, model, "g")
+    assert len(gallery.templates) == 3
+    assert labels(gallery, model, 1, 2, 3) == ["anna", "unknown", "unknown"]
+    assert not caplog.text
+
+
+def test_without_a_portrait_the_person_is_the_one_whom_most_photos_show(model, caplog):
+    gallery = enroll("anna", [with_nearer("1.png", 1, 2), with_nearer("2.png", 3, 1)], model, "g")
+    assert labels(gallery, model, 1, 2, 3) == ["anna", "unknown", "unknown"]
+    assert "the largest of several faces is taken" in caplog.text
+
+
+def test_photos_and_clips_of_someone_else_are_left_out(model, caplog):
+    strays = [photo("stray.png", 2), with_nearer("others.png", 2, 3)]
+    gallery = enroll("anna", [*strays, photo("1.png", 1), photo("2.png", 1, look=1)], model, "g")
+    assert len(gallery.templates) == 2
+    assert "matches the others of anna: stray.png and 1 more" in caplog.text
+    with pytest.raises(InputError, match="No face of anna"):
+        enroll("anna", clip("stray.mp4", [scene(2)] * 6), model, "g")
+
+
+def test_two_portraits_that_differ_are_reported(gallery, model, caplog):
+    assert len(enroll("anna", photo("odd.png", 3), model, "g").templates) == 3
+    assert "odd.png is enrolled, but doesn't match" in caplog.text
+
+
+def test_blurred_photos_and_frames_are_left_out(model, caplog):
+    blurred = Image.fromarray(scene(1)).filter(ImageFilter.GaussianBlur(4))
+    blurred.save("blurred.png")
+    for source in ("blurred.png", clip("blurred.mp4", [np.asarray(blurred)] * 3)):
+        with pytest.raises(InputError, match="No face of anna"):
+            enroll("anna", source, model, "g")
+    assert caplog.text.count("for a blurred face") == 2
+
+
+@pytest.mark.parametrize("chain", ["known-colours", "colours"])
+@pytest.mark.parametrize(("n_doubled", "n_aliases"), [(3, 1), (12, 1), (1, 4)])
+def test_aliases_are_reported_and_cost_nobody_else_a_name(
+    parts, caplog, chain, n_doubled, n_aliases
+):
+    for person in range(12 + n_doubled):
+        photo(f"all/p{person}/1.png", person)
+    expected = set()
+    for person, alias in product(range(n_doubled), range(1, n_aliases + 1)):
+        photo(f"all/p{person} alias {alias}/1.png", person, look=10 + alias)
+        expected.add(f"'p{person}' and 'p{person} alias {alias}'")
+    model = VideoModel.pretrained("squares", chain, registry=parts)
+    gallery = facebench.enroll_people("all", "g", model)
+    assert all(pair in caplog.text for pair in expected)
+    assert all(a == b for a, b in re.findall(r"'(p\d+)[^']*' and '(p\d+)", caplog.text))
+    others = range(n_doubled, 12 + n_doubled)
+    assert labels(gallery, model, *others, 99) == [*(f"p{n}" for n in others), "unknown"]
+
+
+def test_an_alias_is_reported_only_when_it_is_added(gallery, model, caplog):
+    enroll("annie", photo("annie.png", 1, look=1), model, "g")
+    enroll("cleo", photo("cleo.png", 3), model, "g")
+    assert caplog.text.count("'anna' and 'annie'") == 1
+
+
 def test_a_clip_of_two_people_does_not_enrol_whoever_is_alone_for_a_moment(model, caplog):
     with pytest.raises(InputError, match="No face of anna"):
         enroll("anna", clip("pair.mp4", [scene(2)] + [scene(2, 1)] * 19), model, "g")
@@ -438,6 +516,19 @@ def test_a_track_that_passes_to_another_person_soon_changes_its_name(
     names = [identifier.update(faces, partial(describe, frame))[1] for frame in frames]
     assert len(set(names[:70])) == 1
     assert set(names[74:]) == {name}
+
+
+@pytest.mark.parametrize("length", [12, 60])
+@pytest.mark.parametrize(
+    ("first", "second", "name"), [(1, 2, "ben"), (1, 9, "unknown"), (9, 1, "anna")]
+)
+def test_no_name_outlasts_a_dissolve(gallery, model, first, second, name, length):
+    identifier, names = TrackIdentifier(model.recogniser, gallery.templates), []
+    faces = {1: Detection(Box(8, 8, 48, 48), 1)}
+    for share in np.clip(np.arange(-100, length + 20) / length, 0, 1):
+        frame = np.uint8((1 - share) * scene(first) + share * scene(second))
+        names += identifier.update(faces, partial(model.recogniser.describe, frame)).values()
+    assert set(names[-16:]) == {name}
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,9 @@ _DEVIATIONS, _CLEAR_DEVIATIONS, _JUMP_DEVIATIONS = 1.5, 2.5, 3.5
 """By how much two faces must be more alike than strangers are, to count as one person's: any two of
 a track, two clear ones, and two on either side of a jump."""
 
+_SUPPORT_DEVIATIONS = 3
+"""By how much a score must exceed a stranger's to support a name that other faces have earned."""
+
 _JUMP = 0.045
 """In sides of the face: key points that move this far against each other in one frame."""
 
@@ -85,6 +88,8 @@ class _WeightedEvidence(_Evidence):
         self.latest: FloatArray | None = None
         self.clear: FloatArray | None = None
         self.shape: FloatArray = np.empty(0)
+        # The track's score for each enrolled person.
+        self.scores: FloatArray = np.empty(0)
         self.jumped = self.returned = False
         # The weighted mean of the features under this number, which a returning face must match.
         self.total_weight = 0.0
@@ -112,21 +117,43 @@ class _WeightedEvidence(_Evidence):
         replaced = self.returned and not self.matcher.verify(features, self.mean, _CLEAR_DEVIATIONS)
         if replaced:
             self.number, self.total_weight = next(self.numbers), 0
-        if replaced or (not overlapped and self._is_another(features, weight >= _CLEAR)):
+        pose, is_clear = (face.yaw, face.pitch), weight >= _CLEAR
+        is_another = not overlapped and self._is_another(features, is_clear)
+        if replaced or is_another or (is_clear and self._contradicts(features, pose, weight)):
             self.followers.clear()
             self.n_faces, self.due, self.clear = 0, 0, None
         self.returned, self.total_weight = False, self.total_weight + weight
         self.mean = self.mean + (features - self.mean) * weight / self.total_weight
         if not overlapped:
-            self.latest, self.clear = features, features if weight >= _CLEAR else self.clear
+            self.latest, self.clear = features, features if is_clear else self.clear
         if not self.followers or self.weight >= _WEIGHT_KEPT:
             self.followers.append((self.matcher.classifier.follow(), set()))
             self.weight = 0
         self.n_faces, self.weight = self.n_faces + 1, self.weight + weight
-        pose = face.yaw, face.pitch
         scores = [follower.update(features, pose, weight) for follower, _ in self.followers]
         shown = self.latest if self.clear is None else self.clear
-        self.match = Match(self.matcher.name(scores[0]), scores[0].max(), shown)
+        self.scores = scores[0]
+        self.match = Match(self.matcher.name(self.scores), self.scores.max(), shown)
+
+    def _contradicts(self, features: FloatArray, pose: tuple[float, float], weight: float) -> bool:
+        """Whether a clear face and its track disagree on the name.
+
+        In a dissolve each face is like the one before it, so only this notices the new person.
+        """
+        if not self.followers:
+            return False
+        scores = self.matcher.classifier.follow().update(features, pose, weight)
+        face_name, track_name = self.matcher.name(scores), self.matcher.name(self.scores)
+        support = self.matcher.bound(_SUPPORT_DEVIATIONS)
+        if face_name == track_name:
+            return False
+        if face_name == UNKNOWN:
+            # Less is asked of a poorer face, so that a name outlasts a turn of the head.
+            needed = self.matcher.bound(_SUPPORT_DEVIATIONS * weight)
+            return bool(scores[self.scores.argmax()] <= needed)
+        if track_name == UNKNOWN:
+            return bool(self.scores[scores.argmax()] <= support)
+        return bool(scores.max() > support)
 
     def _is_another(self, features: FloatArray, is_clear: bool) -> bool:
         """Whether the track has passed to another person, at a crossing or an unnoticed cut."""

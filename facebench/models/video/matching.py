@@ -9,14 +9,11 @@ import numpy as np
 from facebench.base.kinds import FloatArray
 from facebench.errors import InputError
 from facebench.models.strangers import UNKNOWN, check_rate
+from facebench.models.video.aliases import FEWEST_ENROLLED, CrossScores
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.templates import FaceTemplates
 from facebench.models.video.thresholds import gallery_threshold, impostor_bound, track_threshold
 
-_FEWEST_ENROLLED = 10
-"""So many people's scores for each other can stand in for moments that weren't measured."""
-
-_MOST_PROBES = 1000
 _NO_POSE = np.nan, np.nan
 
 
@@ -36,11 +33,11 @@ class Matcher:
         self.classifier = recogniser.fit_classifier(gallery)
         moments, n_people = recogniser.known_moments, len(self.classifier.classes_)
         weighted = recogniser.weighted
-        impostors = self._impostor_scores(gallery) if weighted else None
-        if impostors is not None and not len(moments) and n_people >= _FEWEST_ENROLLED:
+        impostors = CrossScores(recogniser, gallery).impostors() if weighted else None
+        if impostors is not None and not len(moments) and n_people >= FEWEST_ENROLLED:
             moments = np.array([[impostors.mean(), impostors.var(), 0]])
         if false_accept < 1 and not len(moments):
-            enrol = f"Enrol {_FEWEST_ENROLLED} people or more, train" if weighted else "Train"
+            enrol = f"Enrol {FEWEST_ENROLLED} people or more, train" if weighted else "Train"
             raise InputError(
                 f"{recogniser.name} can't reject strangers, since it has seen too few people. "
                 f"{enrol} a model on more people with `facebench video train`, or name every face "
@@ -77,17 +74,12 @@ class Matcher:
 
     def verify(self, one: FloatArray, other: FloatArray, deviations: float) -> bool:
         """Whether two faces' features score so many deviations above what strangers' do."""
-        return self._score(one, other) > impostor_bound(self._moments, deviations)
+        return self._score(one, other) > self.bound(deviations)
+
+    def bound(self, deviations: float) -> float:
+        """Return the score that lies so many standard deviations above a stranger's mean."""
+        return impostor_bound(self._moments, deviations)
 
     def _score(self, one: FloatArray, other: FloatArray) -> float:
         enrolled = FaceTemplates(np.array([""]), other[None], np.array([_NO_POSE]), np.ones(1))
         return float(self._recogniser.fit_classifier(enrolled).follow().update(one, _NO_POSE, 1)[0])
-
-    def _impostor_scores(self, gallery: FaceTemplates) -> FloatArray:
-        """Score some people's best templates for all other people: (n_probes, n_people − 1)."""
-        best_first = gallery[np.argsort(-gallery.weights, kind="stable")]
-        _, rows = np.unique(best_first.people, return_index=True)
-        probes = best_first[rows[:: 1 + (len(rows) - 1) // _MOST_PROBES]]
-        scores = self.classifier.decision_function(probes.features, probes.context)
-        others = probes.people[:, None] != self.classifier.classes_
-        return np.asarray(scores[others].reshape(len(probes), len(rows) - 1))

@@ -1,5 +1,6 @@
 """The inputs of the video commands: clips, cameras, pictures and folders of pictures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from facebench.datasets.formats import looks_like_picture
@@ -36,3 +37,8 @@ def folders_in(folder: Path) -> list[Path]:
 def media_in(folder: Path) -> list[Path]:
     """List a folder's visible pictures and videos, in natural order."""
     return [path for path in entries(folder) if not is_hidden(path) and is_media(path)]
+
+
+def some_of(files: Sequence[Path | str]) -> str:
+    """Name the first of some files in a message, and count the rest."""
+    return f"{files[0]}" + (f" and {len(files) - 1:,} more" if files[1:] else "")

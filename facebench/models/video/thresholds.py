@@ -17,7 +17,8 @@ _LEAST_GALLERY = 150
 _PRIOR_ENROLLED = 1
 _TAIL_MARGIN = 0.25
 
-# One person under two names gives two high scores, which these keep out of every estimate.
+# An alias that went unnoticed gives two high scores, which these keep out of every estimate.
+_PEOPLE_PER_ALIAS = 20
 _FEWEST_FOR_QUANTILES, _QUANTILES = 11, (0.5, 0.8)
 _LEAST_RANK = 5
 
@@ -88,11 +89,13 @@ def gallery_threshold(moments: FloatArray, false_accept: float, impostors: Float
     if (ordinary := impostors[impostors < threshold]).size:
         excess = np.median(ordinary) - moments[:, 0].max()
         raised = threshold + excess * n_people / (n_people + _PRIOR_ENROLLED)
-        # People who are alike may have a short tail, so go no further than their highest score
-        # suggests: it lies at about the quantile 1 − 1 / (n_pairs + 1).
-        highest = -special.ndtri(1 / (impostors.size / 2 + 1))
-        beyond = _normal_quantile(false_accept, n_people) - highest + _TAIL_MARGIN
-        ceiling = impostors.max() + beyond * np.sqrt(moments[:, 1:].sum(axis=1).max())
+        # People who are alike may have a short tail, so go no further than their highest scores
+        # suggest. That of a pair lies at about the quantile 1 − rank / (n_pairs + 1).
+        rank = 1 + n_probes // _PEOPLE_PER_ALIAS
+        reached = -special.ndtri(rank / (impostors.size / 2 + 1))
+        beyond = _normal_quantile(false_accept, n_people) - reached + _TAIL_MARGIN
+        high_score = -np.partition(-impostors, 2 * rank - 2, axis=None)[2 * rank - 2]
+        ceiling = high_score + beyond * np.sqrt(moments[:, 1:].sum(axis=1).max())
         threshold = max(threshold, min(raised, ceiling))
     if n_probes >= _FEWEST_FOR_QUANTILES:
         threshold = max(threshold, _leave_one_out(impostors.max(axis=1), false_accept))
