@@ -13,7 +13,7 @@ from facebench.datasets.spreadsheets import LARGE, TableFile, faulty_rows, refus
 from facebench.datasets.vector_columns import VectorColumns, read_numbers
 from facebench.errors import InputError, describe_error
 
-_BLOCK_CHARACTERS = 10_000_000
+_BLOCK_CHARACTERS = 1_000_000
 _NPZ = "Write it with numpy.savez(file, paths=[text, ...], vectors=matrix)."
 
 
@@ -68,6 +68,8 @@ def read_embeddings(file: Path) -> EmbeddingFile:
             (f"row {row + 1}: {written[row]}" for row in unusable),
             "Compute them again, or leave those pictures out of the data.",
         )
+    if not vectors.any():
+        raise InputError(f"{file} holds no vectors: each is zero or NaN. Compute them again.")
     paths = list(map(plain_path, written))
     first: dict[str, int] = {}
     firsts = np.array([first.setdefault(path, row) for row, path in enumerate(paths)])
@@ -90,6 +92,8 @@ def read_scores(file: Path) -> ScoreFile:
     sides = [sheet.read(side, plain_path) for side in ("left", "right")]
     scores = read_numbers(sheet, ["score"])[:, 0]
     sheet.refuse_faults()
+    if np.isnan(scores).all():
+        raise InputError(f"{file} holds no scores: each is empty or NaN. Give each pair its score.")
     places: dict[str, int] = {}
     left, right = (
         np.array([places.setdefault(path, len(places)) for path in side]) for side in sides
@@ -152,8 +156,9 @@ def _from_table(file: Path) -> tuple[list[str], Array, VectorColumns]:
         columns = columns or VectorColumns.find(block)
         paths += block.read("path").tolist()
         vectors.append(columns.read(block).astype(np.float32))
-        written = block.cells["path"]
-        faults |= {line: f"{fault} ({written[line]})" for line, fault in block.faults.items()}
+        for line, fault in block.faults.items():
+            written = block.cells["path"][line]
+            faults[line] = f"{fault} ({written})" if written else fault
     refuse_faults(file, faults, len(paths))
     assert columns is not None
     return paths, np.concatenate(vectors), columns

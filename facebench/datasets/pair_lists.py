@@ -212,7 +212,7 @@ def _read_any_layout(file: TableFile) -> tuple[Sheet, bool]:
         (line, cells[0].split() if len(cells) == 1 else cells)
         for line, cells in file.rows_without_header()
     ]
-    top = rows[0][1] if rows else []
+    top = rows[0][1]
     if len(top) in (1, 2) and all(map(str.isdecimal, top)):
         return _lfw_with_counts(file.path, [int(count) for count in top], rows[1:]), True
     if _lfw_pair(top):

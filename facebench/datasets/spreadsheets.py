@@ -207,7 +207,8 @@ class TableFile:
                 headers[source] = max(rows, key=n_known)
         if not headers:
             top = islice(self.rows_without_header(), _HEADER_WITHIN)
-            widest = max((cells for _, cells in top), key=len, default=[])
+            if not (widest := max((cells for _, cells in top), key=len, default=[])):
+                raise InputError(f"{self.path} is empty. It needs the columns {listed(needed)}.")
             raise NoHeaderError(
                 f"{self.path} has no header with the column '{needed[0]}'. It needs "
                 f"{listed(needed)}, and starts with {_shown(widest)}. Rename those columns or, if "
@@ -310,7 +311,7 @@ def _take(rows: Iterator[Row], n_characters: float) -> list[Row]:
 
 
 def _shown(cells: Sequence[str]) -> str:
-    return listed([cell[:80] for cell in cells if cell]) or "nothing"
+    return listed([cell[:80] for cell in cells if cell])
 
 
 def _folded(cells: Sequence[str]) -> list[str]:

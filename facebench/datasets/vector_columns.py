@@ -127,7 +127,7 @@ class VectorColumns:
 
 def read_numbers(sheet: Sheet, columns: Sequence[str]) -> FloatArray:
     """Return (n_rows, n_columns) numbers, NaN for a row with none. Faults go to the sheet."""
-    cells = sheet.cells[list(columns)].to_numpy()
+    cells = np.ascontiguousarray(sheet.cells[list(columns)])
     if sheet.usual_mark == ".":
         # NumPy reads plain numbers many times faster than a `NumberReader`.
         with suppress(ValueError):
@@ -155,7 +155,7 @@ def _not_huge(number: float) -> float:
 
 def _items(text: str) -> list[str]:
     """Split a list that is written in one cell."""
-    text = _WRAPPING.sub(" ", text).replace(";", " ")
+    text = _WRAPPING.sub(" ", text).replace(";", " ").replace(", ", " ")
     has_decimal_commas = "." not in text and re.search(r"\d,\d+ +[-\d]", text)
     return text.split() if has_decimal_commas else text.replace(",", " ").split()
 
