@@ -2,7 +2,8 @@
 
 import ctypes
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 
 import dask.config
 import numpy as np
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Event, Future, KilledWorker, wait
 
 from facebench._execution.calls import Done, StageError, perform, perform_remotely
 from facebench._execution.sharing import SHARED_BYTES, Shared
@@ -21,7 +22,10 @@ from facebench._progress import log
 from facebench.errors import InputError, describe_error
 
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.1
 _SECONDS_TO_END = 1
+_SECONDS_TO_REPORT = 10
+"""A worker that is silent for this long past a timeout is frozen by the call."""
 
 
 class _ClusterWorker(Worker):
@@ -42,18 +46,24 @@ class _ClusterWorker(Worker):
     def run(
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
     ) -> Done | StageError:
+        start_event = uuid.uuid4().hex
+        run = partial(_perform_within, self._timeout, start_event) if self._timeout else perform
         # dask would search plain arguments for keys and futures.
-        task = partial(_serve, Payload.of(call), threads, self._digests, self._timeout)
+        task = partial(_serve, Payload.of(call), threads, self._digests, run)
         try:
             whole = self._submit(task, *(value.handle for value in shared or ()))
             brief = self._submit(_without_large_value, whole, priority=1)
             self._futures = [brief, whole]
+            if self._timeout:
+                _wait_unless_frozen(whole, Event(start_event, self._client), self._timeout)
             result: Done | StageError = brief.result()
             if isinstance(result, Done) and isinstance(result.value, Payload):
                 result = replace(result, value=result.value.load())
             elif isinstance(result, Done):  # it stays on the cluster, and comes here on demand
                 kept = Shared(whole, result.value, lambda _: _value_of(whole.result()))
                 result = replace(result, value=kept)
+        except TimeoutError:
+            return timed_out(self._timeout)
         except KilledWorker:
             return StageError("failed: each worker that ran it died")
         except Exception as error:
@@ -87,23 +97,34 @@ def _serve(
     call: Payload,
     threads: int,
     digests: Mapping[str, str],
-    timeout: float | None,
+    run: Callable[[tuple[Any, ...], int], Done | StageError],
     *shared: Done | StageError,
 ) -> Done | StageError:
     # A value that was lost with its worker is computed again, which may fail.
     if failed := [done for done in shared if isinstance(done, StageError)]:
         return failed[0]
     inputs = [_read_only(done.value) for done in shared if isinstance(done, Done)]
-    run = partial(_perform_within, timeout) if timeout else perform
     return perform_remotely(call, threads, digests, inputs, run)
 
 
-def _perform_within(timeout: float, call: tuple[Any, ...], threads: int) -> Done | StageError:
+def _wait_unless_frozen(future: Future[Any], started: Event, timeout: float) -> None:
+    """Raise `TimeoutError` for a call that keeps Python's lock, which its worker can't time."""
+    while not (future.done() or started.wait(_POLL_SECONDS)):
+        pass
+    started.clear()
+    with future.client.as_current():
+        wait(future, timeout + _SECONDS_TO_REPORT)
+
+
+def _perform_within(
+    timeout: float, start_event: str, call: tuple[Any, ...], threads: int
+) -> Done | StageError:
     """Time a call on its worker, so that no time in a queue or on the network counts.
 
     dask can't stop a task. The call therefore has a thread of its own, and the task ends without
     it, which frees the worker for the next one.
     """
+    Event(start_event).set()
     outcomes: list[Done | StageError] = []
     thread = threading.Thread(target=lambda: outcomes.append(perform(call, threads)), daemon=True)
     thread.start()

@@ -236,7 +236,7 @@ def test_the_cache_keeps_to_its_limit_by_dropping_the_least_recently_used(tmp_pa
         os.utime(tmp_path / f"{key}.stage", (time.time() - 100 + age,) * 2)
     cache.get("a")
     cache.put("e", np.zeros(10_000, "u1"))
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["a", "d", "e"]
+    assert sorted(path.stem for path in tmp_path.glob("*.stage")) == ["a", "d", "e"]
 
 
 def test_a_limit_below_any_entry_costs_only_time(computed, empty_cache, monkeypatch):

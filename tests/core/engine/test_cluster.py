@@ -113,6 +113,16 @@ def test_only_the_slow_step_times_out_with_more_jobs_than_workers(cluster, tmp_p
     assert not pulse.exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs the C library's sleep")
+def test_a_step_that_freezes_its_worker_times_out(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("facebench._execution.cluster._SECONDS_TO_REPORT", 1)
+    wait = "import ctypes; ctypes.PyDLL(None).sleep(6)"  # which keeps the interpreter's lock
+    plugin = write_plugin(tmp_path / "waits.py", WAITING.format(wait=wait, pulse=""))
+    options = {"plugins": plugin, "scheduler": cluster[0], "timeout": 1, "cache": False}
+    results = fb.compare(Toy(), "pixels+stuck+nearest", **options)
+    assert list(statuses(results).values()) == ["timed out: a step ran for more than 1 s"]
+
+
 def test_a_large_value_is_sent_once_and_no_call_can_change_it(cluster, monkeypatch):
     def scribble(array):
         total = float(array.sum())

@@ -22,7 +22,7 @@ class Counted(fb.Representation):
     name = "counted"
     def transform(self, X):
         with (HERE / "calls").open("a") as calls:
-            calls.write("x")
+            calls.write("x" if len(X) > 4 else "")  # fewer are a probe
         return X.reshape(len(X), -1) / 255
 
 class Gated(fb.Kernel):
