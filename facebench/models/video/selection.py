@@ -243,10 +243,11 @@ class FaceSelection:
             for p in source.people
         ]
         best, moments = source.people[int(np.argmax(scores))], self.recogniser.known_moments
+        best_score = float(max(scores))
         if best is source.main:
-            matches = max(scores) > impostor_bound(moments, _MAIN_DEVIATIONS)
+            matches = best_score > impostor_bound(moments, _MAIN_DEVIATIONS)
         else:
-            matches = len(moments) > 0 and max(scores) > impostor_bound(moments, _OTHER_DEVIATIONS)
+            matches = len(moments) > 0 and best_score > impostor_bound(moments, _OTHER_DEVIATIONS)
         return best if matches else FaceTemplates.concatenate([])
 
     def _warn_of_unused(self) -> None:
