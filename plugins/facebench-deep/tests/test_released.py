@@ -1,7 +1,10 @@
-"""Models that facebench 0.1.0 stored, from generated heads. Never write them again.
+"""Files that released versions stored, from generated heads. Never write them again.
 
-`answers.npz` holds three tinted heads and that release's scores for them. `pool.onnx` has no
-weights: it averages blocks of its input's tanh.
+facebench 0.1.0 stored the models. `answers.npz` holds three tinted heads and that release's scores
+for them. `pool.onnx` has no weights: it averages blocks of its input's tanh.
+
+Commit 15ce321 stored `pretrained.gallery`, from two photos each of three heads, and gave the
+answers in `pretrained-gallery.csv` for the photos in `new`.
 """
 
 import shutil
@@ -9,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import facebench
@@ -34,3 +38,15 @@ def test_a_stored_model_names_the_file_that_it_lacks(tmp_path, monkeypatch):
     Path("pool.onnx").write_bytes(Path("pool.onnx").read_bytes().replace(b"Tanh", b"Relu"))
     with pytest.raises(facebench.InputError, match="What onnx reads has changed"):
         facebench.load_model(RELEASED / "onnx.model")
+
+
+def test_a_gallery_of_pretrained_parts_gives_the_same_names_and_scores(weights, monkeypatch):
+    monkeypatch.chdir(RELEASED)
+    gallery = facebench.models.Gallery.load("pretrained.gallery")
+    assert gallery.people == ["head1", "head2", "head3"]
+    released = pd.read_csv("pretrained-gallery.csv")
+    frame = gallery.predict(list(released.path), false_accept=1, jobs=1)
+    assert list(frame.label) == list(released.label)
+    np.testing.assert_allclose(frame.score, released.score, atol=1e-3)
+    box = ["x", "y", "width", "height"]
+    np.testing.assert_allclose(frame[box].to_numpy(float), released[box], atol=1)
