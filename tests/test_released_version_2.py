@@ -1,6 +1,7 @@
 """What users stored with 15ce321, in format version 2, opens whole and answers as it did."""
 
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -97,11 +98,14 @@ def test_check_passes_on_a_pinned_report(cli, report):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stored", ["photos-run", "photos.json"])
-def test_check_measures_the_run_on_photos_again(stored):
+def test_check_measures_the_run_on_photos_again(cli, stored):
     """Its scores may drift, since a picture without a face no longer gets a fallback crop."""
-    (result,) = facebench.check(stored, data="photos", jobs=1)
-    assert result.n_scores == 12
-    assert [line for line in result.drift if "accuracy" not in line] == []
+    result = cli("check", stored, "--data", "photos", "--jobs", 1)
+    assert "(12 scores)" in result.out, result.out + result.err
+    changes = re.findall(r"(\d\.\d+) is now (\d\.\d+)", result.out)
+    assert changes or result.status == 0, result.out + result.err
+    # Of the 17 test pictures in a split, two may get another answer.
+    assert all(abs(float(now) - float(before)) < 2 / 17 for before, now in changes)
 
 
 @pytest.mark.slow
