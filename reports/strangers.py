@@ -34,7 +34,10 @@ class Faces:
         return cls({record: row for row, record in enumerate(pictures)}, cropped)
 
     def fit(self, method: str, pictures: Sequence[Record]) -> facebench.Model:
-        """Fit with the defaults. A picture without a face gives its fallback crop."""
+        """Fit with the defaults. A picture without a face is left out."""
+        assert self.cropped.failed_to_acquire is not None
+        failed = self.cropped.failed_to_acquire
+        pictures = [record for record in pictures if not failed[self.rows[record]]]
         crops = self.cropped.data[[self.rows[record] for record in pictures]]
         labels = [record.person for record in pictures]
         return facebench.fit(Arrays(crops, labels=labels, crop="none"), method, jobs=1)
@@ -42,7 +45,7 @@ class Faces:
     def named(self, model: facebench.Model, asked: Sequence[Record]) -> pd.DataFrame:
         """Tell for each rate whether a stranger gets a name, and a known person the right one."""
         assert model.strangers
-        assert self.cropped.found is not None
+        assert self.cropped.failed_to_acquire is not None
         rows = [self.rows[record] for record in asked]
         answer = model.estimator.answer(self.cropped.data[rows])
         frame = pd.DataFrame({"person": [record.person for record in asked]})
@@ -50,7 +53,7 @@ class Faces:
         for rate in RATES:
             labels, _ = model.strangers.decide(answer, model.strangers.threshold(rate))
             counts = np.where(frame.known, labels == frame.person, labels != "unknown")
-            frame[rate] = counts & self.cropped.found[rows]
+            frame[rate] = counts & ~self.cropped.failed_to_acquire[rows]
         return frame
 
 

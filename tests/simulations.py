@@ -239,7 +239,7 @@ def pair_coverage(name, trials):
         pairs = (
             scorer.listed([vectors], listed)
             if listed
-            else scorer.all_pairs([vectors], people, rows)
+            else scorer.all_pairs([vectors], people, rows, np.ones(len(people), bool))
         )
         prediction = Prediction({}, pairs=pairs, threshold=0.42)
         values, shared = measure_pairs(wanted, samples, split, prediction)

@@ -44,6 +44,12 @@ class Classifier(Part):
     needs_context: ClassVar[bool] = False
     """If so, `fit`, `predict` and ``decision_function`` also get ``context=Context``."""
 
+    needs_diagonal: ClassVar[bool] = False
+    """If so, its methods that give scores also get ``diagonal``: each sample's own k(x, x).
+
+    A distance needs that, and the Gram matrix against the training samples doesn't hold it.
+    """
+
     diagnostic_descriptions: ClassVar[Mapping[str, str]] = {}
     """A sentence on each of its `diagnostics`, by name, for the readers of a report."""
 

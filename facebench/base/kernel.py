@@ -93,6 +93,21 @@ class Kernel(Part):
         matrices = (self.pairwise(self.prepare(left[b]), self.prepare(right[b])) for b in blocks)
         return np.concatenate([np.diagonal(matrix) for matrix in matrices])
 
+    def diagonal(self, X: Array) -> FloatArray:
+        """Compare each sample with itself.
+
+        Parameters
+        ----------
+        X : (n_samples, ...)
+            Samples that aren't prepared yet.
+
+        Returns
+        -------
+        (n_samples,)
+            The diagonal of their `pairwise` matrix.
+        """
+        return self.paired(X, X)
+
     def scale(self, training: FloatArray) -> float:
         """Estimate the scale with which `gram` returns entries of order 1.
 
@@ -140,6 +155,9 @@ class DistanceKernel(Kernel):
 
     def __init__(self, gamma: Annotated[float, Gt(0)] = 1.0) -> None:
         self.gamma = gamma
+
+    def diagonal(self, X: Array) -> FloatArray:
+        return np.zeros(len(X), np.float32)
 
     def scale(self, training: FloatArray) -> float:
         # Evenly spaced rows estimate the median well, and avoid a sorted copy of a large matrix.

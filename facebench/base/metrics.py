@@ -19,7 +19,9 @@ class Prediction:
     """Each has a row for each test sample.
 
     There is "predicted" and, for a classifier with scores, "rank" (of the true label, from 1),
-    "genuine" (its score, or NaN), and "top_labels" and "top_scores" (the best ten).
+    "genuine" (its score, or NaN), and "top_labels" and "top_scores" (the best ten). A
+    failure to acquire has an infinite rank, "" or NaN in the others, and True in
+    "failed_to_acquire".
     """
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     impostors: FloatArray | None = None
@@ -33,6 +35,12 @@ class Prediction:
     def predicted(self) -> Array:
         """The predictions, in the form of the target."""
         return self.columns["predicted"]
+
+    @property
+    def lacks_number(self) -> BoolArray | None:
+        """The failures to acquire, if there are any and the target is made of numbers."""
+        is_numeric = "predicted" in self.columns and self.predicted.dtype.kind == "f"
+        return self.columns.get("failed_to_acquire") if is_numeric else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,19 +117,28 @@ def jackknife(
 ) -> tuple[FloatArray, float]:
     """Return a metric's (n_test,) pseudo-values, centred on its score, and that score's bias."""
     test = np.asarray(split.test)
+    values = np.full(len(test), np.nan)
+    unanswered = prediction.lacks_number
+    counted = np.ones(len(test), bool) if unanswered is None else ~unanswered
+    if not counted.any():
+        return values, 0.0
 
     def score_of(kept: BoolArray) -> float:
         columns = {name: column[kept] for name, column in prediction.columns.items()}
         part = replace(split, test=test[kept]), replace(prediction, columns=columns)
         return float(metric.score(samples, *part))
 
-    whole, deviations = score_of(np.ones(len(test), bool)), np.zeros(len(test))
+    whole, deviations = score_of(counted), np.zeros(len(test))
     units = np.arange(len(samples)) if samples.units is None else samples.units
     blocks = jackknife_blocks(units)[test]
-    for block in np.unique(blocks):
-        if (kept := blocks != block).any() and np.isfinite(without := score_of(kept)):
-            deviations[~kept] = (whole - without) * kept.sum() / (~kept).sum()
-    return np.asarray(whole + deviations - deviations.mean()), -float(deviations.mean())
+    for block in np.unique(blocks[counted]):
+        left_out = counted & (blocks == block)
+        kept = counted & ~left_out
+        if kept.any() and np.isfinite(without := score_of(kept)):
+            deviations[left_out] = (whole - without) * kept.sum() / left_out.sum()
+    mean_deviation = float(deviations[counted].mean())
+    values[counted] = whole + deviations[counted] - mean_deviation
+    return values, -mean_deviation
 
 
 def jackknife_blocks(units: Array) -> IntArray:

@@ -8,6 +8,12 @@ import numpy as np
 
 from facebench.base.kinds import BoolArray, FloatArray, IntArray
 
+NO_SCORE = float(np.finfo(np.float32).min)
+"""The score of a pair with a failure to acquire, which every threshold rejects.
+
+It is finite, so that scikit-learn's metrics take the scores as they are.
+"""
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -52,3 +58,8 @@ class ScoredPairs(Pairs):
     """(n_pairs,): higher is more similar."""
     weights: FloatArray
     """(n_pairs,): how many genuine or impostor pairs each represents."""
+
+    @property
+    def failed_to_acquire(self) -> BoolArray:
+        """For each pair, whether it has `NO_SCORE`."""
+        return self.scores <= NO_SCORE

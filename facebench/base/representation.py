@@ -1,13 +1,37 @@
 """Representations, and the augmenters that go before them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from sklearn.base import TransformerMixin
 
 from facebench.base.kinds import Array, Kind
 from facebench.base.part import Part
 from facebench.base.views import View
+from facebench.errors import InputError
+
+
+def _checking_view(transform: Callable[..., Array]) -> Callable[..., Array]:
+    """Make a `transform` refuse pictures that aren't in its view, which a network would accept."""
+
+    @wraps(transform)
+    def checked(self: "Representation", X: Array, *arguments: Any, **options: Any) -> Array:
+        view = self.view
+        if isinstance(view, View):
+            n_frame_axes = int("clips" in self.takes and getattr(X, "dtype", None) == "O")
+            shapes = {np.shape(sample)[n_frame_axes:] for sample in X}
+            if wrong := shapes - {view.shape}:
+                aligned = f", aligned by {view.template}" if view.template else ""
+                raise InputError(
+                    f"{type(self).__name__} takes faces of shape {view.shape}{aligned}, and was "
+                    f"given {min(wrong)}. To cut them from photos, use facebench.pipeline or "
+                    "facebench.fit."
+                )
+        return transform(self, X, *arguments, **options)
+
+    return checked
 
 
 class Representation(TransformerMixin, Part):  # type: ignore[misc]
@@ -28,7 +52,15 @@ class Representation(TransformerMixin, Part):  # type: ignore[misc]
     """
 
     view: View | None = None
-    """The pictures that it needs, if not the protocol's grey crops. It may be a property."""
+    """The pictures that it needs, if not the protocol's grey crops. It may be a property.
+
+    `transform` refuses pictures of any other shape.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        if "transform" in vars(cls):
+            cls.transform = _checking_view(cls.transform)  # type: ignore[method-assign]
+        super().__init_subclass__(**options)
 
     def fit(self, X: Array, y: Array | None = None) -> Self:
         """Fit on training samples.

@@ -38,10 +38,19 @@ class Samples:
     """By name, (n_samples, n_features) vectors that were made elsewhere. The core fills this in."""
     context: Context | None = None
     """Pose, confidence, clip and frame, for a classifier that `needs_context`."""
-    lost: BoolArray | None = None
-    """Failures to acquire. None is trained on, and each counts as an error for labels."""
-    found: BoolArray | None = None
-    """Where faces were searched for: the samples in which one was found."""
+    failed_to_acquire: BoolArray | None = None
+    """The samples in which no face was found. None if no face was searched for.
+
+    Nothing is trained or calibrated on such a sample. In a test it is a wrong answer for labels
+    and a rejection for pairs, and it is left out of the errors of numbers.
+    """
+
+    @property
+    def acquired(self) -> BoolArray:
+        """For each sample, whether it is not a failure to acquire."""
+        if self.failed_to_acquire is None:
+            return np.ones(len(self), bool)
+        return ~self.failed_to_acquire
 
     def __len__(self) -> int:
         return len(self.data)

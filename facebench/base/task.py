@@ -165,7 +165,7 @@ class Task(Part):
         answer
             For ``split.test``.
         samples, split
-            The whole data set, and the split that was predicted.
+            The whole data set, and the split that was predicted, less any failures to acquire.
 
         Returns
         -------

@@ -11,6 +11,7 @@ from .cropping.sets import CropPlan as CropPlan
 from .cropping.sets import crop_clips as crop_clips
 from .cropping.sets import crop_pictures as crop_pictures
 from .cropping.training_crops import TrainingCrops as TrainingCrops
+from .cropping.training_crops import with_margin as with_margin
 from .crops import Eyes as Eyes
 from .crops import Size as Size
 from .crops import crop_box as crop_box

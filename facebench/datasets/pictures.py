@@ -59,6 +59,8 @@ class PictureSource(SampleSource):
     photos: Sequence[Photo]
     regions: Sequence[Region]
     request: Request
+    faceless: frozenset[int] = frozenset()
+    """The rows of failures to acquire, in which no landmarks are expected."""
     _notes: dict[View, str] = field(default_factory=dict, init=False)
 
     def cut(self, view: View) -> Pictures:
@@ -93,7 +95,7 @@ class PictureSource(SampleSource):
                 pictures[row], unaligned = cut(self.photos[row], self.regions[row])
             finally:
                 self.photos[row].release()
-            return unaligned
+            return unaligned and row not in self.faceless
 
         return pictures, sum(for_each_photo(title, fill, self.photos, self.request.jobs))
 

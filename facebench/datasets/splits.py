@@ -92,9 +92,9 @@ def tie_identical(samples: Samples, groups: Array | None = None) -> IntArray | N
     """
     count, contents = len(samples), None
     if samples.data.size:
-        lost = np.zeros(count, bool) if samples.lost is None else samples.lost
+        acquired = samples.acquired
         contents = np.array(
-            [str(i) if lost[i] else digest_of(samples.data[i]) for i in range(count)]
+            [digest_of(samples.data[i]) if acquired[i] else str(i) for i in range(count)]
         )
     tied = join_groups(contents, samples.ties, groups)
     return tied if tied is not None and tied.max() + 1 < count else None

@@ -32,6 +32,7 @@ from facebench.pipeline.fitted import (
     WeightedKernels,
     checked,
     combine,
+    diagonal_of,
     fit_representations,
     scales_of,
     transform,
@@ -108,7 +109,13 @@ class ClassifierHead:
             own = [X[rows] for X in features]
             inputs = [kernel.pairwise(X) for kernel, X in zip(kernels, own, strict=False)] or own
             blocks.append(combine(self.kernels, inputs, scales))
-        answer = classifier.answer(np.concatenate(blocks), self.contexts[1])
+        diagonal = None
+        if self.classifier.needs_diagonal:
+            fitted = [
+                (k.kernel, weight) for k, (_, weight) in zip(kernels, self.kernels, strict=True)
+            ]
+            diagonal = diagonal_of(fitted, features, scales)
+        answer = classifier.answer(np.concatenate(blocks), self.contexts[1], diagonal)
         return replace(answer, diagnostics={**diagnostics, **answer.diagnostics})
 
 

@@ -8,11 +8,12 @@ from typing import ClassVar, Self, TypeVar, cast
 import numpy as np
 from scipy.stats import mannwhitneyu
 
+from facebench._progress import log
 from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
-from facebench.base.kinds import Array, FloatArray, IntArray, Kind
+from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, Kind
 from facebench.base.method import Branch, Method, Recipe
-from facebench.base.pairs import Pairs
+from facebench.base.pairs import NO_SCORE, Pairs
 from facebench.base.part import Part
 from facebench.base.protocol import Experiment
 from facebench.base.representation import Embedding
@@ -26,24 +27,30 @@ from facebench.datasets.imported_files import (
 )
 from facebench.datasets.path_matching import match_paths
 from facebench.datasets.spreadsheets import faulty_rows
-from facebench.errors import InputError
+from facebench.errors import InputError, listed
 from facebench.registry import Registry, role_of
 from facebench.results.run import Options
+from facebench.tasks.acquisition import FACES_FOUND
 
 P = TypeVar("P", bound=Part)
 
 
 class ScoreLookup(Kernel):
-    """Looks up the pairs of a `ScoreFile`. A sample's one feature is the index of its path."""
+    """Looks up the pairs of a `ScoreFile`.
+
+    A sample's one feature is the number of its path, from 1, since a zero vector would stand for a
+    failure to acquire.
+    """
 
     def __init__(self, keys: IntArray, scores: FloatArray) -> None:
         self.keys, self.scores = keys, scores
 
     def find(self, left: Array, right: Array) -> FloatArray:
-        """Return the scores of pairs of path indices, or NaN."""
-        keys = pair_keys(left.astype(int), right.astype(int))
+        """Return the scores of pairs of path numbers, or NaN for a pair that isn't listed."""
+        keys = pair_keys(left.astype(int) - 1, right.astype(int) - 1)
         at = np.searchsorted(self.keys, keys) % len(self.keys)
-        return np.where(self.keys[at] == keys, self.scores[at], np.nan)
+        scores = np.nan_to_num(self.scores[at], nan=NO_SCORE)
+        return np.where(self.keys[at] == keys, scores, np.nan)
 
     def pairwise(self, left: Array, right: Array) -> FloatArray:
         # Every pair that counts is known to be there. The others are computed and dropped.
@@ -107,19 +114,37 @@ class ImportedFiles:
             return experiment
         samples, embeddings = experiment.samples, dict(experiment.samples.embeddings)
         splits = [split for setting in experiment.settings for split in setting.splits]
+        metrics = {metric.name: metric for metric in experiment.metrics}
+        notes: list[str] = []
         for name, own in self.embeddings.items():
             embeddings[name] = _vectors(own, samples, splits)
+            notes += own.notes
+            if (empty := np.asarray(~embeddings[name].any(axis=1))).any():
+                notes.append(_failures_note(name, "no vector", empty, "samples"))
+                log.warning(f"{notes[-1]} They are {listed(samples.names[empty].tolist())}.")
+                metrics.setdefault(FACES_FOUND.name, FACES_FOUND)
         for name, table in self.scores.items():
-            places = match_paths(samples.names.tolist(), table.paths, table.file)
-            _check_scores(table, places, samples, splits)
-            embeddings[name] = places[:, None].astype(float)
-        note = (
+            numbers = 1 + match_paths(samples.names.tolist(), table.paths, table.file)
+            if (unscored := _check_scores(table, numbers, samples, splits)).any():
+                notes.append(_failures_note(name, "no score", unscored, "pairs"))
+                log.warning(notes[-1])
+            embeddings[name] = numbers[:, None].astype(float)
+        caution = (
             f"Made elsewhere: {', '.join(self.names)}. If a model was trained on the test people, "
             "its scores are too high."
         )
         samples = replace(samples, embeddings=embeddings)
-        columns = [text for file in self.embeddings.values() for text in file.notes]
-        return replace(experiment, samples=samples, notes=(*experiment.notes, *columns, note))
+        all_notes = (*experiment.notes, *notes, caution)
+        return replace(
+            experiment, samples=samples, metrics=tuple(metrics.values()), notes=all_notes
+        )
+
+
+def _failures_note(name: str, lack: str, failed: BoolArray, noun: str) -> str:
+    return (
+        f"{name} has {lack} for {failed.sum():,} of {len(failed):,} {noun} "
+        f"({100 * failed.mean():.3g}%), which count as failures to acquire."
+    )
 
 
 def _named(base: type[P], name: str, **attributes: object) -> type[P]:
@@ -153,7 +178,8 @@ def _vectors(own: EmbeddingFile, samples: Samples, splits: Sequence[Split]) -> F
 
 def _check_scores(
     table: ScoreFile, places: IntArray, samples: Samples, splits: Sequence[Split]
-) -> None:
+) -> BoolArray:
+    """Refuse missing or reversed scores. Return which of the needed pairs have `NO_SCORE`."""
     lookup, names = ScoreLookup(table.keys, table.scores), samples.names
     parts = []
     for pairs in _needed_pairs(samples, splits):
@@ -169,7 +195,14 @@ def _check_scores(
     pairs = Pairs.joined(parts)
     pairs = pairs.take(np.unique(pair_keys(pairs.left, pairs.right), return_index=True)[1])
     scores = lookup.find(places[pairs.left], places[pairs.right])
+    unscored = scores <= NO_SCORE
+    pairs, scores = pairs.take(~unscored), scores[~unscored]
     genuine, impostor = scores[pairs.same], scores[~pairs.same]
+    if not (len(genuine) and len(impostor)):
+        raise InputError(
+            f"{table.file} has no score for any {'impostor' if len(genuine) else 'genuine'} pair: "
+            "each is empty or NaN. Check its column `score`."
+        )
     test = mannwhitneyu(genuine, impostor, alternative="less", method="asymptotic")
     auc = test.statistic / len(genuine) / len(impostor)
     # Scores that are merely useless fall below 0.5 half of the time, and must still be shown.
@@ -182,6 +215,7 @@ def _check_scores(
             "Negate them, so that a higher score means more alike. If it does already, the labels "
             "of the pairs are inverted.",
         )
+    return unscored
 
 
 def _needed_pairs(samples: Samples, splits: Sequence[Split]) -> Iterator[Pairs]:

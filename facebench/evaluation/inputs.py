@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,20 @@ from facebench.base.samples import Samples, Split
 from facebench.base.views import ViewKey
 from facebench.datasets.views import in_view
 from facebench.pipeline.fitted import augment
+
+
+def as_seen_by(samples: Samples, views: Sequence[ViewKey]) -> Samples:
+    """Mark the failures to acquire of a method that reads some views of the samples.
+
+    An embedding was made elsewhere, with a detector of its own, which marks them by zero vectors.
+    """
+    if not any(isinstance(view, str) for view in views):
+        return samples
+    failures = [
+        ~samples.embeddings[view].any(axis=1) if isinstance(view, str) else ~samples.acquired
+        for view in views
+    ]
+    return replace(samples, failed_to_acquire=np.any(failures, axis=0))
 
 
 class SampleViews:

@@ -7,7 +7,7 @@ from facebench._execution.stages import Result
 from facebench.base.method import Method
 from facebench.base.metrics import Prediction
 from facebench.base.rows import Outcome
-from facebench.base.samples import Split
+from facebench.base.samples import Samples, Split
 from facebench.base.views import View
 from facebench.errors import blaming
 from facebench.evaluation import steps
@@ -16,6 +16,7 @@ from facebench.evaluation.tuning import TuningResult
 from facebench.pipeline.variants import Variant
 from facebench.results.scoring import measure, measure_pairs
 from facebench.results.subgroup_values import SubgroupRecorder
+from facebench.tasks.acquisition import with_failures, without_failures
 from facebench.tasks.roc import thinned
 
 _MOST_LISTED_PAIRS = 100_000
@@ -27,9 +28,8 @@ RESIZED = "Its view is resized from the grey crops, since the protocol gives no 
 class OutcomeRecorder:
     """Scores predictions on the splits of one experiment, also for the subgroups of `by`."""
 
-    def __init__(self, loaded: LoadedProtocol, by: Sequence[str]) -> None:
-        self._task, experiment = loaded.task, loaded.experiment
-        self._samples, self._metrics = experiment.samples, experiment.metrics
+    def __init__(self, loaded: LoadedProtocol, samples: Samples, by: Sequence[str]) -> None:
+        self._task, self._samples, self._metrics = loaded.task, samples, loaded.experiment.metrics
         self._subgroups = SubgroupRecorder(self._samples, self._metrics, self._task.outputs, by)
 
     def of_answer(
@@ -37,7 +37,9 @@ class OutcomeRecorder:
     ) -> Outcome:
         """Score a classifier's `Answer`."""
         with blaming(f"the task {self._task.name}"):
-            prediction = self._task.record(result.value, self._samples, split)
+            answered = without_failures(split, self._samples)
+            prediction = self._task.record(result.value, self._samples, answered)
+        prediction = with_failures(prediction, self._samples.acquired[split.test])
         resized = self._samples.source is None and any(
             isinstance(branch.view, View) for branch in method.branches
         )
@@ -63,11 +65,12 @@ class OutcomeRecorder:
     ) -> Outcome:
         """Score `ScoredPairs`, at a threshold from training."""
         prediction = Prediction({}, pairs=result.value, threshold=threshold)
+        prediction = with_failures(prediction, self._samples.acquired[split.test])
         values, sketches = measure_pairs(self._metrics, self._samples, split, prediction)
         listed = split.test_pairs is not None and len(split.test_pairs) <= _MOST_LISTED_PAIRS
         kept = result.value if listed else thinned(result.value)
         return Outcome(
-            columns={},
+            columns=prediction.columns,
             values=values,
             pairs=kept,
             subgroups=self._subgroups.record(split, prediction, thinned=kept is not result.value),

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from facebench._execution.stages import Cut, Engine, Result, Stage
-from facebench.base.kinds import Array, IntArray, TextArray, Value
+from facebench.base.kinds import Array, BoolArray, IntArray, TextArray, Value
 from facebench.base.method import Branch, Method
-from facebench.base.pairs import Pairs, ScoredPairs
+from facebench.base.pairs import NO_SCORE, Pairs, ScoredPairs
 from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
@@ -25,6 +25,7 @@ from facebench.pipeline.fitted import WeightedKernels, fit_representations, tran
 from facebench.pipeline.pair_scores import PairScorer
 from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import combinations
+from facebench.tasks.acquisition import without_failures
 
 _MOST_HELD_OUT = 4000
 """Samples of one inner fold whose pairs are all scored. More would add little to a threshold."""
@@ -48,6 +49,7 @@ class PairSet:
     """As indices into `rows`."""
     people: IntArray
     ties: IntArray
+    acquired: BoolArray
 
     @classmethod
     def of(cls, samples: Samples, rows: IntArray, pairs: Pairs | None) -> Self:
@@ -61,7 +63,7 @@ class PairSet:
             pairs = pairs.take(np.isin(pairs.left, rows) & np.isin(pairs.right, rows))
             left, right = np.searchsorted(rows, [pairs.left, pairs.right])
             pairs = Pairs(left, right, pairs.same)
-        return cls(rows, pairs, people, ties)
+        return cls(rows, pairs, people, ties, samples.acquired[rows])
 
     @property
     def has_both_kinds(self) -> bool:
@@ -84,9 +86,10 @@ class PairSet:
     def scored(self, scorer: PairScorer, features: Sequence[Array]) -> ScoredPairs:
         """Score the pairs from each branch's features, and index them as the data set does."""
         if self.listed is None:
-            scored = scorer.all_pairs(features, self.people, self.ties)
+            scored = scorer.all_pairs(features, self.people, self.ties, self.acquired)
         else:
             scored = scorer.listed(features, self.listed)
+            scored.scores[~(self.acquired[scored.left] & self.acquired[scored.right])] = NO_SCORE
         rows = self.rows.astype(np.int32)
         return replace(scored, left=rows[scored.left], right=rows[scored.right])
 
@@ -110,14 +113,31 @@ class PairTrial:
     """One method on one split."""
 
     def __init__(
-        self, engine: Engine, task: Task, views: SampleViews, method: Method, split: Split
+        self,
+        engine: Engine,
+        task: Task,
+        views: SampleViews,
+        samples: Samples,
+        method: Method,
+        split: Split,
     ) -> None:
         self._engine, self._task, self._views = engine, task, views
-        self._samples, self._method, self._split = views.samples, method, split
-        self._training = PairSet.of(self._samples, split.train, split.train_pairs)
+        self._samples, self._method, self._split = samples, method, split
+        self.training = PairSet.of(
+            samples, without_failures(split, samples).train, split.train_pairs
+        )
+        if not self.training.has_both_kinds:
+            raise InputError(
+                "the failures to acquire leave no genuine or no impostor training pair"
+            )
         self._stages: set[Stage] = set()
         self.shared_stages: set[Stage] = set()
         """Those that every split uses, which stay in memory while someone holds them."""
+
+    @property
+    def test(self) -> PairSet:
+        """The test samples, with their failures to acquire."""
+        return PairSet.of(self._samples, self._split.test, self._split.test_pairs)
 
     def choose(
         self,
@@ -134,11 +154,12 @@ class PairTrial:
         seconds: dict[str, float] = {}
         for values in combinations(candidates) if folds or on_test else [defaults]:
             stages = [
-                self._stage(values, *fold) for fold in folds or [(self._training, self._training)]
+                self._stage(values, *fold) for fold in folds or [(self.training, self.training)]
             ]
             results = self._engine.results(stages)
             seconds |= {name: time for result in results for name, time in result.seconds.items()}
             pairs = ScoredPairs.joined([result.value for result in results])
+            pairs = pairs.take(~pairs.failed_to_acquire)
             loss = (
                 self._task.pair_loss(self.answer(values).value if on_test else pairs)
                 if candidates
@@ -177,11 +198,10 @@ class PairTrial:
 
     def answer(self, values: Mapping[str, Value]) -> Result:
         """Fit on all training samples with the values given, and score the test pairs."""
-        test = PairSet.of(self._samples, self._split.test, self._split.test_pairs)
-        return self._engine.result(self._stage(values, self._training, test))
+        return self._engine.result(self._stage(values, self.training, self.test))
 
     def _inner_folds(self, groups: Array | None, seed: int) -> list[tuple[PairSet, PairSet]]:
-        rows, pairs = self._training.rows, self._split.train_pairs
+        rows, pairs = self.training.rows, self._split.train_pairs
         own_groups = None if groups is None else groups[rows]
         folds = []
         held_out = self._task.inner_folds(self._samples.target[rows], own_groups, seed)
@@ -204,7 +224,7 @@ class PairTrial:
     def _stage(self, values: Mapping[str, Value], training: PairSet, test: PairSet) -> Stage:
         method = with_values(self._method, values)
         fit_rows = (
-            self._training.rows if len(self._training.rows) >= _FITTED_ONCE_FROM else training.rows
+            self.training.rows if len(self.training.rows) >= _FITTED_ONCE_FROM else training.rows
         )
         fronts = (self._unsupervised(branch, method, fit_rows) for branch in method.branches)
         stages, steps = zip(*fronts, strict=True)

@@ -52,6 +52,8 @@ class _Trunk:
     remaining: Sequence[Representation]
     matrix_rows: IntArray | None = None
     """If `stage` is the pairwise matrix already: the samples of its rows, and of its columns."""
+    features: Stage | None = None
+    """What that matrix was made from, if the classifier needs more of it."""
 
 
 class Plan:
@@ -75,6 +77,7 @@ class Plan:
         # pays sooner when no other split would use their features.
         self._merges = (
             len(method.branches) > 1
+            and not method.classifier.needs_diagonal
             and entries > (_MANY_ENTRIES if len(all_rows) > 1 else _MANY_ENTRIES / 4)
             and all(step.learns == "nothing" for front in self._fronts for step in front)
             and all(key.partition(".")[0] == name_of(method.classifier) for key in tuned)
@@ -106,6 +109,21 @@ class Plan:
         """Return what each branch's kernel would compare, for each of `split_rows.rows`."""
         return [self._finish(trunk, None, split_rows) for trunk in self._trunks_for(values)]
 
+    def diagonals(self, values: Mapping[str, Value], split_rows: SplitRows) -> tuple[Stage, ...]:
+        """Return each branch's comparison of the test samples with themselves, if it is needed."""
+        if not self.method.classifier.needs_diagonal:
+            return ()
+        branches, stages = with_values(self.method, values, fresh=False).branches, []
+        for trunk, branch in zip(self._trunks_for(values), branches, strict=True):
+            source = _Trunk(trunk.features, ()) if trunk.features else trunk
+            call = (
+                branch.kernel,
+                self._finish(source, None, split_rows),
+                len(split_rows.reference),
+            )
+            stages.append(self._engine.stage(steps.compare_with_themselves, *call))
+        return tuple(stages)
+
     def kernels(self, values: Mapping[str, Value]) -> WeightedKernels:
         """Return the kernels that turn `inputs` into a Gram matrix. Empty if it is one."""
         return (
@@ -131,7 +149,8 @@ class Plan:
         if remaining or not self._shared or branch.kernel is None or branch.kernel.learns:
             return _Trunk(stage, remaining)
         rows = self._shared.rows
-        return _Trunk(self._pairs(branch.kernel, Cut(stage, rows), self._shared), (), rows)
+        matrix = self._pairs(branch.kernel, Cut(stage, rows), self._shared)
+        return _Trunk(matrix, (), rows, stage if method.classifier.needs_diagonal else None)
 
     def _finish(self, trunk: _Trunk, kernel: Kernel | None, split_rows: SplitRows) -> Cut:
         if trunk.matrix_rows is not None:

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 import joblib
@@ -19,21 +19,24 @@ from facebench.base.kinds import Array, IntArray
 from facebench.base.method import Method
 from facebench.base.pairs import ScoredPairs
 from facebench.base.rows import Outcome
-from facebench.base.samples import Damage, Setting, Split
+from facebench.base.samples import Damage, Samples, Setting, Split
 from facebench.datasets.limits import searches_in_blocks
+from facebench.errors import InputError
 from facebench.evaluation import steps
 from facebench.evaluation.concurrency import trials_at_once
 from facebench.evaluation.damaged_trials import DamagedTrial, Head, PairHead, classifier_head
 from facebench.evaluation.degradations import Degradations
-from facebench.evaluation.inputs import AugmentedData, SampleViews
+from facebench.evaluation.inputs import AugmentedData, SampleViews, as_seen_by
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.outcomes import OutcomeRecorder, with_training_data
-from facebench.evaluation.pair_trials import PairSet, PairTrial
+from facebench.evaluation.pair_trials import PairTrial
 from facebench.evaluation.plan import Plan, SplitRows, weighted_kernels
+from facebench.evaluation.rows import views_of
 from facebench.evaluation.search_trials import SearchTrial
 from facebench.evaluation.tuning import Trial, TuningResult
 from facebench.pipeline.parameters import with_values
 from facebench.pipeline.variants import Variant
+from facebench.tasks.acquisition import without_failures
 from facebench.tasks.verification import genuine_share
 
 RowPlan = tuple[Variant, Setting]
@@ -47,7 +50,11 @@ _Test = Callable[[Damage | None], Outcome]
 class _Shared:
     """What the trials of one variant share. It is freed when the last of them ends."""
 
+    samples: Samples
+    """With this variant's own failures to acquire."""
+    outcomes: OutcomeRecorder
     splits: list[Split]
+    """Without those failures."""
     lock: threading.Lock
     plan: Plan | None = None
     features: set[Stage] = field(default_factory=set)
@@ -70,8 +77,8 @@ class Runner:
         self._protocol, self._task = loaded.variant.protocol, loaded.task
         self._samples = loaded.experiment.samples
         self._views = SampleViews(engine, self._samples, loaded.request)
-        self._outcomes = OutcomeRecorder(loaded, by)
-        self._folds: dict[tuple[str, int], list[IntArray]] = {}
+        self._loaded, self._by = loaded, by
+        self._folds: dict[tuple[str, bytes], list[IntArray]] = {}
         self._folds_lock = threading.Lock()
 
     def run(
@@ -127,8 +134,9 @@ class Runner:
         self, variant: Variant, setting: Setting, probes: Sequence[Split]
     ) -> tuple[TuningResult, list[Answer]]:
         """Tune on a setting's first split, and predict other splits with the values chosen."""
-        shared = _Shared([setting.splits[0], *probes], threading.Lock())
-        choice = self._trial(variant, setting.splits[0], shared).choose(self._held_out(setting, 0))
+        training = setting.splits[0]
+        shared = self._shared(variant, [training, *probes])
+        choice = self._trial(variant, training, shared).choose(self._held_out(setting, training))
         trials = (self._trial(variant, probe, shared) for probe in probes)
         return choice, [trial.answer(choice.values).value for trial in trials]
 
@@ -143,11 +151,17 @@ class Runner:
             families[variant.name][undamaged].append(entry)
         for own in families.values():
             settings = [entries[family[0]][1] for family in own.values()]
-            splits = [self._usable(split) for setting in settings for split in setting.splits]
-            shared = _Shared(splits, threading.Lock())
+            variant = entries[next(iter(own.values()))[0]][0]
+            shared = self._shared(variant, [split for s in settings for split in s.splits])
             for family, setting in zip(own.values(), settings, strict=True):
                 for number in range(len(setting.splits)):
                     yield family, number, shared
+
+    def _shared(self, variant: Variant, splits: Sequence[Split]) -> _Shared:
+        samples = as_seen_by(self._samples, views_of(variant))
+        outcomes = OutcomeRecorder(self._loaded, samples, self._by)
+        usable = [without_failures(split, samples) for split in splits]
+        return _Shared(samples, outcomes, usable, threading.Lock())
 
     def _tuned(
         self, variant: Variant, setting: Setting, number: int, shared: _Shared, damaged: bool
@@ -155,10 +169,13 @@ class Runner:
         """Tune a method on one split."""
         split = setting.splits[number]
         if isinstance(built := variant.method, Finder):
-            return lambda _: self._find(built, split)
-        usable, on_test = self._usable(split), self._tuning == "test"
+            return lambda _: shared.outcomes.of_finder(split, self._find(built, split))
+        usable, on_test = without_failures(split, shared.samples), self._tuning == "test"
+        for side, rows_left in {"training": usable.reference, "test": usable.test}.items():
+            if not len(rows_left):
+                raise InputError(f"every {side} sample of split {number + 1} failed to acquire")
         if self._task.scores_pairs:
-            return self._tuned_on_pairs(variant, setting, usable, shared, damaged)
+            return self._tuned_on_pairs(variant, setting, split, shared, damaged)
         plan, context = self._plan(variant, shared), self._samples.context
         rows = SplitRows.of(usable, plan.data)
         trial: Trial | SearchTrial
@@ -167,15 +184,15 @@ class Runner:
             choice = trial.choose(variant.candidates, setting.groups, self._seed, on_test)
         else:
             trial = self._trial(variant, usable, shared)
-            choice = trial.choose(None if on_test else self._held_out(setting, number))
+            choice = trial.choose(None if on_test else self._held_out(setting, usable))
         if not damaged:
-            return lambda _: self._outcomes.of_answer(
+            return lambda _: shared.outcomes.of_answer(
                 built, split, choice, trial.answer(choice.values)
             )
         method, targets = with_values(built, choice.values), plan.data.targets
         head = classifier_head(method, rows, targets, context, in_blocks)
         answer = self._fit_once(method, plan.data, rows, shared, head, targets[rows.fit])
-        return lambda damage: self._outcomes.of_answer(method, split, choice, answer(damage))
+        return lambda damage: shared.outcomes.of_answer(method, split, choice, answer(damage))
 
     def _fit_once(
         self,
@@ -186,9 +203,11 @@ class Runner:
         head: Head,
         y: Array,
     ) -> Callable[[Damage | None], Result]:
-        every = np.concatenate([split.test for split in shared.splits])
+        every = np.concatenate([rows.query, *(split.test for split in shared.splits)])
         # Splits that test the same samples share their damaged features.
-        tested = np.unique(every if len(every) > 2 * len(np.unique(every)) else rows.query)
+        tested = np.unique(
+            every if len(every) - len(rows.query) > 2 * len(np.unique(every)) else rows.query
+        )
         trial = DamagedTrial(self._engine, method, self._views, data, rows, tested, self._seed)
         fitted = trial.fit(head, y)
         return lambda damage: trial.answer(fitted, self._degradations.part(damage))
@@ -198,7 +217,9 @@ class Runner:
     ) -> tuple[TuningResult, ScoredPairs, int]:
         """Tune on a setting's first split, and add the chosen values' `held_out_impostors`."""
         assert isinstance(variant.method, Method)
-        trial = PairTrial(self._engine, self._task, self._views, variant.method, setting.splits[0])
+        trial = PairTrial(
+            self._engine, self._task, self._views, self._samples, variant.method, setting.splits[0]
+        )
         choice, _ = trial.choose(variant.candidates, setting.groups, self._seed)
         return choice, *trial.held_out_impostors(choice.values, setting.groups, self._seed)
 
@@ -206,23 +227,24 @@ class Runner:
         self, variant: Variant, setting: Setting, split: Split, shared: _Shared, damaged: bool
     ) -> _Test:
         assert isinstance(variant.method, Method)
-        trial = PairTrial(self._engine, self._task, self._views, variant.method, split)
+        trial = PairTrial(
+            self._engine, self._task, self._views, shared.samples, variant.method, split
+        )
         on_test = self._tuning == "test"
         choice, held_out = trial.choose(variant.candidates, setting.groups, self._seed, on_test)
         threshold = self._task.pair_threshold(held_out, genuine_share(split.train_pairs))
         shared.features |= trial.shared_stages
         if not damaged:
-            return lambda _: self._outcomes.of_pairs(
+            return lambda _: shared.outcomes.of_pairs(
                 split, choice, threshold, trial.answer(choice.values)
             )
         method = with_values(variant.method, choice.values)
-        training = PairSet.of(self._samples, split.train, split.train_pairs)
-        test = PairSet.of(self._samples, split.test, split.test_pairs)
+        training, test = trial.training, trial.test
         data = AugmentedData(self._engine, self._views, method, [split])
         rows = SplitRows(training.rows, training.rows, test.rows)
         head = PairHead(weighted_kernels(method), test)
         answer = self._fit_once(method, data, rows, shared, head, training.classes())
-        return lambda damage: self._outcomes.of_pairs(split, choice, threshold, answer(damage))
+        return lambda damage: shared.outcomes.of_pairs(split, choice, threshold, answer(damage))
 
     def _plan(self, variant: Variant, shared: _Shared) -> Plan:
         assert isinstance(variant.method, Method)
@@ -239,34 +261,26 @@ class Runner:
         split_rows = SplitRows.of(split, plan.data)
         return Trial(self._engine, self._task, plan, split_rows, variant.candidates, context)
 
-    def _usable(self, split: Split) -> Split:
-        """Drop from training the samples that are lost."""
-        lost = self._samples.lost
-        if lost is None:
-            return split
-        gallery = None if split.gallery is None else split.gallery[~lost[split.gallery]]
-        return replace(split, train=split.train[~lost[split.train]], gallery=gallery)
-
-    def _held_out(self, setting: Setting, number: int) -> list[IntArray]:
+    def _held_out(self, setting: Setting, split: Split) -> list[IntArray]:
+        rows = split.reference
+        key = setting.name, rows.tobytes()
         with self._folds_lock:
-            if (setting.name, number) not in self._folds:
-                rows = self._usable(setting.splits[number]).reference
+            if key not in self._folds:
                 groups = None if setting.groups is None else setting.groups[rows]
                 folds = self._task.inner_folds(self._samples.target[rows], groups, self._seed)
-                self._folds[setting.name, number] = [rows[fold] for fold in folds]
-            return self._folds[setting.name, number]
+                self._folds[key] = [rows[fold] for fold in folds]
+            return self._folds[key]
 
-    def _find(self, finder: Finder, split: Split) -> Outcome:
+    def _find(self, finder: Finder, split: Split) -> Result:
         # Keyed by their content, the same training scenes give one detector for all protocols.
         scenes = self._samples.data
         training, test = (self._engine.given(scenes[rows]) for rows in (split.train, split.test))
         detector = self._engine.stage(
             steps.fit_detector, finder.detector, training, threaded=finder.detector.threaded
         )
-        result = self._engine.result(
+        return self._engine.result(
             self._engine.stage(steps.find, self._protocol, detector, finder.tracker, test)
         )
-        return self._outcomes.of_finder(split, result)
 
 
 def _branches(numbered: tuple[int, RowPlan]) -> int:

@@ -77,6 +77,11 @@ def compare_pairs(kernel: Kernel, X: Array, n_reference: int) -> FloatArray:
     return matrix
 
 
+def compare_with_themselves(kernel: Kernel, X: Array, n_reference: int) -> FloatArray:
+    """Return the (1, n_samples) diagonal for the rows of X that follow its first ones."""
+    return FittedKernel.fit(kernel, X[:n_reference]).kernel.diagonal(X[n_reference:])[None]
+
+
 def merge_branches(
     fronts: Sequence[Sequence[Representation]],
     kernels: WeightedKernels,
@@ -143,13 +148,16 @@ def classify(
     y: Array,
     context: Context | None,
     definite: bool,
+    diagonals: Sequence[FloatArray],
 ) -> Answer:
     """Fit on the first rows, for which there are targets, and predict the others."""
-    X = combine(kernels, inputs, scales_of(kernels, inputs))
+    scales = scales_of(kernels, inputs)
+    X = combine(kernels, inputs, scales)
+    diagonal = combine(kernels, diagonals, scales)[0] if diagonals else None
     known, unknown = np.split(np.arange(len(X)), [len(y)])
     training = X[: len(y)], y, context and context[known]
     fitted, diagnostics = fit_classifier(classifier, *training, definite)
-    answer = fitted.answer(X[len(y) :], context and context[unknown])
+    answer = fitted.answer(X[len(y) :], context and context[unknown], diagonal)
     return replace(answer, diagnostics={**diagnostics, **answer.diagnostics})
 
 

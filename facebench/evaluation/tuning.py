@@ -113,8 +113,10 @@ class Trial:
             self._context_of(self._split_rows.rows),
         )
         kernels, definite = self._plan.kernels(values), steps.all_definite(weighted_kernels(method))
-        call = (steps.classify, method.classifier, kernels, inputs, y, context, definite)
-        return self._engine.result(self._engine.stage(*call))
+        shape = {key: values[key] for key in self._shaping}
+        diagonals = self._plan.diagonals(shape, self._split_rows)
+        call = (method.classifier, kernels, inputs, y, context, definite, diagonals)
+        return self._engine.result(self._engine.stage(steps.classify, *call))
 
     def _rounds(
         self,

@@ -14,9 +14,8 @@ _MOST_COMPARED = 50_000
 
 def check_samples(samples: Samples) -> None:
     """Raise `InputError` unless each array has one entry for each sample."""
-    arrays = {
-        name: getattr(samples, name) for name in ("names", "target", "units", "lost", "found")
-    }
+    fields = ("names", "target", "units", "failed_to_acquire")
+    arrays = {name: getattr(samples, name) for name in fields}
     for name, array in (arrays | dict(samples.columns)).items():
         if array is not None and np.shape(array)[:1] != (len(samples),):
             raise InputError(
@@ -72,8 +71,8 @@ def _refuse_overlap(where: str, setting: Setting, samples: Samples) -> None:
     by_listing = by_content
     comparable = samples.kind != "scenes" and samples.data.size and len(samples) <= _MOST_COMPARED
     if comparable and (samples.kind != "vectors" or len(set(samples.names)) < len(samples)):
-        lost = np.zeros(len(samples), bool) if samples.lost is None else samples.lost
-        digests = np.where(lost, by_content, [digest_of(sample) for sample in samples.data])
+        contents = [digest_of(sample) for sample in samples.data]
+        digests = np.where(samples.acquired, contents, by_content)
         by_content = _numbered(digests)
         by_listing = _numbered(np.char.add(digests, np.asarray(samples.names, str)))
     for split in setting.splits:

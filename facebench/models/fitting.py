@@ -10,7 +10,8 @@ import numpy as np
 from facebench._execution.calls import StageError, attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
-from facebench.base.kinds import IntArray
+from facebench.base.classifier import Answer
+from facebench.base.kinds import Array, IntArray
 from facebench.base.method import Method
 from facebench.base.pairs import Pairs
 from facebench.base.protocol import Experiment, Protocol, Request
@@ -38,6 +39,7 @@ from facebench.models.strangers import (
     ImpostorScores,
     check_labels,
     check_rate,
+    known_face_splits,
     stranger_splits,
 )
 from facebench.pipeline.chains import MethodLike
@@ -46,6 +48,10 @@ from facebench.pipeline.parameters import Assignments, name_of, with_values
 from facebench.results.store import load_run
 
 _KNOWN_SCORED = 64
+_TO_NAME_MORE = (
+    "To name more, add photos of each person, raise --false-accept, or use a pretrained method or "
+    "`facebench gallery add`, which come with facebench-deep."
+)
 
 
 def fit(
@@ -153,7 +159,7 @@ def _training(experiment: Experiment, number: int | None) -> Split:
         raise InputError(
             f"{setting.name} has a gallery apart from its training set. A model can't."
         )
-    rows = rows if samples.lost is None else rows[~samples.lost[rows]]
+    rows = rows[samples.acquired[rows]]
     return Split(rows, rows[:0], train_pairs=pairs)
 
 
@@ -175,6 +181,9 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
     scored = names_people and hasattr(variant.method.classifier, "decision_function")
     probes = stranger_splits(rows, samples, job.options.seed) if scored else []
     setting = replace(experiment.settings[0], splits=(whole,))
+    known_faces = (
+        known_face_splits(rows, samples, setting.groups, job.options.seed) if probes else []
+    )
     strangers, y = None, samples.target[rows]
     with job.engine() as engine, progress_bar("Tuning", None):
         try:
@@ -183,7 +192,8 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
                 strangers = ImpostorScores.of_pairs(pairs, count)
                 y = PairSet.of(samples, rows, whole.train_pairs).classes()
             else:
-                choice, answers = job.runner(engine, one).tune_and_predict(variant, setting, probes)
+                runner = job.runner(engine, one)
+                choice, answers = runner.tune_and_predict(variant, setting, probes + known_faces)
         except StageError as error:
             raise error.for_method(variant.name) from None
     del engine  # with the matrices that it holds
@@ -207,7 +217,10 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
         scoring = (estimator.answer, samples_of(some), context_of(variant.method, samples, some))
         known = attempt(variant.name, scoring, cores)
         held_out = [samples.target[probe.test] for probe in probes]
-        strangers = ImpostorScores.calibrate(answers, held_out, known, y)
+        absolute = estimator.method.classifier.needs_diagonal
+        strangers = ImpostorScores.calibrate(answers[: len(probes)], held_out, known, y, absolute)
+        truths = [samples.target[split.test] for split in known_faces]
+        _report_known_faces(strangers, false_accept, answers[len(probes) :], truths)
     origins = {entry.part.name: Path(entry.origin).name for entry in job.registry.entries()}
     templates = [view.template for view in views if isinstance(view, View) and view.template]
     aligners = {name: make_aligner(name, job.registry) for name in templates}
@@ -229,6 +242,31 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
     model = Model(estimator, one.task, cropping, strangers, about, aligners)
     check_stored(model, samples, views, rows, job.registry, cores)
     return model
+
+
+def _report_known_faces(
+    strangers: ImpostorScores, false_accept: float, answers: list[Answer], truths: list[Array]
+) -> None:
+    """Say how many held-out faces of known people the threshold names, and what helps."""
+    if false_accept == 1:
+        return
+    if not answers:
+        log.warning(
+            "With one photo or one occasion of each person, no known face could be held out to "
+            f"test the threshold, and the model may call most of them unknown. {_TO_NAME_MORE}"
+        )
+        return
+    threshold = strangers.threshold(false_accept)
+    names = np.concatenate([strangers.decide(answer, threshold)[0] for answer in answers])
+    share = float(np.mean(names == np.concatenate(truths)))
+    finding = (
+        f"At a false accept rate of {100 * false_accept:g}%, the threshold names {share:.0%} of "
+        f"{len(names):,} held-out faces of known people."
+    )
+    if share < 0.5:
+        log.warning(f"{finding} {_TO_NAME_MORE}")
+    else:
+        log.info(finding)
 
 
 def _cropper(samples: Samples, job: Job) -> FaceCropper | None:

@@ -33,5 +33,10 @@ def _cropping_from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-MIGRATIONS: Migrations = {1: _from_version_1}
+def _from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 only adds fields, whose defaults crop and decide as version 2 did."""
+    return header
+
+
+MIGRATIONS: Migrations = {1: _from_version_1, 2: _from_version_2}
 """A migration may list "renamed_arrays": each old name, with its new one."""

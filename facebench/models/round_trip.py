@@ -56,7 +56,7 @@ def check_stored(
 
     count = _TRIED_CLIPS if samples.kind == "clips" else _TRIED
     stored = _restored(model, partial(answer, rows=spread(rows, count)), parts)
-    rows = spread(rows if samples.found is None else rows[samples.found[rows]], count)
+    rows = spread(rows, count)
     if not isinstance(samples.source, UserSource) or len(rows) < 2:
         return
     files, boxes = zip(*(samples.source.items[row] for row in rows), strict=True)

@@ -28,7 +28,7 @@ from facebench.registry import Registry, record_of
 
 P = TypeVar("P", bound=Part)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KIND = "model"
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import stats
 
 from facebench.base.classifier import Answer
-from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
+from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, TextArray
 from facebench.base.pairs import ScoredPairs
 from facebench.base.samples import Samples, Split
 from facebench.errors import InputError
+from facebench.tasks.folds import stratified_folds
 from facebench.tasks.roc import thinned
 
 UNKNOWN = "unknown"
@@ -62,6 +64,13 @@ class ImpostorScores:
     n_trials: IntArray | None = None
     """How many pictures were held out or, for verification, how many pairs of people."""
 
+    absolute: BoolArray | None = None
+    """Present if the scores are similarities, which mean the same whoever else is enrolled.
+
+    A margin is then the normalised score alone. Comparing it with the other people's scores would
+    cost a strong embedding up to a tenth of its known faces.
+    """
+
     @classmethod
     def of(cls, scores: Sequence[FloatArray], people: Sequence[TextArray]) -> "ImpostorScores":
         """Gather each fold's (n, n_classes) scores, with each sample's true person."""
@@ -81,7 +90,12 @@ class ImpostorScores:
 
     @classmethod
     def calibrate(
-        cls, folds: Sequence[Answer], people: Sequence[TextArray], known: Answer, labels: TextArray
+        cls,
+        folds: Sequence[Answer],
+        people: Sequence[TextArray],
+        known: Answer,
+        labels: TextArray,
+        absolute: bool = False,
     ) -> "ImpostorScores":
         """Normalise each person's scores, and estimate how strangers' margins are distributed.
 
@@ -93,6 +107,8 @@ class ImpostorScores:
             The fitted method's answers for some of its own training samples.
         labels : (n_samples,)
             The labels of all training samples.
+        absolute
+            Whether the scores are similarities.
         """
         assert known.classes is not None
         assert known.scores is not None
@@ -105,16 +121,25 @@ class ImpostorScores:
             block[:, [column[name] for name in fold.classes.tolist()]] = fold.scores
 
         sizes = np.array([np.count_nonzero(labels == name) for name in column])
-        means, deviations = _moments_by_size(_centred(impostor), _equal_weights(shown), sizes)
-        observed = cls.of([_margins(impostor, means, deviations)], [shown])
+        means, deviations = _moments_by_size(
+            impostor if absolute else _centred(impostor), _equal_weights(shown), sizes
+        )
+        margins_of = partial(_margins, means=means, deviations=deviations, absolute=absolute)
+        observed = cls.of([margins_of(impostor)], [shown])
 
         # Scores may have a bound, as probabilities do. A threshold past it would name nobody.
-        ceiling = max(observed.scores[0], _margins(known.scores, means, deviations).max())
-        prior = _prior_margins(len(column))
+        ceiling = max(observed.scores[0], margins_of(known.scores).max())
+        prior = _prior_margins(len(column), 0 if absolute else _RUNNER_UP_SHARE)
         prior = prior[prior <= ceiling]
         # Both the held-out people and their possible look-alikes grow with the number of people.
         pooled = observed._pooled_with(prior, (_PRIOR_PEOPLE / len(np.unique(shown))) ** 2)
-        return replace(pooled, means=means, deviations=deviations, n_trials=np.array(len(shown)))
+        return replace(
+            pooled,
+            means=means,
+            deviations=deviations,
+            n_trials=np.array(len(shown)),
+            absolute=np.array(True) if absolute else None,
+        )
 
     @property
     def lowest_rate(self) -> float:
@@ -141,7 +166,7 @@ class ImpostorScores:
         best = answer.scores.max(axis=1)
         if self.means is None or self.deviations is None:
             return np.where(best > threshold, answer.predicted, UNKNOWN), best
-        margins = _margins(answer.scores, self.means, self.deviations)
+        margins = _margins(answer.scores, self.means, self.deviations, bool(self.absolute))
         rows, widest = np.arange(len(margins)), margins.argmax(axis=1)
         own = (answer.predicted[:, None] == answer.classes).argmax(axis=1)
         stands = margins[rows, own] > threshold
@@ -182,12 +207,19 @@ def stranger_splits(rows: IntArray, samples: Samples, seed: int) -> list[Split]:
     names = np.random.default_rng(seed).permutation(np.unique(people))
     if len(names) < FEWEST_PEOPLE:
         return []
-    # `predict` scores no picture without a face, so these count only if a person has no other.
-    found = np.ones(len(rows), bool) if samples.found is None else samples.found[rows]
-    scored = found | ~np.isin(people, people[found])
     folds = min(_FOLDS_IF_LARGE if len(rows) > _LARGE else _FOLDS, len(names))
     masks = (np.isin(people, held) for held in np.array_split(names, folds))
-    return [Split(rows[~held], rows[held & scored]) for held in masks]
+    return [Split(rows[~held], rows[held]) for held in masks]
+
+
+def known_face_splits(
+    rows: IntArray, samples: Samples, groups: Array | None, seed: int
+) -> list[Split]:
+    """Hold out some faces of people who stay in training. Empty with one photo of each."""
+    people = samples.target[rows]
+    folds = stratified_folds(people, None if groups is None else groups[rows], seed)
+    splits = [Split(np.delete(rows, fold), rows[fold]) for fold in folds]
+    return [split for split in splits if np.isin(people, samples.target[split.train]).all()]
 
 
 def _equal_weights(people: TextArray) -> FloatArray:
@@ -224,14 +256,18 @@ def _moments_by_size(
     return means, np.sqrt(np.where(variances > 0, variances, 1))
 
 
-def _margins(scores: FloatArray, means: FloatArray, deviations: FloatArray) -> FloatArray:
+def _margins(
+    scores: FloatArray, means: FloatArray, deviations: FloatArray, absolute: bool
+) -> FloatArray:
     """Return each person's normalised score, less a fraction of the best other: (n, n_classes)."""
+    if absolute:
+        return np.asarray(np.nan_to_num((scores - means) / deviations, nan=-np.inf))
     normalised = np.nan_to_num((_centred(scores) - means) / deviations, nan=-np.inf)
     second, first = np.hsplit(np.partition(normalised, -2, axis=1)[:, -2:], 2)
     return np.asarray(normalised - _RUNNER_UP_SHARE * np.where(normalised == first, second, first))
 
 
-def _prior_margins(n_classes: int) -> FloatArray:
+def _prior_margins(n_classes: int, runner_up_share: float) -> FloatArray:
     """Return quantiles of the best margin among independent, standardised and skewed scores.
 
     The tail of a few people's own margins swings widely, and this steadies it. As in Student's t,
@@ -246,4 +282,4 @@ def _prior_margins(n_classes: int) -> FloatArray:
     best, runner_up = np.interp([first, second], steps, stats.pearson3.ppf(steps, _PRIOR_SKEW))
     freedom = n_classes * (n_classes - 2)
     error = np.sqrt(random.chisquare(freedom, _PRIOR_DRAWS) / freedom)
-    return np.asarray(np.quantile((best - _RUNNER_UP_SHARE * runner_up) / error, grid))
+    return np.asarray(np.quantile((best - runner_up_share * runner_up) / error, grid))

@@ -25,6 +25,7 @@ from facebench.pipeline.fitted import (
     WeightedKernels,
     augment,
     combine,
+    diagonal_of,
     fit_representations,
     scales_of,
     transform,
@@ -117,11 +118,7 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         (n_samples, n_training) or (n_samples, n_features)
             The Gram matrix or, without a kernel, the feature vectors.
         """
-        data, inputs = self._by_view(X), []
-        for number, branch in enumerate(self.method.branches):
-            features = transform(self.steps_[number], data[branch.view])
-            inputs.append(self.kernels_[number].pairwise(features) if branch.kernel else features)
-        return combine(self._weighted(), inputs, self.scales_)
+        return self._classifier_input(self._features(X))
 
     def score_pairs(self, X: Array | ByView, pairs: Pairs) -> FloatArray:
         """Score pairs of samples, for verification.
@@ -138,13 +135,13 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         (n_pairs,)
             The weighted mean of the kernels. Higher means more similar.
         """
-        data, branches = self._by_view(X), zip(self.steps_, self.method.branches, strict=True)
-        features = [transform(steps, data[branch.view]) for steps, branch in branches]
-        return PairScorer(self._weighted(), self.scales_).listed(features, pairs).scores
+        return PairScorer(self._weighted(), self.scales_).listed(self._features(X), pairs).scores
 
     def answer(self, X: Array | ByView, context: Context | None = None) -> Answer:
         """Return predictions and scores together, checked as a comparison checks them."""
-        return self.classifier_.answer(self.transform(X), context)
+        features = self._features(X)
+        extra = self._diagonal_option(features)
+        return self.classifier_.answer(self._classifier_input(features), context, **extra)
 
     def predict(self, X: Array | ByView) -> Array:
         """Predict the targets.
@@ -174,7 +171,9 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return np.asarray(self.classifier_.classifier.decision_function(self.transform(X)))
+        features = self._features(X)
+        inputs, extra = self._classifier_input(features), self._diagonal_option(features)
+        return np.asarray(self.classifier_.classifier.decision_function(inputs, **extra))
 
     def score(self, X: Array | ByView, y: Array) -> float:
         """Return the classifier's own score."""
@@ -218,6 +217,19 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
         return {
             view: resize_to(data, view) if isinstance(view, View) else data for view in self.views
         }
+
+    def _features(self, X: Array | ByView) -> list[Array]:
+        data, branches = self._by_view(X), zip(self.steps_, self.method.branches, strict=True)
+        return [transform(steps, data[branch.view]) for steps, branch in branches]
+
+    def _classifier_input(self, features: list[Array]) -> Array:
+        matrices = [k.pairwise(X) for k, X in zip(self.kernels_, features, strict=False)]
+        return combine(self._weighted(), matrices or features, self.scales_)
+
+    def _diagonal_option(self, features: list[Array]) -> dict[str, FloatArray]:
+        if not self.method.classifier.needs_diagonal:
+            return {}
+        return {"diagonal": diagonal_of(self._weighted(), features, self.scales_)}
 
     def _weighted(self) -> WeightedKernels:
         pairs = zip(self.kernels_, self.method.branches, strict=False)

@@ -108,6 +108,14 @@ def combine(kernels: WeightedKernels, inputs: Sequence[Array], scales: Sequence[
     return np.asarray(mean)
 
 
+def diagonal_of(
+    kernels: WeightedKernels, features: Sequence[Array], scales: Sequence[float]
+) -> FloatArray:
+    """Return each sample's k(x, x) under the weighted mean of some fitted kernels."""
+    sides = zip(kernels, features, strict=True)
+    return combine(kernels, [kernel.diagonal(X)[None] for (kernel, _), X in sides], scales).ravel()
+
+
 @dataclass(frozen=True)
 class FittedClassifier:
     """A fitted classifier, with the distinct targets that it was shown."""
@@ -122,9 +130,12 @@ class FittedClassifier:
         fitted.fit(X, y, **({"context": context} if context else {}))
         return cls(fitted, np.unique(y, axis=0) if y.ndim > 1 else np.unique(y))
 
-    def answer(self, X: Array, context: Context | None = None) -> Answer:
-        """Return the predictions and, for labels, any scores."""
-        part, extra = self.classifier, {"context": context} if context else {}
+    def answer(
+        self, X: Array, context: Context | None = None, diagonal: FloatArray | None = None
+    ) -> Answer:
+        """Return the predictions and, for labels, any scores. `diagonal` is from `diagonal_of`."""
+        part = self.classifier
+        extra: dict[str, object] = {"context": context} if context else {}
         predicted = checked(part, part.predict(X, **extra), (len(X), *self.targets.shape[1:]))
         diagnostics = {name: float(value) for name, value in part.diagnostics().items()}
         if self.targets.dtype.kind == "f":
@@ -135,6 +146,8 @@ class FittedClassifier:
         if not hasattr(part, "decision_function"):
             return Answer(predicted, diagnostics)
         classes = np.asarray(part.classes_, dtype=str)
+        if part.needs_diagonal:
+            extra["diagonal"] = diagonal
         scores = checked(part, part.decision_function(X, **extra), (len(X), len(classes)))
         return Answer(predicted, diagnostics, classes, scores.astype(np.float32))
 

@@ -10,8 +10,8 @@ from joblib import Parallel, delayed
 from sklearn.utils import gen_batches
 
 from facebench.base.kernel import Kernel
-from facebench.base.kinds import Array, FloatArray, IntArray
-from facebench.base.pairs import Pairs, ScoredPairs
+from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray
+from facebench.base.pairs import NO_SCORE, Pairs, ScoredPairs
 from facebench.pipeline.fitted import FittedKernel, WeightedKernels, checked, combine
 
 MOST_PAIRS = 2_000_000
@@ -50,7 +50,9 @@ class PairScorer:
             scores[rows] = combine(self.kernels, values, self.scales)[0]
         return ScoredPairs(pairs.left, pairs.right, pairs.same, scores, np.ones(len(pairs)))
 
-    def all_pairs(self, features: Sequence[Array], people: IntArray, ties: IntArray) -> ScoredPairs:
+    def all_pairs(
+        self, features: Sequence[Array], people: IntArray, ties: IntArray, acquired: BoolArray
+    ) -> ScoredPairs:
         """Score every pair of samples, in blocks and on joblib's threads.
 
         Parameters
@@ -58,6 +60,8 @@ class PairScorer:
         features
         people, ties : (n_samples,)
             Two samples of one person make a genuine pair, or no pair if they also share a tie.
+        acquired : (n_samples,)
+            Every pair of a sample that wasn't acquired gets `NO_SCORE`.
 
         Returns
         -------
@@ -69,7 +73,7 @@ class PairScorer:
         n_alike, n_tied = (_pairs_within(keys) for keys in ([people], [people, ties]))
         n_genuine, n_impostors = n_alike - n_tied, math.comb(len(people), 2) - n_alike
         tail = (
-            self._tail_start(features, people, _TAIL / n_impostors)
+            self._tail_start(features, people, acquired, _TAIL / n_impostors)
             if n_impostors > MOST_PAIRS
             else -np.inf
         )
@@ -84,7 +88,9 @@ class PairScorer:
             return ScoredPairs.joined(
                 [
                     sampler.pick(
-                        self._matrix(prepared[i], prepared[j], len(blocks[i]), len(blocks[j])),
+                        self._matrix(
+                            prepared[i], prepared[j], acquired[blocks[i]], acquired[blocks[j]]
+                        ),
                         blocks[i],
                         blocks[j],
                         random,
@@ -107,19 +113,30 @@ class PairScorer:
     def _prepared(self, features: Sequence[Array], rows: IntArray) -> list[Any]:
         return [k.prepare(X[rows]) for (k, _), X in zip(self.kernels, features, strict=True)]
 
-    def _matrix(self, left: Sequence[Any], right: Sequence[Any], *shape: int) -> FloatArray:
+    def _matrix(
+        self,
+        left: Sequence[Any],
+        right: Sequence[Any],
+        left_acquired: BoolArray,
+        right_acquired: BoolArray,
+    ) -> FloatArray:
         matrices = [
             k.pairwise(a, b) for (k, _), a, b in zip(self.kernels, left, right, strict=True)
         ]
         scores = combine(self.kernels, matrices, self.scales)
-        return scores.reshape(shape)
+        scores = scores.reshape(len(left_acquired), len(right_acquired))
+        if left_acquired.all() and right_acquired.all():
+            return scores
+        return np.where(left_acquired[:, None] & right_acquired, scores, NO_SCORE)
 
-    def _tail_start(self, features: Sequence[Array], people: IntArray, share: float) -> float:
+    def _tail_start(
+        self, features: Sequence[Array], people: IntArray, acquired: BoolArray, share: float
+    ) -> float:
         """Estimate the score that a fraction of the impostor pairs exceed, from a random block."""
         rows = np.random.default_rng(0).permutation(len(people))[: 2 * _PILOT]
         left, right = np.array_split(rows, 2)
         sides = (self._prepared(features, side) for side in (left, right))
-        scores = self._matrix(next(sides), next(sides), len(left), len(right))
+        scores = self._matrix(next(sides), next(sides), acquired[left], acquired[right])
         impostors = scores[people[left, None] != people[right]]
         return (
             float(np.quantile(impostors, 1 - share, method="lower")) if impostors.size else -np.inf

@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches, gen_even_slices
 
 from facebench.base.classifier import Answer, BlockClassifier, Ranking
 from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
-from facebench.pipeline.fitted import WeightedKernels, checked, combine
+from facebench.pipeline.fitted import WeightedKernels, checked, combine, diagonal_of
 from facebench.pipeline.pair_scores import PairScorer
 from facebench.tasks.ranking import places_of, rank_classes
 
@@ -60,8 +60,7 @@ def search(
 
     def enrol(block: slice) -> tuple[list[Any], FloatArray]:
         samples = take(order[block])
-        own = [kernel.paired(X, X)[None] for kernel, X in zip(parts, samples, strict=True)]
-        return prepare(samples), combine(scorer.kernels, own, scorer.scales)[0]
+        return prepare(samples), diagonal_of(scorer.kernels, samples, scorer.scales)
 
     threads = Parallel(prefer="threads")
     blocks = list(gen_batches(len(y), _GALLERY_BLOCK))
@@ -80,7 +79,10 @@ def search(
 
     def rank(batch: slice) -> Ranking:
         places = np.arange(batch.start, batch.stop)
-        scores = fitted.decide_from_blocks(grams(prepare(take(len(y) + places))), len(places))
+        probes, extra = take(len(y) + places), {}
+        if classifier.needs_diagonal:
+            extra["diagonal"] = diagonal_of(scorer.kernels, probes, scorer.scales)
+        scores = fitted.decide_from_blocks(grams(prepare(probes)), len(places), **extra)
         scores = checked(classifier, scores, (len(places), len(classes)))
         return rank_classes(scores, true_classes[batch], step)
 

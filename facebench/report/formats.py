@@ -94,14 +94,20 @@ def _json(columns: Sequence[str], rows: Records) -> Iterator[str]:
     yield "\n]\n"
 
 
+def _cell_text(value: object) -> str:
+    """Give a number three decimals, or as many as a small one needs for two significant digits."""
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if 1e-9 < abs(value) < 0.01:
+        return np.format_float_positional(value, precision=2, fractional=False)
+    return f"{value:z.3f}"
+
+
 def _for_reading(
     columns: Sequence[str], rows: Sequence[Sequence[object]]
 ) -> tuple[list[list[str]], list[bool]]:
     """Return the heading and the rows as text, and which columns hold no text."""
-    texts = [
-        ["" if v is None else f"{v:z.3f}" if isinstance(v, float) else str(v) for v in row]
-        for row in [columns, *rows]
-    ]
+    texts = [list(map(_cell_text, row)) for row in [columns, *rows]]
     return texts, [not any(isinstance(r[i], str) for r in rows) for i in range(len(columns))]
 
 

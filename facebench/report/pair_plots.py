@@ -81,6 +81,7 @@ def _paint_scores(scored: Mapping[str, Sequence[ScoredPairs]], canvas: Canvas) -
     lines = {}
     for axes, splits in zip(panels(canvas, list(scored)), scored.values(), strict=True):
         pairs = ScoredPairs.joined(splits)
+        pairs = pairs.take(~pairs.failed_to_acquire)
         edges = np.histogram_bin_edges(pairs.scores.astype(float), _BINS)
         for index, (label, kind) in enumerate(
             {"Genuine": pairs.same, "Impostor": ~pairs.same}.items()

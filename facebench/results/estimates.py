@@ -145,8 +145,11 @@ def estimate(
     named = named[counts] if named is not None and labels_are_units and per_sample else unit
     right, wrong = named == unit, (named != unit) & (named >= 0)
     cell = split * n_units + unit
+    mean = float(scores.mean())
+    if metric.unit == "rate" and abs(mean - round(mean)) < 1e-12:
+        mean = float(round(mean))  # a perfect rate has its own interval, which rounding would miss
     return Estimate(
-        float(scores.mean()),
+        mean,
         by_split,
         np.bincount(sample, weight, len(design.unit)).astype(float),
         np.bincount(sample, residual, len(design.unit)).astype(float),

@@ -33,10 +33,19 @@ def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def run_from_version_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Mark the failures to acquire, which showed only by their empty labels."""
+    for outcome in (outcome for row in header["rows"] for outcome in row["outcomes"]):
+        predicted = outcome["columns"].get("predicted")
+        if predicted is not None and predicted.dtype.kind == "U" and (predicted == "").any():
+            outcome["columns"]["failed_to_acquire"] = predicted == ""
+    return header
+
+
 def decisions_of_version_1(options: Mapping[str, Any], account: str) -> list[dict[str, Any]]:
     """Return the decisions of a run or report that stated its cropping in words only.
 
-    Version 1 gave a picture without a face no crop, and kept only identical samples together.
+    Version 1 kept only identical samples together.
 
     Parameters
     ----------
@@ -48,4 +57,4 @@ def decisions_of_version_1(options: Mapping[str, Any], account: str) -> list[dic
     first = next(({"method": m} for words, m in _CROPPINGS.items() if words in account), {})
     swept = [v for key, v in options.get("set", {}).items() if key.startswith("protocol.")]
     methods = [first, *[{}] * (math.prod(map(len, swept)) - 1)]
-    return [{"cropping": {**method, "fallback": False}, "copies": []} for method in methods]
+    return [{"cropping": method, "copies": []} for method in methods]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facebench.base.kinds import Array, IntArray, angle_errors
+from facebench.base.kinds import Array, BoolArray, IntArray, angle_errors
 from facebench.base.rows import Outcome, Row
 from facebench.base.samples import Split
 from facebench.results.run import Run
@@ -25,7 +25,8 @@ class SplitPredictions:
     values: Mapping[str, Array]
     """What applies of "truth", "predicted", "score", "correct", "error" and so on.
 
-    "correct" is 1, 0, or NaN for a sample that doesn't count.
+    "correct" is 1, 0, or NaN for a sample that doesn't count. A failure to acquire has True in
+    "failed_to_acquire", and NaN for its score.
     """
 
 
@@ -35,24 +36,33 @@ def predictions_of(run: Run, row: Row) -> Iterator[SplitPredictions]:
     for number, (split, outcome) in enumerate(zip(splits, row.outcomes, strict=False), 1):
         if (pairs := outcome.pairs) is not None:
             yield SplitPredictions(
-                number, {"left": pairs.left, "right": pairs.right}, _of_pairs(outcome)
+                number, {"left": pairs.left, "right": pairs.right}, _of_pairs(split, outcome)
             )
         else:
             yield SplitPredictions(number, {"sample": split.test}, _of_samples(run, split, outcome))
 
 
-def _of_pairs(outcome: Outcome) -> dict[str, Array]:
+def _failures(outcome: Outcome, n_tested: int) -> BoolArray:
+    """Return which test samples failed to acquire."""
+    return outcome.columns.get("failed_to_acquire", np.zeros(n_tested, bool))
+
+
+def _of_pairs(split: Split, outcome: Outcome) -> dict[str, Array]:
     pairs = outcome.pairs
     assert pairs is not None
     threshold = outcome.diagnostics["threshold"]
     accepted = pairs.scores > threshold
+    failed_samples = split.test[_failures(outcome, len(split.test))]
     return {
         "truth": pairs.same,
         "predicted": accepted,
-        "score": pairs.scores,
+        "score": np.where(pairs.failed_to_acquire, np.nan, pairs.scores),
         "threshold": np.full(len(pairs), threshold),
         "correct": (accepted == pairs.same).astype(float),
         "weight": pairs.weights,
+        "failed_to_acquire": pairs.failed_to_acquire,
+        "left_failed_to_acquire": np.isin(pairs.left, failed_samples),
+        "right_failed_to_acquire": np.isin(pairs.right, failed_samples),
     }
 
 
@@ -77,6 +87,8 @@ def _of_samples(run: Run, split: Split, outcome: Outcome) -> dict[str, Array]:
         for axis, name in enumerate(run.target_names):
             own = {"truth": truth, "predicted": predicted, "error": errors}
             values |= {f"{what}_{name}": array[:, axis] for what, array in own.items()}
+    if predicted is not None:
+        values["failed_to_acquire"] = _failures(outcome, len(truth))
     for metric in run.metrics:
         implied = predicted is not None and metric.name in _IMPLIED
         if metric.average == "samples" and metric.name in outcome.values and not implied:

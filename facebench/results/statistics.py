@@ -35,11 +35,12 @@ def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, fl
 
 def _rate_interval(rate: float, found: Variance, t: float) -> tuple[float, float]:
     """Return the Clopper–Pearson interval at the effective sample size (Korn and Graubard 1998)."""
-    if rate in (0, 1):
+    spread = max(found.value, rate * (1 - rate) / found.samples)
+    if rate in (0, 1) or not spread:
         # Nothing shows how errors cluster, so each person is one trial.
         trials = found.people
     else:
-        trials = rate * (1 - rate) / max(found.value, rate * (1 - rate) / found.samples, 1e-18)
+        trials = rate * (1 - rate) / spread
         trials *= float(scipy.special.ndtri(1 - LEVEL / 2) / t) ** 2
     hits, misses = trials * rate, trials * (1 - rate)
     return (

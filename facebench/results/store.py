@@ -22,10 +22,11 @@ from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.errors import InputError, describe_error
 from facebench.results.inputs import find_copies
-from facebench.results.migrations import run_from_version_1
+from facebench.results.migrations import run_from_version_1, run_from_version_2
 from facebench.results.run import Run
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_MIGRATIONS = {1: run_from_version_1, 2: run_from_version_2}
 RECORD = "run.json"
 _ARRAYS = "arrays.npz"
 _REFERENCE = "$array"
@@ -101,7 +102,7 @@ def load_run(folder: str | PathLike[str]) -> Run:
         check_expansion(folder / _ARRAYS, ratio=500, allowance=2**30)
         with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
             envelope = _with_arrays(json.loads(path.read_bytes()), arrays)
-            header = open_envelope(envelope, path, "run", FORMAT_VERSION, {1: run_from_version_1})
+            header = open_envelope(envelope, path, "run", FORMAT_VERSION, _MIGRATIONS)
             run = _Stored.model_validate({"run": header}).run
         return replace(run, copies=find_copies(run, folder))
     except InputError:

@@ -160,8 +160,13 @@ class Subgroup(Scores):
         return Size(int(np.count_nonzero(np.bincount(units))), len(units))
 
     def size_text(self, method: str, metric: str) -> str:
-        """Write that count, as in "12 people". Samples are named only if they are too few."""
+        """Write that count, as in "12 people". Samples are named only if they are too few.
+
+        Where the units are the samples themselves, copies make one unit, and both counts are given.
+        """
         size, unit = self.size(method, metric), self._whole.run.unit_name
+        if unit in ("pictures", "clips", "samples") and size.units < size.samples:
+            return f"{size.samples:,} {unit}, {size.units:,} distinct"
         word, space, rest = unit.partition(" ")
         one = {"people": "person", "stretches": "stretch"}.get(word, word.removesuffix("s"))
         text = f"{size.units:,} {one if size.units == 1 else word}{space}{rest}"

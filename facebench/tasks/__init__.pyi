@@ -1,3 +1,4 @@
+from .acquisition import FACES_FOUND as FACES_FOUND
 from .classification import ACCURACY as ACCURACY
 from .classification import BALANCED_ACCURACY as BALANCED_ACCURACY
 from .classification import MACRO_F1 as MACRO_F1

@@ -80,10 +80,7 @@ class Classification(Task):
 
     def record(self, answer: Answer, samples: Samples, split: Split) -> Prediction:
         """Reduce the per-class scores to columns of a fixed width."""
-        shown = (
-            np.ones(len(split.test), bool) if samples.lost is None else ~samples.lost[split.test]
-        )
-        columns: dict[str, Array] = {"predicted": np.where(shown, answer.predicted, "")}
+        columns: dict[str, Array] = {"predicted": answer.predicted}
         ranking = answer.ranking
         if answer.scores is not None and answer.classes is not None:
             truth = places_of(samples.target[split.test], answer.classes)
@@ -91,12 +88,12 @@ class Classification(Task):
         if ranking is None or answer.classes is None:
             return Prediction(columns, answer.diagnostics)
         columns |= {
-            "rank": np.where(shown, ranking.rank, np.inf),
-            "genuine": np.where(shown, ranking.genuine, np.nan),
+            "rank": ranking.rank,
+            "genuine": ranking.genuine,
             "top_labels": answer.classes[ranking.top],
             "top_scores": ranking.top_scores,
         }
-        wrong = np.sort(ranking.wrong[shown[:, None] & ~np.isnan(ranking.wrong)])
+        wrong = np.sort(ranking.wrong[~np.isnan(ranking.wrong)])
         quantiles = np.linspace(0, len(wrong) - 1, _QUANTILES).round().astype(int)
         return Prediction(columns, answer.diagnostics, wrong[quantiles] if len(wrong) else None)
 

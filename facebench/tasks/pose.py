@@ -26,8 +26,10 @@ def _correct(axis: int, samples: Samples, split: Split, prediction: Prediction) 
     angles = samples.target[:, axis]
     labelled = np.unique(np.unique(angles)[:, None] + (-360, 0, 360))
     borders = (labelled[:-1] + labelled[1:]) / 2
-    nearest = labelled[np.searchsorted(borders, prediction.predicted[:, axis])]
-    return np.asarray(angle_errors(nearest, angles[split.test]) < 1e-9, dtype=float)
+    predicted = prediction.predicted[:, axis]
+    nearest = labelled[np.searchsorted(borders, predicted)]
+    is_right = angle_errors(nearest, angles[split.test]) < 1e-9
+    return np.asarray(is_right & ~np.isnan(predicted), dtype=float)
 
 
 POSE_ERRORS = tuple(

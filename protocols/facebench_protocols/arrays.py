@@ -98,9 +98,9 @@ class Arrays(OwnData):
         if inventory.kind == "clips":
             clips = ([crop_picture(as_picture(f), self.size) for f in clip] for clip in data)
             data = object_array([np.array(clip) for clip in clips])
-        nowhere = np.zeros(len(data), bool)
-        whole = FaceCropper((self.size, self.size))
-        return CroppedSet(data, tuple(map(digest_of, data)), whole, "", nowhere, nowhere)
+        digests, whole = tuple(map(digest_of, data)), FaceCropper((self.size, self.size))
+        crowded = np.zeros(len(data), bool)
+        return CroppedSet(data, digests, whole, "", failed_to_acquire=None, crowded=crowded)
 
 
 def _items(samples: Any) -> tuple[Array, Kind]:

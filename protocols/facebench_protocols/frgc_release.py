@@ -91,14 +91,16 @@ def aligned_samples(
     people = [person_of(stem) for stem in chosen]
     samples, digests = picture_samples(root, sources, people, size, request)
     lost = np.array([own is None for own in eyes])
-    return replace(samples, lost=lost if lost.any() else None), fingerprint(digests, people, eyes)
+    return replace(samples, failed_to_acquire=lost if lost.any() else None), fingerprint(
+        digests, people, eyes
+    )
 
 
 def lost_notes(samples: Samples) -> tuple[str, ...]:
     """Say which pictures couldn't be aligned, if any."""
-    if samples.lost is None or not samples.lost.any():
+    if samples.acquired.all():
         return ()
-    names: Sequence[str] = samples.names[samples.lost].tolist()
+    names: Sequence[str] = samples.names[~samples.acquired].tolist()
     shown = ", ".join(names[:_NAMED]) + (", ..." if len(names) > _NAMED else "")
     return (
         f"The metadata lacks the eyes in {len(names):,} of the pictures ({shown}). They never "

@@ -189,7 +189,9 @@ class YoutubeCelebrities(Protocol):
         return Experiment(
             title=f"Recognition on {'' if size == _WHOLE else f'{held} from '}YouTube Celebrities",
             task="identity",
-            samples=Samples(clips.data, "clips", names[used], people[used], lost=clips.lost),
+            samples=Samples(
+                clips.data, "clips", names[used], people[used], failed_to_acquire=clips.lost
+            ),
             settings=drawn,
             metrics=IDENTITY_METRICS,
             fingerprint=fingerprint(map(_clip_digest, paths), keys),

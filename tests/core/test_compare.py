@@ -213,7 +213,7 @@ def test_ranks_and_lost_faces_follow_from_the_scores():
         def load(self, request):
             experiment = super().load(request)
             lost = np.isin(np.arange(60), [TRAIN[0], TEST[0]])
-            return replace(experiment, samples=replace(experiment.samples, lost=lost))
+            return replace(experiment, samples=replace(experiment.samples, failed_to_acquire=lost))
 
     (row,) = fb.compare(Lossy(), RidgeClassifier(1e3), jobs=1, debug=True).run.rows
     plain = RidgeClassifier(1e3).fit(ROWS[TRAIN[1:]], PEOPLE[TRAIN[1:]])

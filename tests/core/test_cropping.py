@@ -103,7 +103,7 @@ def test_a_restored_cropping_repeats_a_sets_crops_on_files_and_arrays(cached, sh
     cropped = crop_own_pictures(paths, 32, "auto", replace(cached, jobs=2))
     values, arrays = cropped.cropping.export()
     restored = FaceCropper.restore(json.loads(json.dumps(values)), arrays)
-    assert cropped.found.all()
+    assert not cropped.failed_to_acquire.any()
     for sample, path, shot in zip(cropped.data, paths, shots, strict=False):
         assert np.array_equal(restored.crop(path).picture, sample)
         assert np.array_equal(restored.crop(shot.frame / 255).picture, sample)
@@ -191,7 +191,7 @@ def test_real_portraits_are_cropped_where_their_aligned_faces_are(real_data, cac
     paths = sorted(real_data("lfwa").rglob("*_0001.jpg"))[:24]
     cropped = crop_own_pictures(paths, 32, "auto", cached)
     fixed = crop_own_pictures(paths, 32, "none", cached, [Box(80, 70, 90, 110)] * len(paths))
-    assert (~cropped.found).sum() <= 1
+    assert cropped.failed_to_acquire.sum() <= 1
     assert np.median(list(map(likeness, cropped.data, fixed.data))) > 0.7
 
 
@@ -202,7 +202,9 @@ def test_real_turned_heads_are_found_by_their_skin(real_data, cached):
     some = records(real_data("pointing04"))[::88]
     cropped = crop_own_pictures([record.path for record in some], 32, "auto", cached)
     assert cropped.cropping.detector.name == "skin"
-    assert cropped.found.mean() > 0.9
-    for record in (record for record, found in zip(some, cropped.found, strict=True) if found):
+    assert cropped.failed_to_acquire.mean() < 0.1
+    for record in (
+        record for record, found in zip(some, ~cropped.failed_to_acquire, strict=True) if found
+    ):
         head = cropped.cropping.locate(np.asarray(Image.open(record.path)))[0]
         assert np.hypot(*np.subtract(head.box.centre, record.box.centre)) < head.box.side

@@ -1,6 +1,7 @@
 """Which faces a model names, and which it calls unknown."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,27 @@ def test_fit_refuses_a_person_named_unknown(tmp_path, name):
     with pytest.raises(fb.InputError, match=f"can't be named '{name}'"):
         fb.fit(data, "pixels+linear+svm", jobs=1, out=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_the_score_of_nearest_is_the_best_cosine():
+    vectors = np.random.default_rng(0).normal(1, 1, (40, 16))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    model = fb.fit(Arrays(vectors[:30], np.arange(30) // 3), "cosine+nearest", jobs=1)
+    scores = model.predict(vectors[30:], false_accept=1).score
+    assert scores.tolist() == pytest.approx((vectors[30:] @ vectors[:30].T).max(axis=1), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("each", "noise", "words"),
+    [
+        (4, 0.1, "names 100% of 80 held-out faces of known people.$"),
+        (2, 9, r"names \d% of 40 held-out faces of known people. To name more, add photos"),
+        (1, 0.1, "no known face could be held out.*To name more"),
+    ],
+)
+def test_fit_says_how_many_known_faces_its_threshold_names(caplog, each, noise, words):
+    random, people = np.random.default_rng(0), np.repeat(np.arange(20), each)
+    vectors = random.normal(size=(20, 64))[people] + random.normal(0, noise, (len(people), 64))
+    with caplog.at_level("INFO", "facebench"):
+        fb.fit(Arrays(vectors, people), "linear+ridge", jobs=1)
+    assert any(re.search(words, message) for message in caplog.messages)

@@ -220,7 +220,7 @@ def flip_a_bit(path):
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), "damaged"),
         (lambda path: path.unlink(), "There is no model"),
         (lambda path: rewritten(path, lambda h, m: m.pop("method/scales.npy")), "damaged"),
-        (lambda path: rewritten(path, lambda h, m: h.update(version=3)), "Upgrade facebench"),
+        (lambda path: rewritten(path, lambda h, m: h.update(version=99)), "Upgrade facebench"),
         (
             lambda path: rewritten(path, lambda h, m: h.update(format="facebench gallery")),
             "gallery",

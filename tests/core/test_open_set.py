@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import facebench
 from facebench import Samples, Setting, Split
@@ -10,6 +11,7 @@ from facebench.datasets import open_set_setting, random_splits
 from facebench.results import statistics
 from facebench.results.estimates import design_of, estimate
 from facebench.tasks.open_set import OPEN_SET_METRICS, open_set_metrics
+from facebench_protocols import Arrays
 
 
 def samples_of(people, each):
@@ -83,3 +85,25 @@ def test_accuracy_counts_known_people_only(real_data):
     right = outcome.columns["predicted"] == run.target[split.test]
     assert np.nanmean(outcome.values["accuracy"]) == pytest.approx(right.sum() / (27 * 5))
     assert [t.settings for t in run.tables if "tpir_1e-1" in t.metrics] == [("train-5-open",)]
+
+
+@pytest.mark.parametrize("kernel", ["cosine", "linear"])
+@pytest.mark.parametrize("options", [{}, {"splits": 3}])
+def test_nearest_thresholds_the_best_similarity(kernel, options):
+    """Generated vectors share a direction, each to its own degree, as a network's do."""
+    random, people = np.random.default_rng(0), np.repeat(np.arange(60), 4)
+    vectors = random.normal(size=(60, 32))[people] + random.normal(size=(240, 32))
+    vectors += random.normal(2, 0.6, (60, 1))[people] * random.normal(size=32)
+    options = {"splits": 1} | options
+    data = Arrays(vectors, people)
+    results = facebench.compare(data, f"{kernel}+nearest", settings="open-set", jobs=1, **options)
+    expected = []
+    for split in results.run.settings[0].splits:
+        metric = "cosine" if kernel == "cosine" else "euclidean"
+        distances = cdist(vectors[split.test], vectors[split.train], metric)
+        best, right = distances.min(axis=1), people[split.train][distances.argmin(axis=1)]
+        strangers = np.sort(best[~split.known])
+        named = best < strangers[int(0.1 * len(strangers))]
+        expected.append(np.mean((named & (right == people[split.test]))[split.known]))
+    found = results.frame.query("metric == 'tpir_1e-1'").value.item()
+    assert found == pytest.approx(np.mean(expected))

@@ -124,3 +124,30 @@ MANY = range(1, 201)
 def test_a_sweep_or_a_grid_past_its_limit_is_refused_with_the_numbers(options, numbers):
     with pytest.raises(fb.InputError, match=numbers):
         fb.compare("demo", "pixels+rbf+svm", **options)
+
+
+@pytest.mark.parametrize("n_people", [18, 22, 26, 30])
+def test_perfect_rates_share_one_interval(n_people):
+    random, people = np.random.default_rng(0), np.repeat(np.arange(n_people), 3)
+    vectors = np.eye(n_people)[people] + random.normal(0, 0.01, (len(people), n_people))
+    results = fb.compare(Arrays(vectors, people, task="verification"), "cosine", jobs=1)
+    auc, tar = (results.frame.query(f"metric == '{m}'").iloc[0] for m in ("auc", "tar_1e-2"))
+    assert (auc.value, auc.low, auc.high) == (1, tar.low, 1)
+
+
+def test_a_rate_that_never_varies_still_has_an_interval():
+    data = Arrays(np.ones((40, 3)) * np.arange(1, 41)[:, None] * [1, 0, 0], np.arange(40) // 4)
+    results = fb.compare(data, "cosine", task="verification", jobs=1)
+    accuracy = results.frame.query("metric == 'accuracy'").iloc[0]
+    assert accuracy.value == pytest.approx(0.5)
+    assert accuracy.low < 0.5 < accuracy.high
+
+
+def test_a_subgroups_size_counts_the_copies_that_its_score_counts():
+    vectors = np.random.default_rng(0).normal(size=(60, 3))
+    vectors[31] = vectors[30]
+    columns = {"kind": np.arange(60) % 4 // 2, "site": np.where(np.arange(60) < 45, "a", "b")}
+    sides = np.where(np.arange(60) < 30, "train", "test")
+    data = Arrays(vectors, split=sides, columns=columns, task="classification", target="kind")
+    text = " ".join(str(fb.compare(data, "linear+nearest", by=["site"], jobs=1)).split())
+    assert "15 samples, 14 distinct" in text

@@ -54,7 +54,7 @@ def test_out_never_overwrites(cli, saved):
         (lambda run: np.savez(run / "arrays.npz", **{"0": np.array([{}])}), "damaged"),
         (lambda run: (run / "run.json").write_text("{"), "damaged"),
         (lambda run: edit(run / "run.json", lambda d: d["header"].pop("rows")), "damaged"),
-        (lambda run: edit(run / "run.json", lambda d: d.update(version=3)), "Upgrade"),
+        (lambda run: edit(run / "run.json", lambda d: d.update(version=99)), "Upgrade"),
         (lambda run: (run / "run.json").unlink(), "is not a run"),
     ],
 )

@@ -17,7 +17,9 @@ class Clouds(Protocol):
         people = np.r_[random.permutation(1200) % 280, random.integers(290, size=600)]
         vectors = random.normal(size=(290, 12))[people] + random.normal(size=(1800, 12))
         names, lost = np.arange(1800).astype(str), np.arange(1800) % 97 == 0
-        samples = Samples(vectors.astype("f4"), "vectors", names, people.astype(str), lost=lost)
+        samples = Samples(
+            vectors.astype("f4"), "vectors", names, people.astype(str), failed_to_acquire=lost
+        )
         settings = (Setting("s", (Split(np.arange(1200), np.arange(1200, 1800)),)),)
         return Experiment(title="", task="identity", samples=samples, settings=settings)
 

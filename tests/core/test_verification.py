@@ -94,7 +94,8 @@ def plain_pairs(rows):
 
 def all_pairs(threads=1):
     with parallel_config(backend="threading", n_jobs=threads):
-        return pair_scores.PairScorer([(Cosine(), 1)], [1]).all_pairs([VECTORS], PEOPLE, TIES)
+        scorer = pair_scores.PairScorer([(Cosine(), 1)], [1])
+        return scorer.all_pairs([VECTORS], PEOPLE, TIES, np.ones(len(PEOPLE), bool))
 
 
 def test_blocks_give_every_pair_once_but_no_tied_genuine_one(monkeypatch):

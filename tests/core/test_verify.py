@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import facebench as fb
+from facebench.report.formats import render_records
 from facebench_protocols import Arrays
 from toys import PEOPLE, PICTURES, pictures_of, rows_of, run_process
 
@@ -74,3 +75,10 @@ def test_a_learning_method_needs_people_to_hold_out_and_few_people_vouch_for_lit
         fit(3, "wccn+cosine")
     assert fit(3, "cosine").strangers.lowest_rate == pytest.approx(1 / 3)
     assert 1 / 15 <= fit(6, "wccn+cosine").strangers.lowest_rate <= 1 / 10
+
+
+@pytest.mark.parametrize(
+    ("rate", "text"), [(0.0003, "0.0003"), (0.00412, "0.0041"), (0.25, "0.250")]
+)
+def test_a_small_rate_keeps_its_digits(rate, text):
+    assert "".join(render_records(["false_accept"], [[rate]], "table")).split()[-1] == text

@@ -153,7 +153,7 @@ def test_every_view_shows_the_face_of_the_grey_crop(asking):
     pictures = [scene(roll=30), scene(90 + 150j, 50, -100), scene(), scene() // 3]
     boxes = [None, None, fb.Box(100, 60, 70, 90), None]
     cropped = crop_pictures(pictures, 32, "square", asking, boxes)
-    assert cropped.found.tolist() == [True, True, True, False]
+    assert cropped.failed_to_acquire.tolist() == [False, False, False, True]
     large = cropped.source.cut(fb.View((96, 128), colour=True))
     for grey, picture in zip(cropped.data, large, strict=True):
         assert np.abs(crop_picture(as_picture(picture), 32) - grey.astype(int)).mean() < 3
@@ -190,17 +190,16 @@ def test_a_face_without_landmarks_is_cut_to_its_box_and_counted(asking):
     assert "no landmarks in 1 of 2 pictures" in source.notes()[0]
 
 
-def test_a_clips_views_follow_its_track_and_a_faceless_clip_gets_the_usual_box(asking, tmp_path):
+def test_a_clips_views_follow_its_track_and_a_faceless_clip_fails_to_acquire(asking, tmp_path):
     frames = [scene(complex(140 + 2 * step, 110)) for step in range(8)]
     for name, dimming in (("seen", 1), ("dark", 3)):
         (tmp_path / name).mkdir()
         for number, frame in enumerate(frames):
             Image.fromarray(frame // dimming).save(tmp_path / name / f"{number}.png")
     cropped = crop_clips([tmp_path / "seen", tmp_path / "dark"], 32, "square", asking)
-    assert (cropped.found.tolist(), cropped.lost.tolist()) == ([True, False], [False, False])
-    assert np.abs(3.0 * cropped.data[1][4] - cropped.data[0][len(cropped.data[0]) // 2]).mean() < 15
+    assert cropped.failed_to_acquire.tolist() == [False, True]
     seen, dark = cropped.source.cut(ALIGNED)
-    assert (len(seen), len(dark)) == (len(cropped.data[0]), 8)
+    assert (len(seen), len(dark)) == (len(cropped.data[0]), 1)
     assert np.abs([eyes_in(frame) - [[20, 32], [60, 32]] for frame in seen]).max() < 1
     predicted = cropped.cropping.crop_clip(frames, {fb.View(48, colour=True): None}).values()
     views = [crop.views[fb.View(48, colour=True)] for crop in predicted]
@@ -270,6 +269,9 @@ def test_detectors_share_a_table_whose_timings_survive_the_cache(folder, plugin)
 
 def test_a_run_notes_the_faces_without_landmarks(folder, plugin):
     options = {"data": folder, "plugins": [plugin], "splits": 1, "jobs": 1}
+    notes = fb.compare("folder", "aligned+linear+nearest", **options).run.notes
+    assert not any("no landmarks" in note for note in notes)  # a failure to acquire is none
+    options["set"] = {"protocol.crop": "none"}
     notes = fb.compare("folder", "aligned+linear+nearest", **options).run.notes
     assert any("no landmarks in 1 of 12 pictures" in note for note in notes)
 

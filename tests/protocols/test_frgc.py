@@ -81,7 +81,7 @@ def test_faces_are_aligned_upright(root):
 
 def test_a_picture_without_eyes_is_lost_and_named(root):
     experiment = Frgc2().load(Request(data=root))
-    (name,) = experiment.samples.names[experiment.samples.lost]
+    (name,) = experiment.samples.names[experiment.samples.failed_to_acquire]
     assert name.endswith("04201d100.JPG")
     assert name in experiment.notes[-1]
 

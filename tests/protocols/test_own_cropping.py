@@ -15,7 +15,6 @@ from facebench.datasets import (
     decode_picture,
     render_background,
 )
-from facebench.datasets.cropping.fallback import usual_boxes
 from facebench.datasets.places import Place
 from facebench_protocols import Arrays, pointing04
 from facebench_protocols.own.cropping.evidence import Evidence, verdict_on
@@ -56,48 +55,33 @@ def seen(count, share=0, confidence=0.9, skin=False):
         (seen(18, 0.4) + seen(30), "none", True),  # grey turned heads
         (seen(48), "none", True),
         (seen(10, 0.4, skin=True) + seen(34, skin=True) + seen(4), "skin", False),
-        (seen(34, 0.4) + seen(14), "face", True),
+        (seen(34, 0.4) + seen(14), "none", True),  # the misses may be turned heads
+        (seen(42, 0.4) + seen(6), "face", False),
         (seen(24, 0.4) + seen(24, 0.8), "face", False),
         (seen(1, 0.4), "face", False),
     ],
 )
 def test_cropping_takes_clear_evidence(sightings, method, mixed):
-    verdict = verdict_on(sightings, "cascade")
+    verdict = verdict_on(sightings, "cascade", "pictures", coarse=True, frontal_only=True)
     assert (verdict.method, verdict.mixed) == (method, mixed)
     assert ("lothes and background" in verdict.account) == (mixed and method == "none")
 
 
 def test_skin_colour_crops_only_where_coarse_crops_will_do():
     turned = seen(10, 0.4, skin=True) + seen(38, skin=True)
-    assert verdict_on(turned, "cascade", coarse=False).method == "none"
+    assert (
+        verdict_on(turned, "cascade", "pictures", coarse=False, frontal_only=True).method == "none"
+    )
 
 
 def test_whole_photos_left_whole_get_a_warning(photos, caplog):
     few_faces = [*photos[:2], *(render_background(seed, (120, 160)) for seed in range(4))]
     cropped = crop_own_pictures(few_faces, 32, "auto", request())
     assert np.array_equal(cropped.data, [crop_picture(as_picture(p), 32) for p in few_faces])
-    assert cropped.found is None
+    assert cropped.failed_to_acquire is None
     (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
     assert "2 of 6" in warning
     assert "Clothes and background" in warning
-
-
-@pytest.mark.slow
-def test_a_faceless_picture_is_cropped_where_the_others_have_their_face(photos):
-    marked = np.zeros((120, 160), np.uint8)
-    marked[25:95, 45:115] = 200
-    cropped = crop_own_pictures([*photos[:-1], marked], 32, "auto", request())
-    assert cropped.found.tolist() == [True] * 7 + [False]
-    assert not cropped.lost.any()
-    assert (cropped.data[-1] == 200).all()
-    assert cropped.cropping.crop(marked).picture is None
-
-
-def test_in_a_mix_the_fallback_follows_pictures_of_the_same_shape():
-    crops, whole = [((100, 80), Box(0, 0, 80, 100))] * 5, [((300, 400), Box(150, 90, 60, 70))] * 9
-    usual = usual_boxes([(100, 80), (600, 800)], crops + whole)
-    assert usual[100, 80] == pytest.approx((0, 0, 80, 100))
-    assert usual[600, 800] == pytest.approx((300, 180, 120, 140))
 
 
 def test_the_table_shows_the_share_of_faces_found(photos):
@@ -126,9 +110,9 @@ def test_a_record_is_followed_whatever_the_pictures_suggest(photos):
 
 @pytest.mark.parametrize("method", [{"method": "face"}, {}])
 def test_an_early_run_loses_its_faceless_pictures_again(photos, method):
-    decisions = {"cropping": method | {"fallback": False}}
+    decisions = {"cropping": method}
     cropped = crop_own_pictures(photos, 32, "auto", request(decisions=decisions))
-    assert cropped.lost.tolist() == [False] * 7 + [True]
+    assert cropped.failed_to_acquire.tolist() == [False] * 7 + [True]
     assert np.array_equal(cropped.data[-1], crop_picture(as_picture(photos[-1]), 32))
 
 

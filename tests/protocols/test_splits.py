@@ -15,7 +15,7 @@ def counts(indices):
 
 
 def samples(data, lost=None):
-    return Samples(data.reshape(-1, 1, 1), "pictures", PEOPLE, PEOPLE, lost=lost)
+    return Samples(data.reshape(-1, 1, 1), "pictures", PEOPLE, PEOPLE, failed_to_acquire=lost)
 
 
 @pytest.mark.parametrize("groups", [None, np.arange(111)])

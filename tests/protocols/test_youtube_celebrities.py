@@ -59,7 +59,7 @@ def test_whole_frames_are_cut_to_the_face_and_a_clip_without_one_is_lost(tmp_pat
         for crop in ("auto", "none")
     )
     assert np.array_equal(cut.samples.data[0], [face(0, 0, (40, 40))])
-    assert np.flatnonzero(cut.samples.lost).tolist() == [1]
+    assert np.flatnonzero(cut.samples.failed_to_acquire).tolist() == [1]
     assert "No face was found in 1 " in cut.notes[1]
     assert not whole.samples.data[0][..., -1].any()
 

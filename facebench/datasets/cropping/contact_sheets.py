@@ -10,7 +10,7 @@ from facebench.datasets.cropping.sets import CroppedSet
 
 _COLUMNS, _ROWS = 16, 25
 _SIDE, _GAP, _CAPTION = 80, 6, 24
-_LOST, _CROWDED = "#c1121f", "#0b63ce"
+_FACELESS, _CROWDED = "#c1121f", "#0b63ce"
 
 
 def contact_sheets(cropped: CroppedSet, names: Sequence[str]) -> dict[str, bytes]:
@@ -41,9 +41,9 @@ def contact_sheets(cropped: CroppedSet, names: Sequence[str]) -> dict[str, bytes
             sample = np.asarray(cropped.data[index])
             picture = sample[len(sample) // 2] if sample.ndim == 3 else sample
             sheet.paste(Image.fromarray(picture).resize((_SIDE, _SIDE)), (x, y))
-            faceless = cropped.found is not None and not cropped.found[index]
+            faceless = cropped.failed_to_acquire is not None and cropped.failed_to_acquire[index]
             if faceless or cropped.crowded[index]:
-                words, colour = ("no face", _LOST) if faceless else ("several", _CROWDED)
+                words, colour = ("no face", _FACELESS) if faceless else ("several", _CROWDED)
                 pen.rectangle((x, y, x + _SIDE - 1, y + _SIDE - 1), outline=colour, width=3)
                 pen.rectangle((x, y, x + 40, y + 12), fill=colour)
                 pen.text((x + 3, y + 1), words, "white", font)

@@ -20,7 +20,7 @@ from facebench.base.views import View
 from facebench.datasets.arrays import as_picture
 from facebench.datasets.clips import followed
 from facebench.datasets.cropping.stills import Continuity
-from facebench.datasets.cropping.training_crops import TrainingCrops
+from facebench.datasets.cropping.training_crops import TrainingCrops, with_margin
 from facebench.datasets.crops import crop_box, crop_picture
 from facebench.datasets.photos import WORKING_SIDE, AnyPicture, Photo
 from facebench.datasets.pictures import cause_of
@@ -36,6 +36,8 @@ NO_FACE = "no face was found"
 NEEDS_BOX = "it needs a box in a manifest, since the model was fitted on boxes that no search finds"
 
 _TRACKED_SIDE = 96
+_FACE_IN_CROP = 0.3
+"""The confidence that suffices where a face is expected. Heads in profile often get under 0.5."""
 _VIDEO_MODEL = "video model", 1
 
 
@@ -264,6 +266,26 @@ class FaceCropper:
         origin = centre - extent / side * complex(width, height) / 2
         return [_scaled(face, extent / side, origin) for face in faces]
 
+    def shows_face(self, crop: Photo) -> bool:
+        """Return whether the detector sees a face in a picture that should be a face crop.
+
+        Parameters
+        ----------
+        crop
+
+        Returns
+        -------
+        bool
+        """
+        colour, detector = self.working_copy(crop), self.finder.detector
+        rows, columns = colour.shape[:2]
+        middle = Box(0.1 * columns, 0.1 * rows, 0.8 * columns, 0.8 * rows)
+        with blaming(f"The detector {detector.name}"):
+            (expected,) = detector.search(colour, [middle])
+        if expected and expected.confidence >= _FACE_IN_CROP:
+            return True
+        return bool(self.locate(colour) or self.locate(with_margin(colour)))
+
     def export(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """Export the cropper, for a stored model.
 
@@ -337,13 +359,15 @@ class FaceCropper:
         """Return the crops of a search, or nothing for a picture that is a crop already."""
         known = self.training_crops
         if known and not known.may_be_photo(photo.shape):
-            return []
+            lacks_face = known.checks_every_picture and not self.shows_face(photo)
+            return [Crop(None, NO_FACE)] if lacks_face else []
         colour, _ = self.working_copy(photo), self._warmed_up
         start = perf_counter()
         faces = self.locate(colour, everyone or known is not None)
         seconds = perf_counter() - start
         if known and not known.is_photo(colour, faces, self.locate):
-            return []
+            lacks_face = known.needs_face and not faces and not self.locate(with_margin(colour))
+            return [Crop(None, NO_FACE)] if lacks_face else []
         grey, zoom = as_picture(colour), photo.shape[0] / len(colour)
         crops = []
         for face in faces if everyone else faces[:1]:

@@ -26,6 +26,12 @@ class TrainingCrops(NamedTuple):
     least_confidence: float
     """That a smaller face must have, since an eye or a mouth can pass for one."""
 
+    needs_face: bool = False
+    """Whether the detector found their faces, so that a new picture without one gets no answer."""
+
+    checks_every_picture: bool = False
+    """Whether that also holds for pictures that are shaped like them, and so for the crops."""
+
     def may_be_photo(self, shape: tuple[int, int]) -> bool:
         """Return whether a picture is worth searching.
 
@@ -70,6 +76,21 @@ class TrainingCrops(NamedTuple):
         if all(face.confidence < self.least_confidence for face in faces):
             return False
         # A search that stops at an eye or a mouth has missed the face that fills the picture.
-        margin = min(rows, columns) // 4
-        padded = np.pad(picture, [(margin, margin), (margin, margin), (0, 0)], mode="edge")
-        return all(face.box.side < limit for face in locate(padded))
+        return all(face.box.side < limit for face in locate(with_margin(picture)))
+
+
+def with_margin(picture: Pictures) -> Pictures:
+    """Pad a picture by a quarter, since a detector misses a face that touches the edges.
+
+    Parameters
+    ----------
+    picture : (rows, columns) or (rows, columns, 3)
+
+    Returns
+    -------
+    array
+        With the edge pixels repeated on every side.
+    """
+    margin = min(picture.shape[:2]) // 4
+    widths = [(margin, margin), (margin, margin), (0, 0)]
+    return np.pad(picture, widths[: picture.ndim], mode="edge")

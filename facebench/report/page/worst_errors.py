@@ -35,7 +35,7 @@ def worst_errors(run: Run, title: str, cases: Predictions, urls: Mapping[int, st
     errors, columns = cases.errors, cases.columns
     severity: Array = errors
     if cases.kind == "pairs":
-        severity = np.abs(np.nan_to_num(columns["score"]) - columns["threshold"])
+        severity = np.nan_to_num(np.abs(columns["score"] - columns["threshold"]))
     elif cases.kind == "labels":
         severity = np.bincount(columns["sample"], errors)[columns["sample"]]
     order = np.argsort(-severity, kind="stable")
@@ -54,6 +54,8 @@ def _truth_and_answer(run: Run, cases: Predictions, test: int) -> tuple[str, str
         return "", ""
     if cases.kind == "pairs":
         words = ("one person", "two people")
+        if np.isnan(cases.columns["score"][test]):
+            return words[0], "no face found"
         return words if cases.columns["same"][test] else words[::-1]
     answer = np.array([output[test] for output in cases.answers])
     return _text(run, run.target[cases.columns["sample"][test]]), _text(run, answer)

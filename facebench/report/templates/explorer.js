@@ -90,11 +90,13 @@ function explore(root) {
 
   function describe(target) {
     if (data.kind === "labels") return data.classes[target[0]] || "no face found";
+    if (target.some(isNaN)) return "no face found";
     const texts = target.map((x) => (data.unit ? Math.round(x) + data.unit : short(x)));
     return texts.map((text, at) => (texts[1] ? `${data.outputs[at]} ${text}` : text)).join(", ");
   }
 
-  const scoreOf = (test) => ` (${short(test.score, precision)})`;
+  const scoreOf = (test) =>
+    ` (${isNaN(test.score) ? "no face found" : short(test.score, precision)})`;
 
   // A pair was accepted if it is genuine and right, or an impostor and wrong.
   function answerOf(test, accepted = test.same !== test.error) {
@@ -169,7 +171,7 @@ function explore(root) {
 
     function severity(tests) {
       const test = tests.find(isWrong);
-      if (ofPairs) return Math.abs(test.score - array(test.method.thresholds)[test.split]);
+      if (ofPairs) return Math.abs(test.score - array(test.method.thresholds)[test.split]) || 0;
       return data.kind === "labels" ? test.score || 0 : test.error;
     }
     const errors = sides[inputs.side.value][1].sort((a, b) => severity(b) - severity(a));

@@ -58,8 +58,13 @@ def near_copies(inventory: Inventory, cropped: CroppedSet, request: Request) -> 
     -------
     Copies
     """
-    lost = cropped.lost if cropped.lost.any() else None
-    samples = Samples(cropped.data, inventory.kind, inventory.names, inventory.target, lost=lost)
+    samples = Samples(
+        cropped.data,
+        inventory.kind,
+        inventory.names,
+        inventory.target,
+        failed_to_acquire=cropped.failed_to_acquire,
+    )
     parted: list[str] = []
     if "copies" in request.decisions:
         sets = found = _recorded(request.decisions["copies"], inventory)

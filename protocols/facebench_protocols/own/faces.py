@@ -9,25 +9,18 @@ import numpy as np
 from facebench import FloatArray, InputError, Measure, Samples, Split, registry
 from facebench.base import Array, Prediction, Request
 from facebench.datasets import CroppedSet
+from facebench.tasks import FACES_FOUND
 from facebench_protocols.own.cropping.planning import crop_own_clips, crop_own_pictures
 from facebench_protocols.own.inventory import Inventory
 
 _MANY_MISSED = 0.15
 _FRONTAL_ROLES = ("crop-detector", "portrait-detector")
-
-
-def _found(samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
-    found = np.ones(len(samples), bool) if samples.found is None else samples.found
-    return np.asarray(found[split.test], dtype=float)
-
-
-FACES_FOUND = Measure(name="faces_found", label="Faces found", better="neither", values=_found)
 SEARCH_TIME = "search_ms"
 
 
 def face_metrics(cropped: CroppedSet) -> list[Measure]:
     """Return the share of faces found and the detector's time, if faces were searched for."""
-    metrics = [] if cropped.found is None else [FACES_FOUND]
+    metrics = [] if cropped.failed_to_acquire is None else [FACES_FOUND]
     if cropped.seconds is None:
         return metrics
     timing = Measure(
@@ -60,16 +53,17 @@ def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request)
 
 def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
     """Raise `InputError` if so few faces were found that nothing can be learned."""
-    if cropped.found is None or cropped.found.all():
+    failed = cropped.failed_to_acquire
+    if failed is None or not failed.any():
         return
-    usable = ~cropped.lost if inventory.training is None else ~cropped.lost & inventory.training
+    usable = ~failed if inventory.training is None else ~failed & inventory.training
     classes = inventory.people if inventory.goal.labels_are_people else inventory.names
-    if not cropped.found.any() or len(np.unique(classes[usable])) < 2:
+    if len(np.unique(classes[usable])) < 2:
         # A face that the sample's search saw in one frame may still start no track.
         tracked = inventory.kind == "clips" and cropped.cropping.tracker
         missed = "could be followed" if tracked else "was found"
         raise InputError(
-            f"No face {missed} in {(~cropped.found).sum():,} of the {len(usable):,} "
+            f"No face {missed} in {failed.sum():,} of the {len(usable):,} "
             f"{inventory.kind} of {inventory.source}, which leaves too little to train on. "
             f"{_advice(inventory, cropped)}"
         )
@@ -77,18 +71,14 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
 
 def cropping_findings(inventory: Inventory, cropped: CroppedSet) -> dict[str, Sequence[str]]:
     """List the samples with no face or with several, by how they were handled."""
-    if cropped.found is None:
+    if cropped.failed_to_acquire is None:
         return {}
-    tested = "counted as errors" if inventory.strata is not None else "tested uncropped"
-    treatment = "cropped where faces usually lie" if cropped.decision["fallback"] else "left whole"
-    with_fallback = (
-        f"Without a face, so {treatment}, though `predict` gives such {inventory.kind} no answer"
-    )
-    if cropped.cropping.needs_box:
-        with_fallback = f"Without a box, so {treatment}"
+    missing = "a box" if cropped.cropping.needs_box else "a face"
+    rate = f"{100 * cropped.failed_to_acquire.mean():.3g}%"
     findings = {
-        f"Without a face, so never trained on and {tested}": cropped.lost,
-        with_fallback: ~cropped.found & ~cropped.lost,
+        f"Failures to acquire ({rate}), which lack {missing} and get no answer": (
+            cropped.failed_to_acquire
+        ),
         "With several faces, cropped to the largest and most central": cropped.crowded,
     }
     return {text: inventory.names[rows].tolist() for text, rows in findings.items() if rows.any()}
@@ -107,9 +97,9 @@ def with_second_crops(
 
 def advice_on(inventory: Inventory, cropped: CroppedSet) -> str:
     """Say how to find more faces, if many were missed."""
-    if cropped.found is None or cropped.cropping.detector is None:
+    if cropped.failed_to_acquire is None or cropped.cropping.detector is None:
         return ""
-    return _advice(inventory, cropped) if 1 - cropped.found.mean() > _MANY_MISSED else ""
+    return _advice(inventory, cropped) if cropped.failed_to_acquire.mean() > _MANY_MISSED else ""
 
 
 def _advice(inventory: Inventory, cropped: CroppedSet) -> str:

@@ -154,10 +154,8 @@ class OwnData(Protocol):
 
 def no_pictures(count: int) -> CroppedSet:
     """Return placeholders for pictures that no method reads."""
-    nowhere = np.zeros(count, bool)
-    return CroppedSet(
-        np.empty((count, 0), np.uint8), (), FaceCropper((64, 64)), "", nowhere, nowhere
-    )
+    data, crowded = np.empty((count, 0), np.uint8), np.zeros(count, bool)
+    return CroppedSet(data, (), FaceCropper((64, 64)), "", failed_to_acquire=None, crowded=crowded)
 
 
 def samples_of(inventory: Inventory, cropped: CroppedSet) -> Samples:
@@ -172,8 +170,7 @@ def samples_of(inventory: Inventory, cropped: CroppedSet) -> Samples:
         unit_name=unit_name,
         columns=inventory.columns,
         source=cropped.source,
-        lost=cropped.lost if cropped.lost.any() else None,
-        found=cropped.found,
+        failed_to_acquire=cropped.failed_to_acquire,
     )
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from facebench import Table, TableRow
 from facebench.base import Kind
-from facebench_protocols.own.faces import FACES_FOUND, SEARCH_TIME
+from facebench.tasks import FACES_FOUND
+from facebench_protocols.own.faces import SEARCH_TIME
 from facebench_protocols.xu_tables import detail_table, sets_table, xu_tables
 
 _FUSION = TableRow("Fusion", "fusion")

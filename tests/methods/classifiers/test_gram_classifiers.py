@@ -174,7 +174,10 @@ def test_nearest_is_scikit_learns_and_scores_by_distance():
     assert_array_equal(nearest.predict(gram[60:]), oracle.predict(VECTORS[60:]))
     distances = cdist(VECTORS[60:], VECTORS[:60], "sqeuclidean")
     closest = np.array([distances[:, label == LABELS].min(axis=1) for label in nearest.classes_])
-    assert_allclose(nearest.decision_function(gram[60:]).T, distances.mean(axis=1) - closest)
+    diagonal = np.sum((VECTORS[60:] + 5) ** 2, axis=1)
+    assert_allclose(nearest.decision_function(gram[60:], diagonal).T, 1 - closest / 2)
+    centred = Nearest(centred=True).fit(gram[:60], LABELS)
+    assert_allclose(centred.decision_function(gram[60:]).T, distances.mean(axis=1) - closest)
     poses = Nearest().fit(gram[:60], CONTINUOUS).predict(gram[60:])
     assert_array_equal(poses, CONTINUOUS[distances.argmin(axis=1)])
 

@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 SAMPLE = 48
 REFUSES = "`predict` will need a box for each picture, in a manifest."
+_NO_ANSWER = "They get no answer."
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,6 @@ class CropChoice:
     mixed: bool = False
     """Whether the evidence was so mixed that the user should be warned."""
 
-    fallback: bool = True
     both_ways: bool = False
     """As in `CropPlan`."""
 
@@ -39,6 +39,9 @@ class CropChoice:
 
     are_crops: bool = False
     """Whether the pictures are taken whole since they seem to be face crops."""
+
+    checked_by: str = ""
+    """The detector, if any, whose misses among those crops are failures to acquire."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,13 @@ class CropChooser:
         frames = [(owner, one) for owner, one in zip(owners, seen, strict=True) if one]
         ranked = sorted(frames, key=lambda one: one[1].face.confidence if one[1].face else 0)
         noun = "clips" if clips else "pictures"
-        verdict = verdict_on(list(dict(ranked).values()), self.croppers.name, noun, coarse)
+        verdict = verdict_on(
+            list(dict(ranked).values()),
+            self.croppers.name,
+            noun,
+            coarse,
+            self.croppers.frontal_only,
+        )
         cropper = self.cropper(verdict.method, doubted_below=verdict.doubted_below)
         return CropChoice(cropper, verdict.account, verdict.mixed, are_crops=verdict.are_crops)
 
@@ -120,9 +129,7 @@ class CropChooser:
             return CropChoice(whole, account, are_crops=True)
         refusing = replace(whole, needs_box=True)
         if croppers.crop == "none":
-            return CropChoice(
-                refusing, "Not cropped, as asked.", fallback=False, in_predict=REFUSES
-            )
+            return CropChoice(refusing, _NO_ANSWER, in_predict=REFUSES)
         best, finder = self.cropper("face"), croppers.name
         match = self.match(best)
         if croppers.crop == "auto" and croppers.frontal_only and match.same < 0.9 * match.tried:
@@ -131,16 +138,14 @@ class CropChooser:
             if other.finds and (not match.finds or other.same >= match.same + match.tried / 5):
                 best, match, finder = by_skin, other, "skin colour"
         seen = f"{finder} finds {match.same} of {match.tried} sampled faces"
-        usual = "Cropped where the boxes usually lie."
         if not match.finds:
-            return CropChoice(refusing, usual, in_predict=f"{REFUSES[:-1]}, as {seen}.")
+            return CropChoice(refusing, _NO_ANSWER, in_predict=f"{REFUSES[:-1]}, as {seen}.")
         lower = f"Without a box, `predict` may score lower: {seen}"
         if match.frames:
             account = f"Cropped alike, where {finder} finds the face."
             return CropChoice(replace(best, window=match.window), account, in_predict=f"{lower}.")
         twice = "but frames them differently, so `fit` learns from each picture cropped both ways"
-        fitting = croppers.request.for_fitting
-        account = f"Cropped where {finder} finds the face." if fitting else usual
+        account = f"Cropped where {finder} finds the face."
         return CropChoice(best, account, both_ways=True, in_predict=f"{lower}, {twice}.")
 
 

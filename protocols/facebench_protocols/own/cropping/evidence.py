@@ -18,7 +18,7 @@ _SMALLEST_PHOTO = 80
 LARGEST_SHARE = 0.6
 """Of the square root of the picture's area. Faces in crops take 0.7 or more, in portraits 0.5."""
 
-_SOME, _MOST, _NEARLY_ALL = 0.06, 0.6, 0.85
+_SOME, _MOST, NEARLY_ALL = 0.06, 0.6, 0.85
 _SKIN_AGREEMENT, _SKIN_GAIN = 0.7, 0.2
 _ODDLY_SMALL = 0.6
 """Of the size of the set's usual face."""
@@ -79,11 +79,12 @@ def evidence_in(photo: Photo, cropper: FaceCropper, heads: Detector | None) -> E
 
 
 def verdict_on(
-    sightings: Sequence[Evidence], detector: str, noun: str = "pictures", coarse: bool = True
+    sightings: Sequence[Evidence], detector: str, noun: str, coarse: bool, frontal_only: bool
 ) -> CropDecision:
     """Crop only if the pictures are clearly photos, and a search finds the face in most of them.
 
-    Skin colour is tried only if `coarse` is set.
+    Skin colour is tried only if `coarse` is set. A search that is `frontal_only` must find nearly
+    all faces, since each turned head that it missed would be a failure to acquire.
     """
     count = len(sightings)
     sampled = f"of {count} sampled {noun}"
@@ -120,11 +121,12 @@ def verdict_on(
     seen = f"{detector} finds a face in {found} {sampled}"
     both = [one.agrees for one in photos if one.skin]
     agrees = sum(both) >= max(some, _SKIN_AGREEMENT * len(both))
-    if coarse and agrees and gained >= _SKIN_GAIN * count and heads >= _MOST * count:
+    if coarse and agrees and gained >= _SKIN_GAIN * count and heads >= NEARLY_ALL * count:
         account = f"Cropped to the head by skin colour: {seen}, and with skin colour {heads}."
-        return CropDecision("skin", account, heads < _NEARLY_ALL * count, doubted_below)
-    if found >= _MOST * count and len(photos) >= found / 4:
+        return CropDecision("skin", account, doubted_below=doubted_below)
+    needed = NEARLY_ALL if frontal_only else _MOST
+    if found >= needed * count and len(photos) >= found / 4:
         account = f"Cropped to the face: {seen}, {found - filled} of them with much around it."
-        return CropDecision("face", account, found < _NEARLY_ALL * count, doubted_below)
+        return CropDecision("face", account, found < NEARLY_ALL * count, doubted_below)
     why = f"{seen}, {len(photos)} of them clearly whole photos, which is too few to crop by"
     return CropDecision("none", f"Not cropped: {why}. C{_CLOTHES}. {_WAY_OUT}", mixed=True)

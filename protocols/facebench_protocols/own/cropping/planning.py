@@ -13,7 +13,7 @@ from facebench.base import IntArray, Request, log
 from facebench.datasets import CroppedSet, CropPlan, Photo, crop_clips, crop_pictures
 from facebench_protocols.own.cropping.choice import SAMPLE, CropChoice, CropChooser
 from facebench_protocols.own.cropping.detectors import Croppers
-from facebench_protocols.own.cropping.framing import with_framing
+from facebench_protocols.own.cropping.framing import with_face_search
 from facebench_protocols.own.cropping.records import record_choice, repeat_choice
 
 _SAMPLED_CLIPS = 12
@@ -38,7 +38,7 @@ def crop_own_pictures(
     crop
         "auto", "none", a detector's name, or a model file of ``video train``.
     deciding
-        The pictures that the choice and the fallback crop may use, if not all.
+        The pictures that the choice may use, if not all.
     coarse
         Whether "auto" may crop by skin colour.
 
@@ -57,12 +57,11 @@ def crop_own_pictures(
         [(photos[row], box) for row in rows if (box := given[row])],
     )
     choice = chooser.choose((), coarse) if recorded is None else repeat_choice(recorded, chooser)
+    if crop == "auto" and choice.are_crops:
+        choice = with_face_search(choice, photos, chooser.photos, request)
     account = _with_boxes(choice, n_boxed, len(photos))
     (log.warning if choice.mixed else log.info)(account)
-    cropped = crop_pictures(photos, size, _plan(choice, account, request), request, given, deciding)
-    if request.for_fitting and crop == "auto" and choice.are_crops:
-        return with_framing(cropped, photos, request)
-    return cropped
+    return crop_pictures(photos, size, _plan(choice, account), request, given)
 
 
 def crop_own_clips(
@@ -85,7 +84,7 @@ def crop_own_clips(
         choice = repeat_choice(recorded, chooser)
     if frames or not undecided:
         (log.warning if choice.mixed else log.info)(choice.account)
-    return crop_clips(paths, size, _plan(choice, choice.account, request), request, deciding)
+    return crop_clips(paths, size, _plan(choice, choice.account), request)
 
 
 def _recorded(crop: str, request: Request) -> Mapping[str, Any] | None:
@@ -95,10 +94,8 @@ def _recorded(crop: str, request: Request) -> Mapping[str, Any] | None:
     return None if crop == "none" and cropped else recorded
 
 
-def _plan(choice: CropChoice, account: str, request: Request) -> CropPlan:
-    boxes = request.decisions.get("cropping", {}).get("fallback_boxes", ())
-    record = record_choice(choice)
-    return CropPlan(choice.cropper, account, choice.fallback, boxes, choice.both_ways, record)
+def _plan(choice: CropChoice, account: str) -> CropPlan:
+    return CropPlan(choice.cropper, account, choice.both_ways, record_choice(choice))
 
 
 def _with_boxes(choice: CropChoice, boxed: int, count: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from facebench import Box, Detector, InputError
+from facebench import Box, Detector, FaceCropper, InputError
 from facebench_protocols.own.cropping.choice import REFUSES, CropChoice, CropChooser
 from facebench_protocols.own.cropping.evidence import CropMethod, Evidence
 
@@ -20,7 +20,8 @@ _ACCOUNTS_OF_VERSION_1: Mapping[str, str] = {
 
 def record_choice(choice: CropChoice) -> dict[str, Any]:
     """Return a choice as values that JSON can hold."""
-    cropper = choice.cropper.export()[0]
+    # The search in a set of crops is learned anew, so the record says that they are taken whole.
+    cropper = (FaceCropper() if choice.cropper.training_crops else choice.cropper).export()[0]
     kept = {name: cropper[name] for name in ("detector", "window", "needs_box", "keeps_stills")}
     return kept | {name: getattr(choice, name) for name in _PLAIN}
 
@@ -54,7 +55,7 @@ def _of_version_1(recorded: Mapping[str, Any], chooser: CropChooser) -> CropChoi
         method = _method_of_version_1([one for one in seen if one])
     method = method or ("none" if crop == "none" else "face")
     cropper = replace(chooser.cropper(method, **_SEARCH_OF_VERSION_1), keeps_stills=False)
-    choice = CropChoice(cropper, _ACCOUNTS_OF_VERSION_1[method], fallback=False)
+    choice = CropChoice(cropper, _ACCOUNTS_OF_VERSION_1[method])
     if chooser.boxed and cropper.detector:
         window = chooser.match(cropper, everyone=False).window
         return replace(choice, cropper=replace(cropper, window=window))
