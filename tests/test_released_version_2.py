@@ -106,6 +106,7 @@ def test_check_measures_the_run_on_photos_again(cli, stored):
     assert changes or result.status == 0, result.out + result.err
     # Of the 17 test pictures in a split, two may get another answer.
     assert all(abs(float(now) - float(before)) < 2 / 17 for before, now in changes)
+    assert "now failures to acquire" in " ".join(result.err.split())
 
 
 @pytest.mark.slow

@@ -191,7 +191,9 @@ def test_a_model_of_crops_gives_no_answer_for_a_scene(real_data):
     ]
     crops = [fb.datasets.decode_picture(file) for file in files]
     model = fb.fit(Arrays(crops, np.repeat(list("abc"), 3)), "lbp+linear+nearest", jobs=1)
-    assert set(model.predict(real_data("scenes")).status) == {"no face was found"}
+    answered = model.predict(real_data("scenes")).query("status != 'no face was found'")
+    assert len(answered) <= 1  # the frontal search sees a small face in one scene
+    assert answered.x.notna().all()
     assert set(model.predict(real_data("orl") / "s1").status) == {"ok"}
 
 

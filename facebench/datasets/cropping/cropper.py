@@ -366,7 +366,7 @@ class FaceCropper:
         faces = self.locate(colour, everyone or known is not None)
         seconds = perf_counter() - start
         if known and not known.is_photo(colour, faces, self.locate):
-            lacks_face = known.needs_face and not faces and not self.locate(with_margin(colour))
+            lacks_face = known.needs_face and not known.is_filled(colour, faces, self.locate)
             return [Crop(None, NO_FACE)] if lacks_face else []
         grey, zoom = as_picture(colour), photo.shape[0] / len(colour)
         crops = []

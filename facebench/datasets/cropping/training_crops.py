@@ -67,16 +67,38 @@ class TrainingCrops(NamedTuple):
         bool
         """
         rows, columns = picture.shape[:2]
-        limit = self.smallest_face * math.sqrt(rows * columns)
-        if not faces or any(face.box.side >= limit for face in faces):
+        if not faces or self._fills(picture, faces):
             return False
         widest = max(1, *(width / height for height, width in self.shapes))
         if columns / rows >= _WIDE * widest:
             return True
         if all(face.confidence < self.least_confidence for face in faces):
             return False
+        return not self.is_filled(picture, faces, locate)
+
+    def is_filled(
+        self,
+        picture: Pictures,
+        faces: Sequence[Detection],
+        locate: Callable[[Pictures], Sequence[Detection]],
+    ) -> bool:
+        """Return whether a face fills a picture, as it does a training crop.
+
+        Parameters
+        ----------
+        picture, faces, locate
+            As for `is_photo`.
+
+        Returns
+        -------
+        bool
+        """
         # A search that stops at an eye or a mouth has missed the face that fills the picture.
-        return all(face.box.side < limit for face in locate(with_margin(picture)))
+        return self._fills(picture, faces) or self._fills(picture, locate(with_margin(picture)))
+
+    def _fills(self, picture: Pictures, faces: Sequence[Detection]) -> bool:
+        limit = self.smallest_face * math.sqrt(picture.shape[0] * picture.shape[1])
+        return any(face.box.side >= limit for face in faces)
 
 
 def with_margin(picture: Pictures) -> Pictures:

@@ -28,8 +28,11 @@ def test_the_five_points_are_dlibs(makers, portraits):
 
 
 def test_the_same_points_give_dlibs_chip(makers, portraits, cut, monkeypatch):
-    points = iter(as_pairs(makers["five_points"] + (0.5 + 0.5j)))
-    monkeypatch.setattr(DlibChip, "landmarks", lambda *_: next(points))
+    theirs = as_pairs(makers["five_points"] + (0.5 + 0.5j))
+    points = {picture.tobytes(): five for picture, five in zip(portraits, theirs, strict=True)}
+    monkeypatch.setattr(
+        DlibChip, "landmarks", lambda _, picture, box: points.get(picture.tobytes())
+    )
     # dlib fits the template to the points and facebench the reverse, so turned faces differ a bit.
     difference = cut(portraits, Dlib.view) - makers["chips"].astype(float)
     assert np.median(np.abs(difference).mean(axis=(1, 2, 3))) < 2

@@ -113,7 +113,7 @@ def test_weights_that_are_listed_as_inputs_draw_no_warning(tmp_path, capfd):
     path = write_graph(tmp_path / "sface.onnx", "y = Sub(data, mid)", more_inputs=", float[1] mid")
     onnxruntime.InferenceSession(path)
     assert "appears in graph inputs" in capfd.readouterr().err
-    Onnx(path, preset="sface", template="unaligned").transform(np.zeros((1, 9, 9), np.uint8))
+    Onnx(path, preset="sface", template="unaligned").transform(np.zeros((1, 112, 112, 3), np.uint8))
     assert not capfd.readouterr().err
 
 
@@ -134,7 +134,7 @@ def test_a_grey_half_precision_model_with_an_open_side(tmp_path):
     path = write_model(tmp_path / "model.onnx", ("n", 1, "h", "w"), dtype=TensorProto.FLOAT16)
     with pytest.raises(ParameterError, match=r"Set onnx\.size"):
         Onnx(path).check()
-    white = np.full((1, 9, 9), 255, np.uint8)
+    white = np.full((1, 2, 2), 255, np.uint8)
     assert Onnx(path, size=2, output=7, **LEVELS).transform(white).tolist() == [[-0.5] * 4]
 
 

@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from facebench import Box, Detector, FaceCropper, InputError
+from facebench.base import log
 from facebench_protocols.own.cropping.choice import REFUSES, CropChoice, CropChooser
 from facebench_protocols.own.cropping.evidence import CropMethod, Evidence
 
@@ -30,6 +31,11 @@ def repeat_choice(recorded: Mapping[str, Any], chooser: CropChooser) -> CropChoi
     """Follow a run's record, whatever the pictures suggest and whichever plugins are installed."""
     if "detector" not in recorded:
         return _of_version_1(recorded, chooser)
+    if recorded.get("fallback_boxes"):
+        log.warning(
+            "The run gave pictures without a face a fallback crop. They are now failures to "
+            "acquire, so its scores may not repeat."
+        )
     croppers = chooser.croppers
     if recorded["detector"] is None:
         cropper = chooser.cropper("none")
