@@ -12,7 +12,7 @@ from PIL import Image
 
 import facebench
 from facebench import Pictures
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 from facebench_protocols import Arrays, lfw, orl, pointing04
 
 METHOD = "lbp+linear+ridge"

@@ -8,7 +8,7 @@ import pandas as pd
 
 import facebench
 from facebench._execution.cache import Cache
-from facebench.datasets import CroppedSet
+from facebench.preprocessing import CroppedSet
 from facebench_protocols import Arrays
 from facebench_protocols.lfw import LFW_A, Record, records
 from facebench_protocols.own.cropping.planning import crop_own_pictures

@@ -8,7 +8,17 @@ from collections import Counter
 
 import pytest
 
-MODULES = ["", ".base", ".tasks", ".datasets", ".models", ".results", ".testing"]
+MODULES = [
+    "",
+    ".base",
+    ".tasks",
+    ".datasets",
+    ".io",
+    ".preprocessing",
+    ".models",
+    ".results",
+    ".testing",
+]
 
 
 def public_names():

@@ -1,7 +1,7 @@
 """Protocols: which samples, split how, measured by what."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -153,6 +153,22 @@ class Protocol(Part):
         Experiment
         """
         raise NotImplementedError
+
+    def load_for_training(self, request: Request) -> Experiment:
+        """Load the data for ``fit``, which trains one model on all of it and tests nothing.
+
+        Parameters
+        ----------
+        request
+            As for `load`.
+
+        Returns
+        -------
+        Experiment
+            The model trains on all of its samples, with the groups and any listed pairs of its
+            first setting.
+        """
+        return self.load(replace(request, for_fitting=True))
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         """Return the tables to print when the user names no method.

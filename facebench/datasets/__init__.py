@@ -1,4 +1,4 @@
-"""Locating, reading, cropping and splitting data, for the authors of protocols."""
+"""Locating, downloading and splitting data sets, and generating heads."""
 
 import lazy_loader
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from facebench._files import scratch_folder
 from facebench._progress import progress_bar
-from facebench.datasets.digests import file_digest
+from facebench.io.digests import file_digest
 
 _TIMEOUT_SECONDS = 10
 _PAUSE_SECONDS = (0, 1, 3)

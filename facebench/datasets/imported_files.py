@@ -8,10 +8,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from facebench.base.kinds import Array, FloatArray, IntArray
-from facebench.datasets.path_matching import plain_path
-from facebench.datasets.spreadsheets import LARGE, TableFile, faulty_rows, refuse_faults
 from facebench.datasets.vector_columns import VectorColumns, read_numbers
 from facebench.errors import InputError, describe_error
+from facebench.io.path_matching import plain_path
+from facebench.io.spreadsheets import LARGE, TableFile, faulty_rows, refuse_faults
 
 _BLOCK_CHARACTERS = 1_000_000
 _NPZ = "Write it with numpy.savez(file, paths=[text, ...], vectors=matrix)."

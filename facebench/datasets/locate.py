@@ -11,10 +11,10 @@ import platformdirs
 from facebench._progress import log
 from facebench.base.part import DataOrigin
 from facebench.datasets.archives import unpack
-from facebench.datasets.digests import file_digest
 from facebench.datasets.download import download
-from facebench.datasets.listing import is_hidden
 from facebench.errors import InputError
+from facebench.io.digests import file_digest
+from facebench.io.listing import is_hidden
 
 _SEARCH_DEPTH = 3
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, TextArray
-from facebench.datasets.columns import Column
-from facebench.datasets.decimals import NumberReader, looks_like_number, read_small_number
-from facebench.datasets.path_matching import FileFinder, portable_path
-from facebench.datasets.spreadsheets import LARGE, Sheet, TableFile, is_training
 from facebench.errors import InputError
+from facebench.io.columns import Column
+from facebench.io.decimals import NumberReader, looks_like_number, read_small_number
+from facebench.io.path_matching import FileFinder, portable_path
+from facebench.io.spreadsheets import LARGE, Sheet, TableFile, is_training
 
 MANIFEST_SUFFIXES = frozenset({".csv", ".tsv", ".xlsx", ".xlsm"})
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from facebench.base.kinds import Array, BoolArray, IntArray, TextArray
 from facebench.base.pairs import Pairs
-from facebench.datasets.decimals import read_small_number
 from facebench.datasets.imported_files import pair_keys
-from facebench.datasets.listing import natural_key
-from facebench.datasets.path_matching import FileFinder, portable_path
-from facebench.datasets.spreadsheets import (
+from facebench.errors import InputError
+from facebench.io.decimals import read_small_number
+from facebench.io.listing import natural_key
+from facebench.io.path_matching import FileFinder, portable_path
+from facebench.io.spreadsheets import (
     LARGE,
     NoHeaderError,
     Row,
@@ -24,7 +25,6 @@ from facebench.datasets.spreadsheets import (
     is_training,
     refuse_faults,
 )
-from facebench.errors import InputError
 
 _SIDES = ("left", "right")
 _NEEDED = (*_SIDES, "same")

@@ -8,7 +8,7 @@ from typing import ClassVar
 from facebench.base.detection import Box
 from facebench.base.kinds import FloatArray, Pictures
 from facebench.base.protocol import Request
-from facebench.datasets.decoding import decode_picture
+from facebench.io.decoding import decode_picture
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 
 from facebench.base.kinds import FloatArray
-from facebench.datasets.decimals import looks_like_number, read_small_number
-from facebench.datasets.spreadsheets import Sheet
 from facebench.errors import InputError, listed
+from facebench.io.decimals import looks_like_number, read_small_number
+from facebench.io.spreadsheets import Sheet
 
 _IDENTIFIER = re.compile(
     r"path|id|index|level_\d+|unnamed: [\d.]+|label|name|person|subject|identity|group|split|fold"

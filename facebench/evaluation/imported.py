@@ -25,9 +25,9 @@ from facebench.datasets.imported_files import (
     read_embeddings,
     read_scores,
 )
-from facebench.datasets.path_matching import match_paths
-from facebench.datasets.spreadsheets import faulty_rows
 from facebench.errors import InputError, listed
+from facebench.io.path_matching import match_paths
+from facebench.io.spreadsheets import faulty_rows
 from facebench.registry import Registry, role_of
 from facebench.results.run import Options
 from facebench.tasks.acquisition import FACES_FOUND

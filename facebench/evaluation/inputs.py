@@ -12,8 +12,8 @@ from facebench.base.method import Method
 from facebench.base.protocol import Request
 from facebench.base.samples import Samples, Split
 from facebench.base.views import ViewKey
-from facebench.datasets.views import in_view
 from facebench.pipeline.fitted import augment
+from facebench.preprocessing.views import in_view
 
 
 def as_seen_by(samples: Samples, views: Sequence[ViewKey]) -> Samples:

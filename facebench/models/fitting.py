@@ -17,11 +17,7 @@ from facebench.base.pairs import Pairs
 from facebench.base.protocol import Experiment, Protocol, Request
 from facebench.base.samples import Samples, Split
 from facebench.base.views import View
-from facebench.datasets.cropping.cropper import FaceCropper
-from facebench.datasets.cropping.sets import UserSource
 from facebench.datasets.limits import refuse_if_too_large
-from facebench.datasets.pictures import make_aligner
-from facebench.datasets.views import in_view
 from facebench.errors import InputError
 from facebench.evaluation.assembly import versions_of
 from facebench.evaluation.job import Job
@@ -45,6 +41,10 @@ from facebench.models.strangers import (
 from facebench.pipeline.chains import MethodLike
 from facebench.pipeline.estimator import ByView, MethodEstimator
 from facebench.pipeline.parameters import Assignments, name_of, with_values
+from facebench.preprocessing.cropping.cropper import FaceCropper
+from facebench.preprocessing.cropping.sets import UserSource
+from facebench.preprocessing.pictures import make_aligner
+from facebench.preprocessing.views import in_view
 from facebench.results.store import load_run
 
 _KNOWN_SCORED = 64

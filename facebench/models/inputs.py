@@ -12,15 +12,15 @@ from facebench._progress import log
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, Kind, object_array
 from facebench.base.views import View
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.clips import read_frames
-from facebench.datasets.cropping.cropper import NO_FACE, Aligners, Crop, FaceCropper
-from facebench.datasets.listing import entries, is_entered, is_hidden, is_picture
 from facebench.datasets.manifests import MANIFEST_SUFFIXES, read_picture_list
-from facebench.datasets.videos import VIDEO_SUFFIXES
 from facebench.errors import InputError, PluginError
+from facebench.io.arrays import as_picture
+from facebench.io.listing import entries, is_entered, is_hidden, is_picture
+from facebench.io.videos import VIDEO_SUFFIXES
 from facebench.models.store import ModelContents
 from facebench.pipeline.estimator import ByView
+from facebench.preprocessing.clips import read_frames
+from facebench.preprocessing.cropping.cropper import NO_FACE, Aligners, Crop, FaceCropper
 
 MAX_DEPTH = 32
 OUT_OF_MEMORY = "there isn't enough memory to read it; shrink it"

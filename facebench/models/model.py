@@ -15,12 +15,12 @@ from facebench._progress import log, progress_bar
 from facebench.base.classifier import Answer
 from facebench.base.context import Context
 from facebench.base.detection import Box
-from facebench.datasets.cropping.cropper import Crop
 from facebench.errors import InputError
 from facebench.models.inputs import OUT_OF_MEMORY, Input, crops_of, gather, stacked
 from facebench.models.store import ModelContents, read_model, write_model
 from facebench.models.strangers import FEWEST_PEOPLE, check_rate
 from facebench.models.verification import Verdict, verdict
+from facebench.preprocessing.cropping.cropper import Crop
 from facebench.registry import registry
 
 if TYPE_CHECKING:

@@ -17,13 +17,13 @@ from facebench.base.kinds import BoolArray, IntArray
 from facebench.base.method import Method
 from facebench.base.pairs import Pairs
 from facebench.base.samples import Samples
-from facebench.datasets.cropping.sets import UserSource
 from facebench.errors import InputError, describe_error
 from facebench.models import store
 from facebench.models.inputs import gather
 from facebench.models.model import Model
 from facebench.models.verification import verdict
 from facebench.pipeline.estimator import ByView
+from facebench.preprocessing.cropping.sets import UserSource
 from facebench.registry import Registry
 
 _TRIED, _TRIED_CLIPS = 24, 3

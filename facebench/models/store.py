@@ -16,7 +16,6 @@ from facebench.base.part import Part
 from facebench.base.representation import Augmenter, Representation
 from facebench.base.task import Task
 from facebench.base.views import View
-from facebench.datasets.cropping.cropper import Aligners, FaceCropper
 from facebench.errors import InputError, describe_error
 from facebench.models.migrations import MIGRATIONS
 from facebench.models.strangers import ImpostorScores
@@ -24,6 +23,7 @@ from facebench.pipeline.adapters import ADAPTERS, AnyEstimator, AnyTransformer, 
 from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.estimator_records import estimator_from_json, estimator_to_json
 from facebench.pipeline.parameters import name_of
+from facebench.preprocessing.cropping.cropper import Aligners, FaceCropper
 from facebench.registry import Registry, record_of
 
 P = TypeVar("P", bound=Part)

@@ -17,7 +17,6 @@ from facebench.base.pairs import Pairs
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.base.views import View, ViewKey
-from facebench.datasets.views import resize_to
 from facebench.pipeline.compatibility import steps_of
 from facebench.pipeline.fitted import (
     FittedClassifier,
@@ -31,6 +30,7 @@ from facebench.pipeline.fitted import (
     transform,
 )
 from facebench.pipeline.pair_scores import PairScorer
+from facebench.preprocessing.views import resize_to
 
 ByView: TypeAlias = Mapping[ViewKey, Array]
 """The same samples in several views. None stands for the grey crops."""

@@ -9,8 +9,8 @@ import numpy as np
 
 from facebench.base.kinds import Array, BoolArray, IntArray
 from facebench.base.samples import Samples
-from facebench.datasets.columns import Column
 from facebench.errors import InputError, unknown_name
+from facebench.io.columns import Column
 from facebench.results.bands import bands_of
 from facebench.results.run import Run
 

@@ -13,9 +13,9 @@ from facebench.base.kinds import Array, Kind
 from facebench.base.method import Branch, Method
 from facebench.base.representation import Representation
 from facebench.base.samples import Samples
-from facebench.datasets.views import in_view
 from facebench.errors import InputError
 from facebench.pipeline.compatibility import steps_of
+from facebench.preprocessing.views import in_view
 from facebench.testing.clauses import ContractError, attempting, call, close, require
 from facebench.testing.declarations import check_words, declared
 from facebench.testing.examples import AXES, check_kind, examples_for, halves, target_of

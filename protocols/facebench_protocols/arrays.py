@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from facebench import FaceCropper, FloatArray, InputError
 from facebench.base import Array, Kind, Request, digest_of, object_array
-from facebench.datasets import Column, CroppedSet, as_picture, crop_picture
+from facebench.io import Column, as_picture
+from facebench.preprocessing import CroppedSet, crop_picture
 from facebench_protocols.loading import Side
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.protocol import OwnData

@@ -25,7 +25,9 @@ from facebench import (
     TableRow,
 )
 from facebench.base import Array, Finder, Kind, Prediction, Request, digest_of, object_array
-from facebench.datasets import data_folder, frame_files, picture_shape
+from facebench.datasets import data_folder
+from facebench.io import picture_shape
+from facebench.preprocessing import frame_files
 from facebench_protocols import lfw, pointing04
 from facebench_protocols.composed_clips import EVENTS, FRAMES, ComposedClip
 from facebench_protocols.finding import FALSE_ALARMS, HIT_RULE, SPEED, column

@@ -11,10 +11,10 @@ from annotated_types import Ge
 
 from facebench import InputError
 from facebench.base import Kind, Request, log, object_array
-from facebench.datasets import (
+from facebench.datasets import data_folder
+from facebench.io import (
     VIDEO_SUFFIXES,
     Column,
-    data_folder,
     entries,
     is_entered,
     is_hidden,

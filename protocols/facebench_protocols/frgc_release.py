@@ -13,7 +13,7 @@ import numpy as np
 
 from facebench import Citation, DataSet, InputError, Samples, Source, files_matching, fingerprint
 from facebench.base import Request
-from facebench.datasets import Eyes
+from facebench.preprocessing import Eyes
 from facebench_protocols.loading import by_key, picture_samples, refuse_incomplete
 
 FRGC = DataSet(

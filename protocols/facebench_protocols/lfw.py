@@ -25,7 +25,8 @@ from facebench import (
     fingerprint,
 )
 from facebench.base import Kind, Request
-from facebench.datasets import open_set_setting, picture_shape
+from facebench.datasets import open_set_setting
+from facebench.io import picture_shape
 from facebench_protocols.loading import Side, by_key, picture_samples, refuse_incomplete
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 

@@ -19,7 +19,8 @@ from facebench import (
     read_pictures,
 )
 from facebench.base import Kind, Request, digest_of
-from facebench.datasets import PairList, download, picture_shape, read_pair_list, unpacked_folder
+from facebench.datasets import PairList, download, read_pair_list, unpacked_folder
+from facebench.io import picture_shape
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.loading import Side
 from facebench_protocols.own.pair_folds import fitting_setting, fold_setting, identities

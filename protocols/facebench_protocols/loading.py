@@ -10,7 +10,7 @@ from annotated_types import Interval
 
 from facebench import DataSet, FloatArray, InputError, Samples, Source, read_pictures
 from facebench.base import Array, Request
-from facebench.datasets import Size
+from facebench.preprocessing import Size
 
 K = TypeVar("K", bound=Hashable)
 

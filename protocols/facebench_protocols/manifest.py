@@ -10,7 +10,8 @@ from annotated_types import Ge
 
 from facebench import Experiment, InputError, Scene, SceneSource, Source, read_pictures
 from facebench.base import Request, object_array
-from facebench.datasets import VIDEO_SUFFIXES, plain_name, read_manifest
+from facebench.datasets import read_manifest
+from facebench.io import VIDEO_SUFFIXES, plain_name
 from facebench_protocols.loading import Side
 from facebench_protocols.own.folders import picture_folder
 from facebench_protocols.own.inventory import Inventory

@@ -22,7 +22,8 @@ from facebench import (
     read_frames,
 )
 from facebench.base import Array, Finder, Kind, Prediction, Request
-from facebench.datasets import frame_files, picture_shape
+from facebench.io import picture_shape
+from facebench.preprocessing import frame_files
 from facebench_protocols.finding import (
     STRETCHES,
     TRACKING_METRICS,

@@ -9,7 +9,8 @@ import numpy as np
 
 from facebench import Experiment, InputError, Protocol, Setting, Table
 from facebench.base import Array, Kind, Request, digest_of, listed, log, object_array
-from facebench.datasets import PairList, PictureError, decode_picture, plain_name, read_pair_list
+from facebench.datasets import PairList, read_pair_list
+from facebench.io import PictureError, decode_picture, plain_name
 from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many

@@ -25,7 +25,6 @@ from facebench import (
     registry,
 )
 from facebench.base import Array, Finder, Kind, Prediction, Request
-from facebench.datasets import followed
 from facebench.models import (
     FALSE_ACCEPT,
     UNKNOWN,
@@ -34,6 +33,7 @@ from facebench.models import (
     TrackIdentifier,
     main_face,
 )
+from facebench.preprocessing import followed
 from facebench_protocols.finding import one_split, scenes_fingerprint
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.pointing04 import POINTING04, records

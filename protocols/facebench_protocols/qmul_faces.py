@@ -17,7 +17,8 @@ from facebench import (
     read_pictures,
 )
 from facebench.base import IntArray, Request, TextArray, progress_bar
-from facebench.datasets import crop_picture, folds_by_person
+from facebench.datasets import folds_by_person
+from facebench.preprocessing import crop_picture
 from facebench_protocols.loading import angle_columns, angles_of
 from facebench_protocols.qmul import FACE, QMUL, records
 

@@ -26,7 +26,9 @@ from facebench import (
     read_frames,
 )
 from facebench.base import Array, IntArray, Kind, Request
-from facebench.datasets import VIDEO_SUFFIXES, generators, looks_like_picture, read_clips
+from facebench.datasets import generators
+from facebench.io import VIDEO_SUFFIXES, looks_like_picture
+from facebench.preprocessing import read_clips
 from facebench_protocols.loading import Side, by_key, refuse_incomplete
 from facebench_protocols.xu_tables import XU_2014, detail_table, sets_table, xu_tables
 

@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 import facebench
 from facebench import Box, Detection, FloatArray, Pictures
 from facebench.base import Array, TextArray
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 from facebench.models import FALSE_ACCEPT, UNKNOWN, FaceTemplates, Recogniser
 from facebench.models.video.aliases import CrossScores
 from facebench.models.video.matching import Matcher

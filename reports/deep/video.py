@@ -14,7 +14,7 @@ from PIL import Image
 import facebench
 from facebench import Box, Detection, Pictures
 from facebench.base import Request
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 from facebench.models import UNKNOWN, FaceTemplates, Gallery, Sighting
 from facebench_protocols import lfw, pointing04
 from facebench_protocols.crossings import Crossings

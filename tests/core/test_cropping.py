@@ -10,9 +10,11 @@ from PIL import Image
 from facebench import Box, Detector, FaceCropper, InputError, registry, render_shot
 from facebench._execution.cache import Cache
 from facebench.base import Finder, Request
-from facebench.datasets import as_picture, crop_picture, render_background
-from facebench.datasets.places import Place, resample
+from facebench.datasets import render_background
+from facebench.io import as_picture
 from facebench.models.video.model import VideoModel
+from facebench.preprocessing import crop_picture
+from facebench.preprocessing.places import Place, resample
 from facebench_methods.photos.alignment import learn_alignment
 from facebench_methods.photos.skin import SkinColour
 from facebench_protocols.own.cropping.planning import crop_own_pictures

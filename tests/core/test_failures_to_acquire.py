@@ -189,7 +189,7 @@ def test_a_model_of_crops_gives_no_answer_for_a_scene(real_data):
     files = [
         real_data("orl") / f"s{person}" / f"{n}.pgm" for person in (1, 2, 3) for n in (1, 2, 3)
     ]
-    crops = [fb.datasets.decode_picture(file) for file in files]
+    crops = [fb.io.decode_picture(file) for file in files]
     model = fb.fit(Arrays(crops, np.repeat(list("abc"), 3)), "lbp+linear+nearest", jobs=1)
     answered = model.predict(real_data("scenes")).query("status != 'no face was found'")
     assert len(answered) <= 1  # the frontal search sees a small face in one scene

@@ -18,7 +18,7 @@ import facebench
 from facebench import InputError
 from facebench.datasets import read_manifest, read_pair_list
 from facebench.datasets.imported_files import read_embeddings, read_scores
-from facebench.datasets.path_matching import match_paths, plain_path
+from facebench.io.path_matching import match_paths, plain_path
 from facebench.results.merging import merge
 
 PROTOCOL = """

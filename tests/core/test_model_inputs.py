@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import facebench as fb
-from facebench.datasets.cropping.sets import UserSource
+from facebench.preprocessing.cropping.sets import UserSource
 from toys import PEOPLE, PICTURES, POSE, Toy, rows_of
 
 QUICK = "pixels+linear+ridge"

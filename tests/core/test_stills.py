@@ -10,7 +10,8 @@ from PIL import Image
 
 import facebench as fb
 from facebench.base import Request
-from facebench.datasets import crop_clips, crop_picture, render_background
+from facebench.datasets import render_background
+from facebench.preprocessing import crop_clips, crop_picture
 from facebench_protocols.folder import Folder
 
 SHAPE = 120, 160

@@ -13,7 +13,8 @@ from PIL import Image, ImageDraw, ImageFile
 
 import facebench as fb
 from facebench.base import Request
-from facebench.datasets import as_picture, crop_clips, crop_picture, crop_pictures, in_view
+from facebench.io import as_picture
+from facebench.preprocessing import crop_clips, crop_picture, crop_pictures, in_view
 from facebench.testing import ContractError, check_aligner
 from facebench_protocols import Arrays
 from toys import Toy, write_plugin

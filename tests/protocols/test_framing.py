@@ -7,7 +7,8 @@ from PIL import Image
 import facebench as fb
 from facebench._execution.cache import Cache
 from facebench.base import Request
-from facebench.datasets import crop_picture, overlap, render_background
+from facebench.datasets import render_background
+from facebench.preprocessing import crop_picture, overlap
 from facebench_protocols.own.cropping.planning import crop_own_pictures
 
 HEAD, CROP = fb.Box(54, 34, 52, 52), fb.Box(48, 26, 64, 64)

@@ -9,13 +9,10 @@ import facebench
 from facebench import Box, FaceCropper, InputError, render_shot
 from facebench._execution.cache import Cache
 from facebench.base import Request
-from facebench.datasets import (
-    as_picture,
-    crop_picture,
-    decode_picture,
-    render_background,
-)
-from facebench.datasets.places import Place
+from facebench.datasets import render_background
+from facebench.io import as_picture, decode_picture
+from facebench.preprocessing import crop_picture
+from facebench.preprocessing.places import Place
 from facebench_protocols import Arrays, pointing04
 from facebench_protocols.own.cropping.evidence import Evidence, verdict_on
 from facebench_protocols.own.cropping.planning import crop_own_pictures

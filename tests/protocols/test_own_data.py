@@ -14,10 +14,10 @@ from data_trees import encoded, encoded_face, face, nearest_neighbour_accuracy, 
 from facebench import Box, InputError, render_shot, write_video
 from facebench._execution.cache import Cache
 from facebench.base import Request
-from facebench.datasets import decode_picture
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.crops import crop_picture
 from facebench.datasets.generated.shots import render_background
+from facebench.io import decode_picture
+from facebench.io.arrays import as_picture
+from facebench.preprocessing.crops import crop_picture
 from facebench_protocols import Arrays
 from facebench_protocols.folder import Folder
 from facebench_protocols.manifest import ManifestFile

@@ -3,7 +3,7 @@ import pytest
 
 import facebench as fb
 from facebench.base import Request, SampleSource
-from facebench.datasets import in_view
+from facebench.preprocessing import in_view
 from facebench_protocols.lfw_sets import SIZES, LfwSets, draw_sets
 from facebench_protocols.picture_sets import as_clips
 from facebench_protocols.qmul import Record

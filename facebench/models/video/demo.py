@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from facebench.datasets.generated.shots import render_clip
-from facebench.datasets.videos import write_video
 from facebench.errors import InputError
+from facebench.io.videos import write_video
 
 _CLIPS = {"head1.mp4": (4,), "head2.mp4": (1,), "visit.mp4": (1, 2, 4)}
 """The heads that each clip shows in turn."""

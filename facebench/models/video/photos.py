@@ -11,14 +11,14 @@ from facebench._execution.calls import attempt
 from facebench._progress import progress_bar
 from facebench.base.detection import Box, Detection
 from facebench.base.kinds import FloatArray, Pictures
-from facebench.datasets.cropping.cropper import NO_FACE, FaceCropper
-from facebench.datasets.photos import Photo
-from facebench.datasets.pictures import cause_of
 from facebench.errors import InputError, PluginError
+from facebench.io.photos import Photo
 from facebench.models.inputs import OUT_OF_MEMORY, Input
 from facebench.models.strangers import UNKNOWN
 from facebench.models.video.matching import Match, Matcher
 from facebench.models.video.model import VideoModel, recogniser_of
+from facebench.preprocessing.cropping.cropper import NO_FACE, FaceCropper
+from facebench.preprocessing.pictures import cause_of
 
 COLUMNS = ("path", "label", "score", "status", "face", *Box._fields)
 

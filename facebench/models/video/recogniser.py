@@ -15,16 +15,16 @@ from facebench.base.online import OnlineClassifier, TemplateMaker
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.base.views import View
-from facebench.datasets.crops import crop_box
-from facebench.datasets.photos import Photo
-from facebench.datasets.pictures import make_aligner
-from facebench.datasets.regions import Region, cut_view
 from facebench.datasets.scenes import Scene
 from facebench.errors import InputError
+from facebench.io.photos import Photo
 from facebench.models.video.chains import read_recogniser
 from facebench.models.video.templates import FaceTemplates, average_by_pose
 from facebench.models.video.thresholds import impostor_moments
 from facebench.pipeline.fitted import FittedClassifier, fit_representations, transform
+from facebench.preprocessing.crops import crop_box
+from facebench.preprocessing.pictures import make_aligner
+from facebench.preprocessing.regions import Region, cut_view
 from facebench.registry import Registry, record_of
 
 _MIN_PEOPLE = 6

@@ -13,16 +13,16 @@ from skimage.measure import blur_effect
 from facebench._progress import log
 from facebench.base.detection import Detection
 from facebench.base.kinds import BoolArray, Pictures
-from facebench.datasets.clips import followed, read_frames
-from facebench.datasets.crops import crop_box
-from facebench.datasets.decoding import decode_picture
-from facebench.datasets.videos import CAMERA
 from facebench.errors import InputError
+from facebench.io.decoding import decode_picture
+from facebench.io.videos import CAMERA
 from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.models.video.recogniser import Recogniser
 from facebench.models.video.sources import is_picture, some_of
 from facebench.models.video.templates import FaceTemplates
 from facebench.models.video.thresholds import impostor_bound
+from facebench.preprocessing.clips import followed, read_frames
+from facebench.preprocessing.crops import crop_box
 
 _Source: TypeAlias = Path | str
 _Frame: TypeAlias = tuple[Pictures, list[Detection]]

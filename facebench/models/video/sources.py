@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from facebench.datasets.formats import looks_like_picture
-from facebench.datasets.listing import entries, is_hidden
-from facebench.datasets.videos import VIDEO_SUFFIXES
 from facebench.errors import InputError
+from facebench.io.formats import looks_like_picture
+from facebench.io.listing import entries, is_hidden
+from facebench.io.videos import VIDEO_SUFFIXES
 
 
 def is_picture(source: Path | str) -> bool:

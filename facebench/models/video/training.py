@@ -7,10 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from facebench._progress import log
 from facebench.base.protocol import Protocol, Request
-from facebench.datasets.decoding import decode_picture
 from facebench.datasets.manifests import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
+from facebench.io.decoding import decode_picture
 from facebench.models.video.chains import read_finder
 from facebench.models.video.model import VideoModel, assign, configured_recogniser
 from facebench.models.video.recogniser import Recogniser, TooFewPeopleError

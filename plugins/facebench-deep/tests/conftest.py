@@ -8,7 +8,7 @@ from PIL import Image
 
 import facebench
 from facebench.base import Request
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 
 
 def _needed(variable, name=""):

@@ -6,7 +6,7 @@ from sklearn.linear_model import LinearRegression
 
 import facebench
 from facebench import Box
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 from facebench.testing import check_part
 from facebench_deep import ArcFacePoints, face_mesh
 from facebench_deep.facemesh import Calibration

@@ -7,7 +7,7 @@ import pytest
 
 import facebench
 from facebench import Box, Detection
-from facebench.datasets import decode_picture
+from facebench.io import decode_picture
 from facebench.models import Gallery, Recogniser
 from facebench_deep import Dlib
 

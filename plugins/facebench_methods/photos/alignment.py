@@ -12,7 +12,8 @@ from scipy.linalg import solve
 from scipy.ndimage import gaussian_filter
 
 from facebench import Box, FloatArray, Pictures, render_shot
-from facebench.datasets import Place, as_picture, resample
+from facebench.io import as_picture
+from facebench.preprocessing import Place, resample
 
 _PATCH = 32
 _STEPS = 2

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from annotated_types import Ge, Gt, Le
 
 from facebench import Box, Detection, Pictures
-from facebench.datasets import as_picture
+from facebench.io import as_picture
 from facebench_methods.photos.alignment import Alignment, learn_alignment
 from facebench_methods.photos.search import TILED_FROM, search, with_others
 from facebench_methods.video.cascade import LbpCascade

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from facebench import Detector, Pictures
-from facebench.datasets import Place, resample
+from facebench.preprocessing import Place, resample
 
 CLEAR = 0.65
 """A confidence that false faces, such as an eye socket in harsh light, seldom reach."""

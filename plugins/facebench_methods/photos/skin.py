@@ -10,7 +10,7 @@ from scipy.ndimage import binary_closing, binary_fill_holes, gaussian_laplace, l
 
 from facebench import Box, Detection, Pictures
 from facebench.base import BoolArray
-from facebench.datasets import Place
+from facebench.preprocessing import Place
 from facebench_methods.photos.frontal import FrontalSearch
 from facebench_methods.photos.search import TILED_FROM
 

@@ -10,7 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from facebench import InputError, Pictures, Samples
 from facebench.base import Array, IntArray, Request
-from facebench.datasets import CroppedSet, crop_pictures, join_groups, tie_identical
+from facebench.datasets import join_groups, tie_identical
+from facebench.preprocessing import CroppedSet, crop_pictures
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.likeness import SIDE, mismatch, similar_pairs
 from facebench_protocols.own.splitting import draw_settings, shots_of

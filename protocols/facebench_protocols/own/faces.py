@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench import FloatArray, InputError, Measure, Samples, Split, registry
 from facebench.base import Array, Prediction, Request
-from facebench.datasets import CroppedSet
+from facebench.preprocessing import CroppedSet
 from facebench.tasks import FACES_FOUND
 from facebench_protocols.own.cropping.planning import crop_own_clips, crop_own_pictures
 from facebench_protocols.own.inventory import Inventory

@@ -10,7 +10,7 @@ import parse
 
 from facebench import InputError
 from facebench.base import BoolArray, log
-from facebench.datasets import Column
+from facebench.io import Column
 from facebench.tasks import Pose
 
 _Row = dict[str, object]

@@ -18,7 +18,8 @@ from facebench import (
     fingerprint,
 )
 from facebench.base import Array, Kind, Request, digest_of, listed, log
-from facebench.datasets import CroppedSet, contact_sheets, tie_identical
+from facebench.datasets import tie_identical
+from facebench.preprocessing import CroppedSet, contact_sheets
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import check_splittable, split_findings
 from facebench_protocols.own.copies import Copies, near_copies

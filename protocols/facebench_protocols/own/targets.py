@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench import InputError, Task, registry
 from facebench.base import Array, BoolArray, IntArray, Kind, Request, TextArray, listed, log
-from facebench.datasets import Column
+from facebench.io import Column
 from facebench.tasks import Classification, Identity, Pose, Regression
 from facebench_protocols.own.checks import refuse_twin_labels
 from facebench_protocols.own.inventory import Inventory

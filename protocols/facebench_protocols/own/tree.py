@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from facebench import InputError
-from facebench.datasets import is_entered
+from facebench.io import is_entered
 from facebench_protocols.own.checks import refuse_too_many
 
 MAX_FILES = 1_000_000

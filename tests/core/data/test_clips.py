@@ -9,7 +9,8 @@ from PIL import Image
 from facebench import InputError, read_frames, write_video
 from facebench._execution.cache import Cache
 from facebench.base import Request
-from facebench.datasets import clips, read_clips, videos
+from facebench.io import videos
+from facebench.preprocessing import clips, read_clips
 
 
 def numbered_frames(count=40, shape=(48, 64)):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facebench import Box, InputError
-from facebench.datasets import crop_picture
+from facebench.preprocessing import crop_picture
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (40, 50), dtype=np.uint8)
 

@@ -9,8 +9,8 @@ import pytest
 import tifffile
 from PIL import Image, PngImagePlugin
 
-from facebench.datasets import PictureError, as_picture, decode_picture, picture_shape
-from facebench.datasets.formats import looks_like_picture
+from facebench.io import PictureError, as_picture, decode_picture, picture_shape
+from facebench.io.formats import looks_like_picture
 
 GREY = np.random.default_rng(0).permutation(np.arange(24 * 32) % 256).reshape(24, 32).astype("u1")
 DEEP = GREY.astype("u2") * 257

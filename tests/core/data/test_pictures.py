@@ -7,7 +7,8 @@ from PIL import Image
 from facebench import Box, InputError, Source, file_digest, fingerprint, read_pictures
 from facebench._execution.cache import Cache
 from facebench.base import Request
-from facebench.datasets import crop_picture, decode_picture, photos, regions
+from facebench.io import decode_picture, photos
+from facebench.preprocessing import crop_picture, regions
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from facebench import InputError, read_frames, write_video
-from facebench.datasets import playback
-from facebench.datasets.videos import decode_video, rate_for_copy
+from facebench.io import playback
+from facebench.io.videos import decode_video, rate_for_copy
 
 FORMATS = [".mp4", ".mov", ".mkv", ".webm", ".avi"]
 UNEVEN = [0, 0.033, 0.067, 0.2, 0.21, 0.5, 0.533, 1.4, 1.433, 1.6, 3.0]

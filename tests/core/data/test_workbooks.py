@@ -6,7 +6,8 @@ import pytest
 from openpyxl import Workbook
 
 from facebench import InputError
-from facebench.datasets import read_manifest, spreadsheets
+from facebench.datasets import read_manifest
+from facebench.io import spreadsheets
 
 CSV = """path,label,yaw,pitch,split,group,x,y,width,height,Note
 a.png,7,-12.5,30,train,2024-05-01,1.125,2,30,40,dark

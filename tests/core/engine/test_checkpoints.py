@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 import facebench as fb
 from facebench._execution.cache import Cache
 from facebench.base.protocol import Request
-from facebench.datasets.cropping.sets import crop_clips, crop_pictures
+from facebench.preprocessing.cropping.sets import crop_clips, crop_pictures
 from toys import PICTURES, SMALL_DEMO, Toy, predictions, run_process, write_plugin
 
 PARTS = """

@@ -18,7 +18,7 @@ from facebench import (
     View,
 )
 from facebench.base import Array, Kind
-from facebench.datasets import as_picture
+from facebench.io import as_picture
 from facebench_deep.batches import in_batches
 from facebench_deep.mesh import face_mesh
 from facebench_deep.pretrained import PinnedWeights

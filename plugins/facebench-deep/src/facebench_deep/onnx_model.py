@@ -11,7 +11,7 @@ from annotated_types import Ge, Le
 
 from facebench import FloatArray, InputError, ParameterError, Pictures, View
 from facebench.base import Value
-from facebench.datasets import as_picture
+from facebench.io import as_picture
 from facebench_deep.arcface import ArcFacePoints
 from facebench_deep.batches import in_batches, network_input, unit_length
 from facebench_deep.dlib import DlibChip

@@ -7,7 +7,8 @@ import numpy as np
 
 from facebench import Box, FaceCropper
 from facebench.base import Request
-from facebench.datasets import Photo, Place, box_at, overlap, same_face, survey
+from facebench.io import Photo
+from facebench.preprocessing import Place, box_at, overlap, same_face, survey
 
 Boxed: TypeAlias = tuple[Photo, Box]
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from facebench import FaceCropper
-from facebench.datasets import Photo, survey
+from facebench.io import Photo
+from facebench.preprocessing import survey
 from facebench_protocols.own.cropping.boxes import Boxed, Match, are_whole, match_boxes
 from facebench_protocols.own.cropping.detectors import Croppers
 from facebench_protocols.own.cropping.evidence import CropMethod, Evidence, evidence_in, verdict_on

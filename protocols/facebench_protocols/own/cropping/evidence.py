@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from facebench import Detection, Detector, FaceCropper
-from facebench.datasets import Photo, Place
+from facebench.io import Photo
+from facebench.preprocessing import Place
 
 CropMethod: TypeAlias = Literal["none", "face", "skin"]
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from facebench import Box, FaceCropper, InputError
 from facebench.base import Request
-from facebench.datasets import Photo, TrainingCrops, crop_picture, survey, with_margin
+from facebench.io import Photo
+from facebench.preprocessing import TrainingCrops, crop_picture, survey, with_margin
 from facebench_protocols.own.cropping.boxes import Boxed, match_boxes
 from facebench_protocols.own.cropping.choice import CropChoice, sample_of
 from facebench_protocols.own.cropping.detectors import Croppers

@@ -10,7 +10,8 @@ import numpy as np
 
 from facebench import Box, InputError, read_frames
 from facebench.base import IntArray, Request, log
-from facebench.datasets import CroppedSet, CropPlan, Photo, crop_clips, crop_pictures
+from facebench.io import Photo
+from facebench.preprocessing import CroppedSet, CropPlan, crop_clips, crop_pictures
 from facebench_protocols.own.cropping.choice import SAMPLE, CropChoice, CropChooser
 from facebench_protocols.own.cropping.detectors import Croppers
 from facebench_protocols.own.cropping.framing import with_face_search

@@ -11,11 +11,11 @@ from facebench.base.aligner import Aligner
 from facebench.base.kinds import Array, Pictures, object_array
 from facebench.base.protocol import Request
 from facebench.base.views import SampleSource, View
-from facebench.datasets.clips import map_clips
-from facebench.datasets.cropping.cropper import FaceCropper
-from facebench.datasets.photos import Photo
-from facebench.datasets.pictures import make_aligner, unaligned_note
-from facebench.datasets.regions import Region, cut_view
+from facebench.io.photos import Photo
+from facebench.preprocessing.clips import map_clips
+from facebench.preprocessing.cropping.cropper import FaceCropper
+from facebench.preprocessing.pictures import make_aligner, unaligned_note
+from facebench.preprocessing.regions import Region, cut_view
 from facebench.registry import registry
 
 ClipRegions: TypeAlias = Mapping[int, Region]

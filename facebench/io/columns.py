@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
-from facebench.datasets.decimals import NumberReader
+from facebench.io.decimals import NumberReader
 
 _LONGEST_TEXT = 200
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?")

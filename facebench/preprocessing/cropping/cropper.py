@@ -17,16 +17,16 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Box, Detection, Detector, Finder, Tracker
 from facebench.base.kinds import Array, Pictures
 from facebench.base.views import View
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.clips import followed
-from facebench.datasets.cropping.stills import Continuity
-from facebench.datasets.cropping.training_crops import TrainingCrops, with_margin
-from facebench.datasets.crops import crop_box, crop_picture
-from facebench.datasets.photos import WORKING_SIDE, AnyPicture, Photo
-from facebench.datasets.pictures import cause_of
-from facebench.datasets.places import Place, box_at, resample
-from facebench.datasets.regions import Region, cut_view
 from facebench.errors import InputError, PluginError, blaming
+from facebench.io.arrays import as_picture
+from facebench.io.photos import WORKING_SIDE, AnyPicture, Photo
+from facebench.preprocessing.clips import followed
+from facebench.preprocessing.cropping.stills import Continuity
+from facebench.preprocessing.cropping.training_crops import TrainingCrops, with_margin
+from facebench.preprocessing.crops import crop_box, crop_picture
+from facebench.preprocessing.pictures import cause_of
+from facebench.preprocessing.places import Place, box_at, resample
+from facebench.preprocessing.regions import Region, cut_view
 from facebench.registry import Registry, record_of, registry
 
 Aligners: TypeAlias = Mapping[View, Aligner | None]

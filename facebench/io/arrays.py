@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from facebench.base.kinds import Pictures
-from facebench.datasets.decoding import on_white, white_level
 from facebench.errors import InputError
+from facebench.io.decoding import on_white, white_level
 
 
 def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:

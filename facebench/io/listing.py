@@ -5,8 +5,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from facebench.datasets.formats import looks_like_picture
 from facebench.errors import InputError
+from facebench.io.formats import looks_like_picture
 
 _SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir"})
 

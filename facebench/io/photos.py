@@ -11,10 +11,10 @@ from PIL import Image
 
 from facebench._execution.keys import digest_of
 from facebench.base.kinds import Array, Pictures
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.decoding import decode_picture, picture_shape
-from facebench.datasets.digests import file_digest
-from facebench.datasets.formats import HEAD_LENGTH, picture_format
+from facebench.io.arrays import as_picture
+from facebench.io.decoding import decode_picture, picture_shape
+from facebench.io.digests import file_digest
+from facebench.io.formats import HEAD_LENGTH, picture_format
 
 AnyPicture: TypeAlias = str | PathLike[str] | Array
 """A file, or an array as `as_picture` takes it."""

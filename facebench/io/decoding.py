@@ -14,9 +14,9 @@ from PIL import ExifTags, Image
 from PIL.ImageFile import ImageFile
 
 from facebench.base.kinds import Array, Pictures
-from facebench.datasets.formats import HEAD_LENGTH, picture_format
-from facebench.datasets.pillow_limits import raised_limits
 from facebench.errors import InputError
+from facebench.io.formats import HEAD_LENGTH, picture_format
+from facebench.io.pillow_limits import raised_limits
 
 MAX_PIXELS = 250_000_000
 """Above the 200 megapixels of the largest phone cameras."""

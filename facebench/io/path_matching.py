@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from facebench.base.kinds import IntArray
-from facebench.datasets.listing import entries, plain_name
 from facebench.errors import InputError, listed
+from facebench.io.listing import entries, plain_name
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _TRIED = 50

@@ -16,12 +16,12 @@ from facebench.base.detection import Box
 from facebench.base.kinds import Pictures
 from facebench.base.protocol import Request
 from facebench.base.views import SampleSource, View
-from facebench.datasets.crops import Eyes, Size
-from facebench.datasets.decoding import OUT_OF_MEMORY, PictureError
-from facebench.datasets.photos import Photo
-from facebench.datasets.probes import probing_keys
-from facebench.datasets.regions import Region, cut_view
 from facebench.errors import InputError, PluginError
+from facebench.io.decoding import OUT_OF_MEMORY, PictureError
+from facebench.io.photos import Photo
+from facebench.preprocessing.crops import Eyes, Size
+from facebench.preprocessing.probes import probing_keys
+from facebench.preprocessing.regions import Region, cut_view
 from facebench.registry import Registry, registry
 
 T = TypeVar("T")

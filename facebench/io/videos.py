@@ -15,8 +15,8 @@ import numpy as np
 
 from facebench._files import check_replaceable, replacing
 from facebench.base.kinds import Pictures
-from facebench.datasets.playback import DEFAULT_RATE, Playback, TimedFrame, average_rate
 from facebench.errors import InputError
+from facebench.io.playback import DEFAULT_RATE, Playback, TimedFrame, average_rate
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream

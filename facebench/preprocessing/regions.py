@@ -11,11 +11,11 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, Pictures
 from facebench.base.views import View
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.crops import EYE_LEVEL, EYE_SPAN, Eyes, crop_picture
-from facebench.datasets.photos import WORKING_SIDE, Photo
-from facebench.datasets.places import Place, box_at
 from facebench.errors import PluginError, blaming
+from facebench.io.arrays import as_picture
+from facebench.io.photos import WORKING_SIDE, Photo
+from facebench.preprocessing.crops import EYE_LEVEL, EYE_SPAN, Eyes, crop_picture
+from facebench.preprocessing.places import Place, box_at
 
 # A JPEG is decoded at a reduced size only while it keeps this many pixels for each of the view's.
 # The view then hardly differs from that of the full picture.

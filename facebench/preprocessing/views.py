@@ -6,11 +6,11 @@ from facebench.base.kinds import Array, object_array
 from facebench.base.protocol import Request
 from facebench.base.samples import Samples
 from facebench.base.views import View, ViewKey
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.crops import crop_picture
-from facebench.datasets.photos import Photo
-from facebench.datasets.pictures import PictureSource
-from facebench.datasets.regions import Region
+from facebench.io.arrays import as_picture
+from facebench.io.photos import Photo
+from facebench.preprocessing.crops import crop_picture
+from facebench.preprocessing.pictures import PictureSource
+from facebench.preprocessing.regions import Region
 
 
 def in_view(samples: Samples, view: ViewKey, request: Request | None = None) -> Array:

@@ -12,7 +12,7 @@ from PIL import Image
 
 from facebench.base.detection import Box, Detection
 from facebench.base.kinds import Pictures
-from facebench.datasets.crops import crop_picture
+from facebench.preprocessing.crops import crop_picture
 
 
 class Place(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from facebench.datasets.cropping.sets import CroppedSet
+from facebench.preprocessing.cropping.sets import CroppedSet
 
 _COLUMNS, _ROWS = 16, 25
 _SIDE, _GAP, _CAPTION = 80, 6, 24

@@ -12,16 +12,21 @@ from facebench.base.detection import Box
 from facebench.base.kinds import Array, BoolArray, FloatArray, Pictures, object_array
 from facebench.base.protocol import Request
 from facebench.base.views import SampleSource, View
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.clips import map_clips
-from facebench.datasets.cropping.clips import ClipSource, crop_frames
-from facebench.datasets.cropping.cropper import Crop, FaceCropper
-from facebench.datasets.crops import Size, crop_picture, height_and_width
-from facebench.datasets.photos import AnyPicture, Photo
-from facebench.datasets.pictures import PictureSource, cached_by_content, digests_of, for_each_photo
-from facebench.datasets.places import same_face
-from facebench.datasets.regions import Region, cut_view
 from facebench.errors import InputError
+from facebench.io.arrays import as_picture
+from facebench.io.photos import AnyPicture, Photo
+from facebench.preprocessing.clips import map_clips
+from facebench.preprocessing.cropping.clips import ClipSource, crop_frames
+from facebench.preprocessing.cropping.cropper import Crop, FaceCropper
+from facebench.preprocessing.crops import Size, crop_picture, height_and_width
+from facebench.preprocessing.pictures import (
+    PictureSource,
+    cached_by_content,
+    digests_of,
+    for_each_photo,
+)
+from facebench.preprocessing.places import same_face
+from facebench.preprocessing.regions import Region, cut_view
 
 _MOST_CROPPED_TWICE = 5000
 

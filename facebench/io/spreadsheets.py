@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from facebench.base.kinds import Array, object_array
-from facebench.datasets.decimals import NumberReader
-from facebench.datasets.workbooks import UNCALCULATED, read_workbook
 from facebench.errors import InputError, listed
+from facebench.io.decimals import NumberReader
+from facebench.io.workbooks import UNCALCULATED, read_workbook
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from facebench.base.kinds import FloatArray, Pictures
-from facebench.datasets.crops import crop_picture
+from facebench.preprocessing.crops import crop_picture
 
 _FEW_FRAMES = 4
 """A clip this short is over before a track has started, or soon after."""

@@ -14,14 +14,14 @@ from facebench._progress import log, progress_bar
 from facebench.base.detection import Detection, Finder
 from facebench.base.kinds import Array, BoolArray, Pictures, object_array
 from facebench.base.protocol import Request
-from facebench.datasets.arrays import as_picture
-from facebench.datasets.crops import Size, crop_picture, height_and_width
-from facebench.datasets.decoding import decode_picture
-from facebench.datasets.digests import file_digest
-from facebench.datasets.listing import entries, is_picture
-from facebench.datasets.probes import probing_keys
-from facebench.datasets.videos import decode_video
 from facebench.errors import InputError, PluginError
+from facebench.io.arrays import as_picture
+from facebench.io.decoding import decode_picture
+from facebench.io.digests import file_digest
+from facebench.io.listing import entries, is_picture
+from facebench.io.videos import decode_video
+from facebench.preprocessing.crops import Size, crop_picture, height_and_width
+from facebench.preprocessing.probes import probing_keys
 
 T = TypeVar("T")
 

@@ -1,0 +1,14 @@
+from .arrays import as_picture as as_picture
+from .columns import Column as Column
+from .decoding import PictureError as PictureError
+from .decoding import decode_picture as decode_picture
+from .decoding import picture_shape as picture_shape
+from .formats import looks_like_picture as looks_like_picture
+from .listing import entries as entries
+from .listing import is_entered as is_entered
+from .listing import is_hidden as is_hidden
+from .listing import is_picture as is_picture
+from .listing import natural_key as natural_key
+from .listing import plain_name as plain_name
+from .photos import Photo as Photo
+from .videos import VIDEO_SUFFIXES as VIDEO_SUFFIXES
