@@ -32,8 +32,8 @@ class Samples:
     """Anything else that is known, such as "person", "yaw" or "age". A run keeps these."""
     source: SampleSource | None = None
     """Where other views are cut from. Without it, they are resized from `data`."""
-    ties: Array | None = None
-    """Samples that share a tie, such as near copies, make no pair where all pairs are scored."""
+    duplicate_groups: Array | None = None
+    """Samples of one group, such as near copies, are never split apart and never make a pair."""
     embeddings: Mapping[str, FloatArray] = field(default_factory=dict)
     """By name, (n_samples, n_features) vectors that were made elsewhere. The core fills this in."""
     context: Context | None = None

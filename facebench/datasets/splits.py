@@ -33,8 +33,8 @@ def drawn_settings(
     Parameters
     ----------
     samples
-        Identical samples stay on one side, as do those that share one of their `ties`. A tie
-        changes the draw of its own classes only.
+        Identical samples stay on one side, as do those in one of their `duplicate_groups`. Such a
+        group changes the draw of its own classes only.
     request
         Provides the seed, ``--train`` and ``--splits``.
     train
@@ -64,7 +64,9 @@ def drawn_settings(
         Setting(
             name=f"train-{size:g}",
             label=f"Train {100 * size:g}%" if size < 1 else f"Train {size:g}",
-            splits=_draw(labels, size, count, request.seed, tied, samples.ties is not None),
+            splits=_draw(
+                labels, size, count, request.seed, tied, samples.duplicate_groups is not None
+            ),
             groups=tied,
             training_size=float(size),
             description="Each split trains on a random "
@@ -81,7 +83,7 @@ def tie_identical(samples: Samples, groups: Array | None = None) -> IntArray | N
     Parameters
     ----------
     samples
-        Those with equal data, or with one of their `ties` in common, belong together.
+        Those with equal data, or in one of their `duplicate_groups`, belong together.
     groups : (n_samples,), optional
         So do those of one group.
 
@@ -96,7 +98,7 @@ def tie_identical(samples: Samples, groups: Array | None = None) -> IntArray | N
         contents = np.array(
             [digest_of(samples.data[i]) if acquired[i] else str(i) for i in range(count)]
         )
-    tied = join_groups(contents, samples.ties, groups)
+    tied = join_groups(contents, samples.duplicate_groups, groups)
     return tied if tied is not None and tied.max() + 1 < count else None
 
 

@@ -220,7 +220,7 @@ def _check_scores(
 
 def _needed_pairs(samples: Samples, splits: Sequence[Split]) -> Iterator[Pairs]:
     """Yield the training pairs and the test pairs of the splits, in batches."""
-    ties = np.arange(len(samples)) if samples.ties is None else samples.ties
+    ties = np.arange(len(samples)) if samples.duplicate_groups is None else samples.duplicate_groups
     for split in splits:
         for rows, pairs in ((split.test, split.test_pairs), (split.train, split.train_pairs)):
             if pairs is not None:

@@ -57,7 +57,9 @@ class PairSet:
         rows = np.sort(rows)
         people = np.unique(samples.target[rows], return_inverse=True)[1]
         ties = (
-            rows if samples.ties is None else np.unique(samples.ties[rows], return_inverse=True)[1]
+            rows
+            if samples.duplicate_groups is None
+            else np.unique(samples.duplicate_groups[rows], return_inverse=True)[1]
         )
         if pairs is not None:
             pairs = pairs.take(np.isin(pairs.left, rows) & np.isin(pairs.right, rows))

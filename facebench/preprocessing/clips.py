@@ -39,7 +39,7 @@ class Clips:
     digests: tuple[str, ...]
     """Of the decoded frames, so that copies of a clip match however they are named."""
 
-    lost: BoolArray
+    failed_to_acquire: BoolArray
     """Clips in which no face was found. Each holds one black frame."""
 
 
@@ -140,9 +140,9 @@ def read_clips(
     """
     shape = height_and_width(size)
     clips = map_clips(_as_clip, paths, [(shape, crop)] * len(paths), request)
-    lost = np.array([not len(clip) for clip in clips], dtype=bool)
+    faceless = np.array([not len(clip) for clip in clips], dtype=bool)
     clips = [clip if len(clip) else np.zeros((1, *shape), np.uint8) for clip in clips]
-    return Clips(object_array(clips), tuple(map(digest_of, clips)), lost)
+    return Clips(object_array(clips), tuple(map(digest_of, clips)), faceless)
 
 
 def map_clips(

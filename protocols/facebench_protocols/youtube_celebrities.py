@@ -177,7 +177,7 @@ class YoutubeCelebrities(Protocol):
         # Tracking a face is slow, so only the clips that some split draws are read.
         used, drawn = _only_drawn(drawn)
         clips = read_clips([paths[i] for i in used], (self.size, self.size), request, cropper)
-        if clips.lost.all():
+        if clips.failed_to_acquire.all():
             raise InputError(
                 f"No face was found in any clip in {root}. If they are cut to the face already, "
                 "add --set protocol.crop=none."
@@ -185,20 +185,25 @@ class YoutubeCelebrities(Protocol):
         keys = [(record.person, record.video, record.clip) for record in listed]
         names = np.array([path.name for path in paths])
         lost = (
-            f"No face was found in {clips.lost.sum():,} of the clips. They never train, and count "
+            f"No face was found in {clips.failed_to_acquire.sum():,} of the clips. "
+            "They never train, and count "
             "as errors when tested."
         )
         return Experiment(
             title=f"Recognition on {'' if size == _WHOLE else f'{held} from '}YouTube Celebrities",
             task="identity",
             samples=Samples(
-                clips.data, "clips", names[used], people[used], failed_to_acquire=clips.lost
+                clips.data,
+                "clips",
+                names[used],
+                people[used],
+                failed_to_acquire=clips.failed_to_acquire,
             ),
             settings=drawn,
             metrics=IDENTITY_METRICS,
             fingerprint=fingerprint(map(_clip_digest, paths), keys),
             reference=None if size == _WHOLE else False,
-            notes=(cropping, lost) if clips.lost.any() else (cropping,),
+            notes=(cropping, lost) if clips.failed_to_acquire.any() else (cropping,),
             facts={"crop": cropping},
         )
 

@@ -127,7 +127,9 @@ class ByPerson(fb.Protocol):
     def load(self, request):
         kind = "vectors" if self.data.ndim == 2 else "pictures"
         names = np.arange(len(self.data)).astype(str)
-        samples = fb.Samples(self.data, kind, names, self.people, ties=TIES[: len(names)])
+        samples = fb.Samples(
+            self.data, kind, names, self.people, duplicate_groups=TIES[: len(names)]
+        )
         half = self.people.max() // 2 + 1
         split = fb.Split(np.flatnonzero(self.people < half), np.flatnonzero(self.people >= half))
         if self.listed:

@@ -263,7 +263,7 @@ def test_verification_splits_by_person_and_ties_groups():
     experiment = Arrays(vectors, people, groups=sessions, task="verification").load(Request())
     for train, test in sides(experiment, people):
         assert (len(train), len(test), len(train & set(range(8)))) == (10, 10, 4)
-    ties = experiment.samples.ties
+    ties = experiment.samples.duplicate_groups
     assert ties[0] == ties[1] != ties[2]
     assert np.array_equal(experiment.settings[0].groups, people)
     with pytest.raises(InputError, match="12 people, of whom 0 have two pictures"):

@@ -106,7 +106,7 @@ def test_folds_test_each_person_once_and_never_train_on_them():
 
 def test_a_tie_can_leave_the_other_classes_splits_as_they_were():
     labels, groups = np.repeat(list("abcd"), 10), np.r_[0, 0, 2:40]
-    data = Samples(np.arange(40)[:, None], "vectors", labels, labels, ties=groups)
+    data = Samples(np.arange(40)[:, None], "vectors", labels, labels, duplicate_groups=groups)
     tied = drawn_settings(data, Request(seed=3), (0.5,), 8)[0].splits
     for split, plain in zip(tied, random_splits(labels, 0.5, 8, 3), strict=True):
         assert np.array_equal(split.train[split.train >= 10], plain.train[plain.train >= 10])

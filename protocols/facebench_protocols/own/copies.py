@@ -189,7 +189,7 @@ def _splittable(
         sets = _sets(count, _keeping_two_units(allowed, units, classes))
         try:
             ties = _groups(inventory, sets) if sets else None
-            draw_settings(inventory, replace(samples, ties=ties), request)
+            draw_settings(inventory, replace(samples, duplicate_groups=ties), request)
         except InputError:
             continue
         return sets

@@ -110,9 +110,9 @@ class OwnData(Protocol):
             name = "samples" if inventory.kind == "vectors" else inventory.kind
             samples = replace(samples, units=shots, unit_name=name)
         if inventory.goal.scores_pairs:
-            samples = replace(samples, ties=tie_identical(samples, groups))
+            samples = replace(samples, duplicate_groups=tie_identical(samples, groups))
         elif copies.sets:
-            samples = replace(samples, ties=groups)
+            samples = replace(samples, duplicate_groups=groups)
         split_by = inventory
         if cropped.second_crops:
             rows = np.array([*range(len(samples)), *cropped.second_crops])

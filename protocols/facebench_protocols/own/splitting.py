@@ -104,7 +104,7 @@ def _tied_groups(
     if not inventory.goal.scores_pairs:
         return tie_identical(samples, inventory.split_groups())
     # A group may span the sides, since one session often holds everybody.
-    identical = tie_identical(replace(samples, ties=None))
+    identical = tie_identical(replace(samples, duplicate_groups=None))
     return join_groups(inventory.labels, shots_of(len(samples), copies), identical)
 
 
@@ -113,7 +113,7 @@ def _by_person(
 ) -> Setting:
     """Assign each side its share of the people who make genuine pairs, and of the others."""
     count = int(people.max()) + 1
-    ties = np.arange(len(samples)) if samples.ties is None else samples.ties
+    ties = np.arange(len(samples)) if samples.duplicate_groups is None else samples.duplicate_groups
     shots = np.unique(people.astype(np.int64) * len(samples) + ties) // len(samples)
     paired = (np.bincount(shots) > 1).astype(int)
     if count < 2 * _FEWEST_PEOPLE or paired.sum() < 2:

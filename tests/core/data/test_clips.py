@@ -118,7 +118,7 @@ def test_clips_are_cropped_and_one_without_a_face_is_lost(tmp_path):
     paths = [write(tmp_path / "a.mp4", frames), write(tmp_path / "b.mp4", frames[:4])]
     read = read_clips(paths, (10, 8), Request(jobs=2), Brighter(than=47))
     assert [clip.shape for clip in read.data] == [(4, 10, 8), (1, 10, 8)]
-    assert read.lost.tolist() == [False, True]
+    assert read.failed_to_acquire.tolist() == [False, True]
 
 
 def test_a_cached_clip_is_not_decoded_again_until_it_changes(tmp_path, monkeypatch):
