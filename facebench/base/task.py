@@ -1,14 +1,19 @@
 """Tasks: what is predicted, how it is tuned and scored, and what is stored and printed."""
 
 from collections.abc import Collection, Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from facebench.base.classifier import Answer
 from facebench.base.kinds import Array, IntArray, TargetType, TextArray
 from facebench.base.metrics import AnyMeasure, Prediction
 from facebench.base.pairs import ScoredPairs
 from facebench.base.part import Part
+from facebench.base.rows import Row
 from facebench.base.samples import Samples, Split
+from facebench.base.tables import Figure
+
+if TYPE_CHECKING:
+    from facebench.base.protocol import Experiment
 
 
 class Task(Part):
@@ -173,6 +178,24 @@ class Task(Part):
             With a row for each test sample.
         """
         return Prediction({"predicted": answer.predicted}, answer.diagnostics)
+
+    def figures(self, experiment: "Experiment", rows: Sequence[Row]) -> Sequence[Figure]:
+        """Return plots that are specific to this task.
+
+        The run stores them, so a report draws them without the task's code.
+
+        Parameters
+        ----------
+        experiment
+            The samples and their splits.
+        rows
+            The results: one for each method and undamaged setting.
+
+        Returns
+        -------
+        sequence of Figure
+        """
+        return ()
 
     def output_rows(self, answer: Answer) -> list[tuple[object, ...]]:
         """Format predictions for ``predict``.

@@ -16,6 +16,7 @@ from facebench.base.part import Part
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Outcome, Row
 from facebench.base.tables import Figure, Published, Table, TableRow
+from facebench.base.task import Task
 from facebench.errors import blaming, describe_error
 from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.lineup import Lineup
@@ -68,6 +69,7 @@ def assemble(
     samples, task = experiment.samples, loaded[0].task
     assert samples.units is not None
     undamaged = {setting.name for setting in experiment.settings}
+    undamaged_rows = [row for row in rows if row.setting in undamaged]
     run = Run(
         options=options,
         title=experiment.title,
@@ -93,7 +95,10 @@ def assemble(
         rows=tuple(rows),
         tables=tuple(_expand_variants(table, lineup, loaded, published) for table in lineup.tables),
         published=tuple(published),
-        figures=_figures(protocol, experiment, [row for row in rows if row.setting in undamaged]),
+        figures=(
+            *_figures(protocol, experiment, undamaged_rows),
+            *_figures(task, experiment, undamaged_rows),
+        ),
         notes=(*_notes_on_data(loaded), *_notes_on_views(loaded)),
         facts=experiment.facts,
         decisions=tuple(one.experiment.decisions for one in loaded),
@@ -132,12 +137,14 @@ def versions_of(registry: Registry, parts: Iterable[Part]) -> dict[str, str]:
     return {CORE: version(CORE), **plugins, **library_versions()}
 
 
-def _figures(protocol: Protocol, experiment: Experiment, rows: Sequence[Row]) -> tuple[Figure, ...]:
+def _figures(
+    part: Protocol | Task, experiment: Experiment, rows: Sequence[Row]
+) -> tuple[Figure, ...]:
     """A failed plot must not lose the results."""
     try:
-        return tuple(protocol.figures(experiment, rows))
+        return tuple(part.figures(experiment, rows))
     except Exception as error:
-        log.warning(f"The protocol's own plots are left out: {describe_error(error)}")
+        log.warning(f"The plots of {part.name} are left out: {describe_error(error)}")
         return ()
 
 

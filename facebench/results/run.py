@@ -110,7 +110,7 @@ class Run:
     """Only what applies to these data, settings and parameters, by `Row.method` or quoted label."""
 
     figures: tuple[Figure, ...] = ()
-    """The protocol's own plots."""
+    """The plots that the protocol and the task supplied."""
 
     notes: tuple[str, ...] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
