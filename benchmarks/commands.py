@@ -6,11 +6,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.processes import Cost, facebench, python
 from benchmarks.timing import Ratio
 
-_COMMANDS = {
-    "list": ("list",),
-    **{name: ("compare", "--protocol", name) for name in ("demo", "pointing04", "orl", "lfw")},
-}
-_COMPARED = ("list", "pointing04")
+_COMMANDS = {name: ("compare", "--protocol", name) for name in ("demo", "pointing04", "orl", "lfw")}
+_COMPARED = ("pointing04",)
 """Those that another checkout runs too."""
 
 

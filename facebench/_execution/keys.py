@@ -6,8 +6,10 @@ import io
 import os
 import pickle
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +22,6 @@ from facebench._execution.sources import (
     library_versions,
     running_digest,
 )
-from facebench._execution.stamps import stamp_of
 
 _MOST_NAMED_FILES = 1000
 """A folder with more files than this holds no model, and is too slow to stamp for every key."""
@@ -183,7 +184,7 @@ def _defines_fingerprint(estimator: object) -> bool:
     return is_plugin(package) and getattr(method, "__module__", "").partition(".")[0] == package
 
 
-def _stamps_of_named_files(parameter: object) -> Iterator[str]:
+def _stamps_of_named_files(parameter: object) -> Iterator[object]:
     """Stamp each file or folder that a parameter's value names."""
     if isinstance(parameter, Mapping):
         parameter = list(parameter.values())
@@ -192,8 +193,24 @@ def _stamps_of_named_files(parameter: object) -> Iterator[str]:
             yield from _stamps_of_named_files(item)
     elif isinstance(parameter, str | os.PathLike):
         path = os.path.expanduser(parameter)  # noqa: PTH111 (most text is no path, and mustn't raise)
-        if os.path.exists(path) and (stamp := stamp_of([path], _MOST_NAMED_FILES)):  # noqa: PTH110
-            yield stamp.digest
+        stamps = list(islice(_stamps_below(path, visited=set()), _MOST_NAMED_FILES + 1))
+        if len(stamps) <= _MOST_NAMED_FILES:
+            yield from stamps
+
+
+def _stamps_below(path: str, visited: set[str]) -> Iterator[object]:
+    """Describe a path and all below it without reading a file. Each linked folder counts once.
+
+    Beside the time of writing, which tools restore, a stamp has the time of the status change.
+    """
+    with suppress(OSError, ValueError):
+        status = os.stat(path)  # noqa: PTH116 (Path("") would be the working folder)
+        yield path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        real_path = os.path.realpath(path)
+        if real_path not in visited:
+            visited.add(real_path)
+            for child in sorted(Path(path).iterdir()):  # a file raises NotADirectoryError
+                yield from _stamps_below(str(child), visited)
 
 
 def _is_container(value: object) -> bool:

@@ -1,9 +1,12 @@
 """Describes what is installed, in plain text of at most 80 columns."""
 
 import inspect
+import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
-from facebench.api.listing import ListedPart, Listing, hanging
+from facebench._execution.sources import CORE
 from facebench.base.classifier import Classifier
 from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
@@ -17,19 +20,46 @@ from facebench.pipeline.parameters import spell
 from facebench.registry import ROLES, Registry, role_of
 from facebench.report.formats import render_records
 
+_WIDTH = 80
+
+
+class ListedPart(NamedTuple):
+    """A line of ``facebench list``."""
+
+    kind: str
+    name: str
+    package: str
+    summary: str
+
 
 def summary(part: type[Part]) -> str:
     """Return the first line of a part's own docstring."""
     return inspect.cleandoc(part.__doc__ or "").partition("\n")[0]
 
 
-def listing_of(registry: Registry) -> Listing:
-    """List every part under its role, and the plugins that failed."""
-    parts = (
+def listed_parts(registry: Registry) -> list[ListedPart]:
+    """List every part, role by role."""
+    entries = dict.fromkeys(entry for role in ROLES for entry in registry.entries(role))
+    return [
         ListedPart(role_of(entry.part), entry.part.name, entry.origin, summary(entry.part))
-        for entry in dict.fromkeys(entry for role in ROLES for entry in registry.entries(role))
-    )
-    return Listing(tuple(parts), dict(registry.failures), tuple(registry.conflicts()))
+        for entry in entries
+    ]
+
+
+def listing(registry: Registry) -> str:
+    """Show every part under its role, and the plugins that failed to load."""
+    parts = listed_parts(registry)
+    indent = 4 + max((len(part.name) for part in parts), default=0)
+    lines = []
+    for role, parts_of_role in groupby(parts, lambda part: part.kind):
+        lines += ["", f"{role.title()}s"]
+        for part in parts_of_role:
+            origin = "" if part.package == CORE else f" ({part.package})"
+            lines.append(_hanging(f"  {part.name}".ljust(indent), part.summary + origin))
+    if registry.failures:
+        lines += ["", "Plugins that failed to load"]
+        lines += [_hanging("  ", f"{plugin}: {why}") for plugin, why in registry.failures.items()]
+    return "\n".join(lines).lstrip()
 
 
 def description(registry: Registry, name: str) -> str:
@@ -40,12 +70,12 @@ def description(registry: Registry, name: str) -> str:
     blocks = [
         f"{name}: a {role_of(kind)} from {entry.origin} {entry.version}".rstrip(),
         _reflowed(inspect.cleandoc(kind.__doc__ or "")),
-        "\n".join(hanging(f"{label}: ", text) for label, text in _facts(part)),
+        "\n".join(_hanging(f"{label}: ", text) for label, text in _facts(part)),
         "\n".join(_parameters(part, "protocol" if isinstance(part, Protocol) else name)),
     ]
     if isinstance(part, Protocol):
         blocks += _published(part.published())
-    blocks.append("\n".join(hanging("Cite: ", citation.text) for citation in part.citations))
+    blocks.append("\n".join(_hanging("Cite: ", citation.text) for citation in part.citations))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -106,4 +136,10 @@ def _reflowed(docstring: str) -> str:
             runs[-1][1] += f" {line.strip()}"
         else:
             runs.append([indent, line.strip(), "joins" * prose])
-    return "\n".join(hanging(indent, text) for indent, text, _ in runs)
+    return "\n".join(_hanging(indent, text) for indent, text, _ in runs)
+
+
+def _hanging(start: str, text: str) -> str:
+    """Wrap text, with every line indented as far as `start` reaches."""
+    lines = textwrap.wrap(text, _WIDTH - len(start), break_long_words=False, break_on_hyphens=False)
+    return (start + f"\n{' ' * len(start)}".join(lines)).rstrip()

@@ -128,9 +128,6 @@ class Protocol(Part):
     data_sets: ClassVar[tuple[DataOrigin, ...]] = ()
     """What `load` reads, for ``facebench data``."""
 
-    self_contained: ClassVar[bool] = False
-    """Whether `load` reads only within ``--data`` or its one data set, which speeds up repeats."""
-
     data_parameters: ClassVar[tuple[str, ...]] = ()
     """The parameters that select the data. Setting any other hides the published scores."""
 

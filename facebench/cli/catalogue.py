@@ -10,21 +10,20 @@ from facebench.cli.options import Format, FormatOption, PluginOption
 def list_parts(plugins: PluginOption = None, format: FormatOption = Format.table) -> None:
     """List the protocols and the parts of methods that are installed."""
     from facebench._progress import log
-    from facebench.api.listing import ListedPart
-    from facebench.api.repeats import installed_parts
+    from facebench.api.catalogue import ListedPart, listed_parts, listing
     from facebench.errors import InputError
+    from facebench.registry import registry
+    from facebench.report.formats import write_records
 
-    listing = installed_parts(plugins or ())
+    installed = registry(plugins or ())
     if format is Format.table:
-        _show(str(listing))
+        _show(listing(installed))
     else:
-        from facebench.report.formats import write_records
-
-        write_records(ListedPart._fields, listing.parts, format.value)
-        for plugin, error in listing.failures.items():
+        write_records(ListedPart._fields, listed_parts(installed), format.value)
+        for plugin, error in installed.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
-    if listing.conflicts:
-        raise InputError("\n".join(listing.conflicts))
+    if conflicts := installed.conflicts():
+        raise InputError("\n".join(conflicts))
 
 
 def describe(

@@ -1,5 +1,6 @@
 """``facebench compare``."""
 
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,10 @@ import typer
 
 from facebench.cli import options as shared
 from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
+from facebench.errors import InputError
+
+_WORKERS_MODULE = "facebench.evaluation.steps"
+"""The module of the calls that workers run, which they import while this process does."""
 
 
 class Tuning(StrEnum):
@@ -93,11 +98,6 @@ def compare(
     ] = None,
 ) -> None:
     """Measure methods under a protocol, and print the tables."""
-    from facebench.api.repeats import compare_once
-    from facebench.api.results import NotSavedError
-    from facebench.errors import InputError
-    from facebench.report.formats import write_records
-
     if contact_sheet and out is None:
         raise InputError("--contact-sheet goes into the run's folder. Name one with --out.")
     assignments = shared.protocol_assignments(
@@ -128,17 +128,32 @@ def compare(
     own_data: dict[str, Any] = {"task": task, "target": target, "pattern": pattern}
     if dry_run:
         from facebench.api.comparing import planned_rows
+        from facebench.report.formats import write_records
 
         rows = planned_rows(own_data, jobs, not no_cache, **arguments)
         write_records(("setting", "method", "splits", "tuned"), rows, format.value)
         return
-    running = {"jobs": jobs, "scheduler": scheduler, "timeout": timeout, "cache": not no_cache}
-    try:
-        results = compare_once(
-            arguments | own_data | running | {"debug": debug, "out": out, "pin": pin}
-        )
-    except NotSavedError as error:
-        error.results.print(format.value)
-        raise
+    from facebench._execution.resources import Resources
+
+    # A plugin file may set up the path or the environment that its workers must inherit.
+    with nullcontext() if plugins else Resources(jobs, scheduler).import_ahead(_WORKERS_MODULE):
+        from facebench.api import comparing
+        from facebench.api.results import NotSavedError
+
+        try:
+            results = comparing.compare(
+                **arguments,
+                **own_data,
+                jobs=jobs,
+                scheduler=scheduler,
+                timeout=timeout,
+                cache=not no_cache,
+                debug=debug,
+                out=out,
+                pin=pin,
+            )
+        except NotSavedError as error:
+            error.results.print(format.value)
+            raise
     results.print(format.value)
     raise typer.Exit(1 if results.failed else 0)

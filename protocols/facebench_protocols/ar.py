@@ -64,7 +64,6 @@ class Ar(Protocol):
     name = "ar"
     task = "identity"
     data_sets = (AR,)
-    self_contained = True
     draws_splits = True
     sizes_training = True
     citations = (XU_2014, AR.citation)

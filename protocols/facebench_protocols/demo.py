@@ -46,7 +46,6 @@ class Demo(Protocol):
     """
 
     name = "demo"
-    self_contained = True
     draws_splits = True
     sizes_training = True
 

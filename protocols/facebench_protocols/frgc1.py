@@ -42,7 +42,6 @@ class Frgc1(Protocol):
     name = "frgc1"
     task = "identity"
     data_sets = (FRGC,)
-    self_contained = True
     draws_splits = True
     sizes_training = True
     data_parameters = ("pictures",)

@@ -59,7 +59,6 @@ class Frgc2(Protocol):
     name = "frgc2"
     task = "identity"
     data_sets = (FRGC,)
-    self_contained = True
     draws_splits = True
     sizes_training = True
     citations = (XU_2014, FRGC.citation)

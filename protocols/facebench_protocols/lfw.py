@@ -144,7 +144,6 @@ class Lfw(Protocol):
     name = "lfw"
     task = "identity"
     data_sets = (LFW_A,)
-    self_contained = True
     citations = (XU_2014, LFW_A.citation, _ALIGNMENT)
 
     def __init__(self, size: Side = 64) -> None:

@@ -55,7 +55,6 @@ class LfwSets(Protocol):
     task = "identity"
     kind = "clips"
     data_sets = (LFW_A,)
-    self_contained = True
     draws_splits = True
     citations = Lfw.citations
 

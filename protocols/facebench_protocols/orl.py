@@ -59,7 +59,6 @@ class Orl(Protocol):
     name = "orl"
     task = "identity"
     data_sets = (ORL,)
-    self_contained = True
     draws_splits = True
     sizes_training = True
     citations = (XU_2014, ORL.citation)

@@ -142,7 +142,6 @@ class Pointing04(Protocol):
     name = "pointing04"
     task = "pose"
     data_sets = (POINTING04,)
-    self_contained = True
     citations = (XU_2014, POINTING04.citation)
 
     def __init__(self, size: Side = 64) -> None:

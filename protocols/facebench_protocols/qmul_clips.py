@@ -47,7 +47,6 @@ class QmulClips(Protocol):
     task = "identity"
     kind = "clips"
     data_sets = (QMUL,)
-    self_contained = True
     draws_splits = True
     citations = (XU_2014, LI_2000)
 

@@ -47,7 +47,6 @@ class QmulPose(Protocol):
     name = "qmul-pose"
     task = "pose"
     data_sets = (QMUL,)
-    self_contained = True
     citations = (LI_2000,)
 
     def __init__(self, size: Annotated[int, Ge(8), Le(100)] = PATCH) -> None:

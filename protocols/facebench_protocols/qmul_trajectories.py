@@ -69,7 +69,6 @@ class QmulTrajectories(Protocol):
     name = "qmul-trajectories"
     task = "identity"
     data_sets = (QMUL,)
-    self_contained = True
     citations = (LI_2000,)
     draws_splits = True
 

@@ -92,7 +92,6 @@ class QmulViews(Protocol):
     name = "qmul-views"
     task = "identity"
     data_sets = (QMUL,)
-    self_contained = True
     citations = (LI_2000,)
     draws_splits = True
 
