@@ -15,10 +15,11 @@ from urllib.parse import quote
 import numpy as np
 from pydantic import TypeAdapter
 
-from facebench._archive import open_envelope
+from facebench._archive import Migrations, open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench.api.results import Results
 from facebench.base.kinds import Value
+from facebench.base.protocol import Decisions
 from facebench.errors import InputError, describe_error
 from facebench.evaluation.recorded import PICTURES_KEY
 from facebench.report.command import command_of, why_no_command
@@ -26,11 +27,11 @@ from facebench.report.escaping import printable
 from facebench.report.folder import write_file
 from facebench.report.private_paths import PathShortener
 from facebench.results.analysis import Analysis
-from facebench.results.migrations import decisions_of_version_1
+from facebench.results.migrations import decisions_of_version_1, with_typed_decisions
 from facebench.results.run import Options, Run
 from facebench.results.subgroups import FEWEST_SAMPLES, breakdowns_of
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DIGITS = 6
 _REPEAT = "To repeat it, in this folder:\n\n    "
 
@@ -51,7 +52,7 @@ class Report:
 
     figures: Mapping[str, Mapping[str, Mapping[str, float] | str]]
     """By setting and method: the value of each metric, or what went wrong."""
-    decisions: tuple[Mapping[str, Any], ...] = ()
+    decisions: tuple[Decisions, ...] = ()
     """As `Run.decisions`."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The digests of the page and the plots that were written with it, by their relative paths."""
@@ -73,7 +74,7 @@ def report_of(results: Results) -> Report:
         figures[row.setting][row.method] = (
             values[row.setting, row.method] if measured else shortener.shorten(row.status)
         )
-    decisions = run.decisions if any(run.decisions) else ()
+    decisions = () if all(made == Decisions() for made in run.decisions) else run.decisions
     return Report(run.options, run.fingerprint, run.versions, tolerances, figures, decisions)
 
 
@@ -100,7 +101,8 @@ def _subgroup_tolerances(run: Run) -> dict[str, float]:
 def read_report(path: Path) -> Report:
     """Read a report's file."""
     try:
-        envelope, migrations = json.loads(path.read_bytes()), {1: partial(_from_version_1, path)}
+        envelope = json.loads(path.read_bytes())
+        migrations: Migrations = {1: partial(_from_version_1, path), 2: with_typed_decisions}
         header = open_envelope(envelope, path, "report", FORMAT_VERSION, migrations)
         report = TypeAdapter(Report).validate_python(header)
     except InputError:

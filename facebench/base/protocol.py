@@ -18,6 +18,23 @@ from facebench.base.tables import Figure, Published, Table
 T = TypeVar("T")
 
 
+@dataclass(frozen=True, kw_only=True)
+class Decisions:
+    """What loading decided from the data. A repeat of a run follows these instead of deciding anew.
+
+    ``Decisions()`` leaves everything open.
+    """
+
+    cropping: Mapping[str, Any] | None = None
+    """How faces were cropped."""
+    near_copies: tuple[tuple[int, ...], ...] | None = None
+    """The rows of each set of near copies. None if the samples are still to be searched."""
+    tests_strangers: bool = True
+    """Whether test people that a given split doesn't train on are strangers, and not errors."""
+    read_pictures: bool = True
+    """False if every method read ``--embeddings`` or ``--scores``. The core sets this."""
+
+
 @dataclass(frozen=True)
 class Request:
     """The user's options for a protocol, and the services that loading may use."""
@@ -47,7 +64,7 @@ class Request:
     """False if every method reads ``--embeddings`` or ``--scores``, so no picture need exist."""
     listed: Sequence[str] = ()
     """If no picture is needed: the paths that the first ``--embeddings`` file lists."""
-    decisions: Mapping[str, Any] = field(default_factory=dict)
+    decisions: Decisions = field(default_factory=Decisions)
     """When a run is repeated, its `Experiment.decisions`, to reuse instead of deciding again."""
 
     def remember(self, function: Callable[..., T], *arguments: object, depends: object = None) -> T:
@@ -106,8 +123,8 @@ class Experiment:
 
     facts: Mapping[str, str] = field(default_factory=dict)
     """What loading found, in words, for the run's record."""
-    decisions: Mapping[str, Any] = field(default_factory=dict)
-    """What loading decided from the data, such as how to crop, as values that JSON can hold."""
+    decisions: Decisions = field(default_factory=Decisions)
+    """What loading decided from the data, such as how to crop."""
 
     attachments: Mapping[str, bytes] = field(default_factory=dict)
     """Files for the run's folder, by name."""

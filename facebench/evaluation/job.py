@@ -87,7 +87,7 @@ class Job:
             return [load(variant, self.registry, options, *call) for variant in variants]
 
         pictures = not files.names or likely is None or _reads_pictures(likely)
-        if files.names and recorded and any("pictures" in own for own in recorded.decisions):
+        if files.names and recorded and not all(made.read_pictures for made in recorded.decisions):
             pictures, selection = False, _only(files.names, options, selection)
         try:
             self.loaded = load_all(pictures)

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from facebench._execution.keys import digest_of
 from facebench._execution.resources import Resources
 from facebench.base.kinds import Value
-from facebench.base.protocol import Experiment, Protocol, Request
+from facebench.base.protocol import Decisions, Experiment, Protocol, Request
 from facebench.base.task import Task
 from facebench.errors import InputError, blaming, unknown_name
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
@@ -131,13 +131,12 @@ def load(
         jobs=resources.cores,
         cache=resources.cache(),
         plugins=options.plugins,
-        for_fitting=for_fitting,
         needs_pictures=listed is None,
         listed=listed or (),
-        decisions=recorded.decisions_for(options, protocol) if recorded else {},
+        decisions=recorded.decisions_for(options, protocol) if recorded else Decisions(),
     )
     with blaming(f"Loading the protocol {name}"), threadpool_limits(1), redirect_stdout(sys.stderr):
-        experiment = protocol.load(request)
+        experiment = (protocol.load_for_training if for_fitting else protocol.load)(request)
         known = {setting.name: setting for setting in experiment.settings}
     task = parts.make(Task, experiment.task)
     experiment = completed(experiment, task)
@@ -154,9 +153,8 @@ def load(
         if task.scores_pairs:
             check_pairs(name, setting, experiment.samples, for_fitting)
     metrics = (*experiment.metrics, *open_set_metrics(settings))
-    experiment = replace(experiment, settings=settings, metrics=metrics)
-    if listed is not None:  # for `Run.read_pictures`
-        experiment = replace(experiment, decisions={"pictures": {}, **experiment.decisions})
+    decisions = replace(experiment.decisions, read_pictures=request.needs_pictures)
+    experiment = replace(experiment, settings=settings, metrics=metrics, decisions=decisions)
     if recorded and not for_fitting:
         experiment = recorded.with_splits(experiment)
     return LoadedProtocol(variant, task, experiment, request)

@@ -2,7 +2,7 @@
 
 import filecmp
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from facebench._progress import log
-from facebench.base.protocol import Experiment, Protocol
+from facebench.base.protocol import Decisions, Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.variants import combinations
@@ -25,7 +25,7 @@ class Recorded:
     """The choices that a run or a report recorded, which current defaults must not change."""
 
     options: Options
-    decisions: Sequence[Mapping[str, Any]]
+    decisions: Sequence[Decisions]
     """As `Run.decisions`."""
     methods: Collection[str]
     run: Run | None = None
@@ -38,10 +38,10 @@ class Recorded:
 
     def without_copies(self) -> Self:
         """Forget the near copies. They are recorded by rows, which move as pictures come or go."""
-        kept = [{k: v for k, v in own.items() if k != "copies"} for own in self.decisions]
+        kept = [replace(decisions, near_copies=None) for decisions in self.decisions]
         return replace(self, decisions=kept)
 
-    def decisions_for(self, options: Options, protocol: Protocol) -> Mapping[str, Any]:
+    def decisions_for(self, options: Options, protocol: Protocol) -> Decisions:
         """Return the decisions of the recorded variant that `protocol` is, if there is one."""
         before, now = (_protocol_values(own) for own in (self.options, options))
         for values, decisions in zip(combinations(before), self.decisions, strict=False):
@@ -49,7 +49,7 @@ class Recorded:
                 getattr(protocol, name) == value for name, value in values.items()
             ):
                 return decisions
-        return {}
+        return Decisions()
 
     def with_splits(self, experiment: Experiment) -> Experiment:
         """Put the recorded splits in an experiment, if it has the samples that they index."""

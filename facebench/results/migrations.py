@@ -34,12 +34,26 @@ def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_from_version_2(header: dict[str, Any]) -> dict[str, Any]:
-    """Mark the failures to acquire, which showed only by their empty labels."""
+    """Mark the failures to acquire, which showed only by empty labels, and type the decisions."""
     for outcome in (outcome for row in header["rows"] for outcome in row["outcomes"]):
         predicted = outcome["columns"].get("predicted")
         if predicted is not None and predicted.dtype.kind == "U" and (predicted == "").any():
             outcome["columns"]["failed_to_acquire"] = predicted == ""
-    return header
+    return with_typed_decisions(header)
+
+
+def with_typed_decisions(header: dict[str, Any]) -> dict[str, Any]:
+    """Restate the decisions of a run or report of version 2, which used keys as flags."""
+    decisions = [
+        {
+            "cropping": stored.get("cropping"),
+            "near_copies": stored.get("copies"),
+            "tests_strangers": not stored or "strangers" in stored,
+            "read_pictures": "pictures" not in stored,
+        }
+        for stored in header.get("decisions", ())
+    ]
+    return header | {"decisions": decisions}
 
 
 def decisions_of_version_1(options: Mapping[str, Any], account: str) -> list[dict[str, Any]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
 from facebench.base.citation import Citation
 from facebench.base.kinds import Array, TextArray, Value
 from facebench.base.metrics import Metric
+from facebench.base.protocol import Decisions
 from facebench.base.rows import Row
 from facebench.base.samples import Samples, Setting
 from facebench.base.tables import Figure, Published, Table
@@ -115,7 +116,7 @@ class Run:
     notes: tuple[str, ...] = ()
     facts: Mapping[str, str] = field(default_factory=dict)
     """What loading found, in words, such as how the data was cropped."""
-    decisions: tuple[Mapping[str, Any], ...] = ()
+    decisions: tuple[Decisions, ...] = ()
     """Each `Experiment.decisions`: one, or one for each value in a sweep of the protocol."""
     citations: tuple[Citation, ...] = ()
 
@@ -139,7 +140,7 @@ class Run:
     @property
     def read_pictures(self) -> bool:
         """False if all its rows came from ``--embeddings`` or ``--scores``."""
-        return not any("pictures" in decisions for decisions in self.decisions)
+        return all(decisions.read_pictures for decisions in self.decisions)
 
     @property
     def undamaged_settings(self) -> tuple[Setting, ...]:

@@ -1,7 +1,6 @@
 """Views: the same face as the grey crop, at any size, in colour, and aligned."""
 
 import cmath
-import json
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -236,16 +235,16 @@ def test_auto_takes_a_photo_detector_that_works_and_a_record_wins(asking, monkey
     squares = Arrays([scene(roll=9 * n, seed=n) for n in range(4)], [1, 1, 2, 2])
 
     def recorded(protocol, request):
-        return json.loads(json.dumps(protocol.load(request).decisions))
+        return protocol.load(request).decisions
 
     strong = recorded(squares, asking)
-    assert strong["cropping"]["detector"]["name"] == "square"
-    assert strong["cropping"]["window"] == [-0.4, -0.4, 0.8, 0.8]
+    assert strong.cropping["detector"]["name"] == "square"
+    assert list(strong.cropping["window"]) == [-0.4, -0.4, 0.8, 0.8]
     with pytest.raises(fb.InputError, match="needs the detector 'square'"):
         squares.load(Request(decisions=strong))
     monkeypatch.setenv("NO_WEIGHTS", "1")
     weak = recorded(faces, asking)
-    assert weak["cropping"]["detector"]["name"] == "frontal"
+    assert weak.cropping["detector"]["name"] == "frontal"
     monkeypatch.delenv("NO_WEIGHTS")
     assert recorded(faces, replace(asking, decisions=weak)) == weak
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 import facebench as fb
 from facebench._execution.cache import Cache
-from facebench.base import Request
+from facebench.base import Decisions, Request
 from facebench.datasets import render_background
 from facebench.preprocessing import crop_picture, overlap
 from facebench_protocols.own.cropping.planning import crop_own_pictures
@@ -63,7 +63,7 @@ def test_crops_without_a_findable_face_give_the_detectors_own_window(crops):
 def test_a_recorded_choice_frames_too(crops):
     compared = crop_own_pictures(crops, 32, "auto", Request(cache=Cache.default()))
     assert compared.cropping.detector is None
-    cropper = cropper_of(crops, decisions={"cropping": compared.decision})
+    cropper = cropper_of(crops, decisions=Decisions(cropping=compared.decision))
     assert overlap(cropper.crop(photo(1, 5)).box, CROP) > 0.75
 
 

@@ -1,7 +1,6 @@
 """Near copies, on generated pictures unless a test takes `real_data`."""
 
 import io
-import json
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from PIL import Image, ImageEnhance
 from scipy.ndimage import gaussian_filter
 
 from facebench import InputError
-from facebench.base import Request
+from facebench.base import Decisions, Request
 from facebench.datasets.splits import random_splits
 from facebench_protocols import Arrays
 from facebench_protocols.folder import Folder
@@ -127,10 +126,10 @@ def test_copies_across_a_given_split_are_reported():
 
 def test_recorded_copies_are_followed():
     protocol = arrays(BURSTS, LABELS)
-    assert copies_of(protocol, decisions={"copies": [[0, 5]]}).sets == [[0, 5]]
-    assert copies_of(protocol, decisions={"copies": []}).groups is None
+    assert copies_of(protocol, decisions=Decisions(near_copies=((0, 5),))).sets == [[0, 5]]
+    assert copies_of(protocol, decisions=Decisions(near_copies=())).groups is None
     with pytest.raises(InputError, match="aren't among the 16 samples"):
-        copies_of(protocol, decisions={"copies": [[0, 16]]})
+        copies_of(protocol, decisions=Decisions(near_copies=((0, 16),)))
 
 
 @pytest.mark.parametrize("source", ["folder", "manifest", "arrays"])
@@ -147,7 +146,7 @@ def test_copies_stay_on_one_side_of_splits_and_folds(tmp_path, source):
         "arrays": (arrays(BURSTS, LABELS), None),
     }[source]
     experiment = protocol.load(Request(data=data))
-    assert json.loads(json.dumps(experiment.decisions["copies"])) == PAIRS
+    assert list(map(list, experiment.decisions.near_copies)) == PAIRS
     for split in experiment.settings[0].splits:
         assert not set(split.train // 2) & set(split.test // 2)
     for each in (experiment, protocol.load(Request(data=data, for_fitting=True))):
@@ -155,7 +154,7 @@ def test_copies_stay_on_one_side_of_splits_and_folds(tmp_path, source):
         assert np.array_equal(groups[::2], groups[1::2])
         assert len(set(groups)) == 8
 
-    plain = protocol.load(Request(data=data, decisions={"copies": []})).settings[0]
+    plain = protocol.load(Request(data=data, decisions=Decisions(near_copies=()))).settings[0]
     assert np.array_equal(plain.splits[4].test, random_splits(LABELS, 0.5, 5, 0)[4].test)
 
 

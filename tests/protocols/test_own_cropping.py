@@ -8,7 +8,7 @@ from PIL import Image
 import facebench
 from facebench import Box, FaceCropper, InputError, render_shot
 from facebench._execution.cache import Cache
-from facebench.base import Request
+from facebench.base import Decisions, Request
 from facebench.datasets import render_background
 from facebench.io import as_picture, decode_picture
 from facebench.preprocessing import crop_picture
@@ -96,18 +96,18 @@ def test_a_set_without_any_face_is_refused_if_a_detector_was_named():
 
 def test_a_record_is_followed_whatever_the_pictures_suggest(photos):
     first = crop_own_pictures(photos, 32, "auto", request())
-    decisions = json.loads(json.dumps({"cropping": first.decision}))
+    decisions = Decisions(cropping=json.loads(json.dumps(first.decision)))
     again = crop_own_pictures(photos[-2:], 32, "auto", request(decisions=decisions))
     assert np.array_equal(again.data, first.data[-2:])
     whole = crop_own_pictures(
-        photos, 32, "auto", request(decisions={"cropping": {"method": "none"}})
+        photos, 32, "auto", request(decisions=Decisions(cropping={"method": "none"}))
     )
     assert np.array_equal(whole.data, whole.uncropped)
 
 
 @pytest.mark.parametrize("method", [{"method": "face"}, {}])
 def test_an_early_run_loses_its_faceless_pictures_again(photos, method):
-    decisions = {"cropping": method}
+    decisions = Decisions(cropping=method)
     cropped = crop_own_pictures(photos, 32, "auto", request(decisions=decisions))
     assert cropped.failed_to_acquire.tolist() == [False] * 7 + [True]
     assert np.array_equal(cropped.data[-1], crop_picture(as_picture(photos[-1]), 32))

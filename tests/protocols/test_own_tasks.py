@@ -11,7 +11,7 @@ import facebench
 from data_trees import encoded_face, write
 from facebench import InputError
 from facebench._execution.resources import Resources
-from facebench.base import Request
+from facebench.base import Decisions, Request
 from facebench.evaluation.job import Job
 from facebench.evaluation.recorded import Recorded
 from facebench.results.run import Options
@@ -289,7 +289,7 @@ def test_pictures_that_no_method_reads_give_the_same_splits_and_neednt_exist(tmp
         assert sides(repeated, np.arange(25)) == sides(read, np.arange(25))
         assert repeated.fingerprint == unread.fingerprint
     absent = protocol.load(Request(listed=names, needs_pictures=False))
-    assert absent.decisions == {"pictures": {"searched": False}, "copies": []}
+    assert absent.decisions == Decisions(near_copies=())
 
 
 def test_strangers_are_drawn_on_request_or_taken_from_a_given_split():
@@ -303,7 +303,7 @@ def test_strangers_are_drawn_on_request_or_taken_from_a_given_split():
         assert len(split.strangers) == 60
         assert not set(people[split.strangers]) & set(people[split.train])
         assert results.frame.query("metric == 'tpir_1e-1'").value.item() == 1
-    assert not given.load(Request(decisions={"copies": []})).settings[0].open_set
+    assert not given.load(Request(decisions=Decisions(tests_strangers=False))).settings[0].open_set
 
 
 def test_listed_paths_are_read_as_their_folder_would_be():
@@ -352,7 +352,7 @@ def test_pretrained_rows_shorten_the_default_table_of_new_runs_alone(tmp_path, c
     (tmp_path / "weights").touch()
     assert methods() == {"lbp+linear+svm", "fusion", "net+cosine+nearest"}
     assert methods(**{"protocol.pretrained": (False,)}) == papers
-    assert methods(Recorded(options, [{}], papers)) == papers
+    assert methods(Recorded(options, [Decisions()], papers)) == papers
 
 
 def test_a_gap_among_few_numbers_is_no_class(tmp_path):

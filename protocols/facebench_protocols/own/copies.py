@@ -35,7 +35,7 @@ class Copies:
     """The near copies among a user's samples."""
 
     sets: list[list[int]]
-    """The samples that stay together, as ``Experiment.decisions["copies"]`` records them."""
+    """The samples that stay together, as ``Experiment.decisions.near_copies`` records them."""
 
     groups: Array | None
     """(n,): the user's groups, joined by these sets. Splits and folds keep each one whole."""
@@ -45,7 +45,7 @@ class Copies:
 
 
 def near_copies(inventory: Inventory, cropped: CroppedSet, request: Request) -> Copies:
-    """Find the pictures that show one shot, or take those of ``request.decisions["copies"]``.
+    """Find the pictures that show one shot, or take those of ``request.decisions.near_copies``.
 
     Parameters
     ----------
@@ -67,8 +67,8 @@ def near_copies(inventory: Inventory, cropped: CroppedSet, request: Request) -> 
         failed_to_acquire=cropped.failed_to_acquire,
     )
     parted: list[str] = []
-    if "copies" in request.decisions:
-        sets = found = _recorded(request.decisions["copies"], inventory)
+    if request.decisions.near_copies is not None:
+        sets = found = _recorded(request.decisions.near_copies, inventory)
     elif cropped.uncropped is None:
         sets = found = []
     else:

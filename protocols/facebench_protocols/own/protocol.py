@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge
@@ -17,7 +17,7 @@ from facebench import (
     Table,
     fingerprint,
 )
-from facebench.base import Array, Kind, Request, digest_of, listed, log
+from facebench.base import Array, Decisions, Kind, Request, digest_of, listed, log
 from facebench.datasets import tie_identical
 from facebench.preprocessing import CroppedSet, contact_sheets
 from facebench_protocols.loading import Side
@@ -90,18 +90,13 @@ class OwnData(Protocol):
         log_remarks(inventory.remarks)
         check_splittable(inventory, request)
 
-        record: dict[str, Any]
         if request.needs_pictures:
             cropped = self.decode(inventory, request)
             refuse_faceless(inventory, cropped)
-            copies, record = (
-                near_copies(inventory, cropped, request),
-                {"cropping": cropped.decision},
-            )
+            copies = near_copies(inventory, cropped, request)
         else:
             cropped = no_pictures(len(inventory.names))
-            copies, outcome = self._copies_if_available(inventory, request)
-            record = {"pictures": {"searched": outcome}}
+            copies = self._copies_if_available(inventory, request)
         samples = samples_of(inventory, cropped)
         findings = cropping_findings(inventory, cropped) | dict(copies.findings)
 
@@ -119,38 +114,38 @@ class OwnData(Protocol):
             samples, groups = with_second_crops(samples, groups, cropped)
             split_by = replace(inventory.keeping(rows), groups=groups)
         settings = settings_of(split_by, samples, request, copies.sets)
-        record, offered = {**record, "copies": copies.sets}, settings
+        offered = settings
         if inventory.goal.labels_are_people and not inventory.goal.scores_pairs:
-            # A repeated run that counted strangers as errors does so again.
-            if inventory.training is not None and (
-                not request.decisions or "strangers" in request.decisions
-            ):
+            if inventory.training is not None and request.decisions.tests_strangers:
                 settings = (with_strangers(settings[0], inventory.target),)
-                record |= {"strangers": True} if settings[0].open_set else {}
             offered = (*settings, *open_settings(settings, samples, request))
         if inventory.training is not None:
             findings |= split_findings(inventory, inventory.training, samples, settings[0].open_set)
         experiment = experiment_of(
             inventory, cropped, samples, offered, findings, self.contact_sheet
         )
-        return replace(experiment, decisions=record)
+        decisions = replace(
+            request.decisions,
+            cropping=cropped.decision if request.needs_pictures else None,
+            near_copies=tuple(map(tuple, copies.sets)),
+        )
+        return replace(experiment, decisions=decisions)
 
-    def _copies_if_available(self, inventory: Inventory, request: Request) -> tuple[Copies, bool]:
-        """Search pictures that no method reads for copies. Also return whether that was done."""
+    def _copies_if_available(self, inventory: Inventory, request: Request) -> Copies:
+        """Search pictures that no method reads for copies."""
         unread = no_pictures(len(inventory.names))
-        if "copies" in request.decisions:
-            searched = request.decisions.get("pictures", {}).get("searched", True)
-            return near_copies(inventory, unread, request), searched
+        if request.decisions.near_copies is not None:
+            return near_copies(inventory, unread, request)
         why = "absent" if len(inventory.names) <= _MOST_SEARCHED else "too many"
         if inventory.kind == "pictures" and 0 < len(inventory.items) <= _MOST_SEARCHED:
             try:
                 whole = crop_inventory(inventory, self.size, "none", request)
-                return near_copies(inventory, whole, request), True
+                return near_copies(inventory, whole, request)
             except InputError:
                 why = "not all readable"
         if inventory.kind == "pictures":
             log.info(f"Near copies aren't looked for, since the pictures are {why}.")
-        return near_copies(inventory, unread, request), False
+        return near_copies(inventory, unread, request)
 
 
 def no_pictures(count: int) -> CroppedSet:
@@ -209,7 +204,7 @@ def experiment_of(
         ),
         facts={"cropping": cropped.account or "None."}
         | {remark: listed(names) for remark, names in remarks.items()},
-        decisions={"cropping": cropped.decision},
+        decisions=Decisions(cropping=cropped.decision),
         attachments=attachments,
     )
 

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import facebench
 from facebench import Citation, InputError, Results, write_report
+from facebench.base import Decisions
 from facebench.cli.app import app
 from facebench.report.command import command_of
 from facebench.report.escaping import for_latex
@@ -235,7 +236,7 @@ def test_faces_appear_only_on_request_and_only_from_the_same_data(own_run, tmp_p
 
 def test_faces_come_from_the_merged_run_that_read_pictures(own_run, tmp_path):
     results = own_run[0]
-    from_vectors = Results(replace(results.run, decisions=({"pictures": {}},)))
+    from_vectors = Results(replace(results.run, decisions=(Decisions(read_pictures=False),)))
     with pytest.raises(InputError, match="--faces needs pictures or clips, and run 1 read none"):
         write_report(from_vectors, out=tmp_path / "page.html", faces=True)
     page = write_report(from_vectors, results, out=tmp_path / "page.html", faces=True)

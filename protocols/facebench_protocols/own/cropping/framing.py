@@ -39,7 +39,7 @@ def with_face_search(
         All pictures, and those that a choice may rest on.
     request
     """
-    is_repeat = "cropping" in request.decisions and not request.for_fitting
+    is_repeat = request.decisions.cropping is not None and not request.for_fitting
     if is_repeat and not choice.checked_by:
         return choice
     name = choice.checked_by if is_repeat else "auto"

@@ -30,7 +30,7 @@ def crop_own_pictures(
     deciding: IntArray | None = None,
     coarse: bool = True,
 ) -> CroppedSet:
-    """Choose how to crop files or arrays, or repeat ``request.decisions["cropping"]``, and do it.
+    """Choose how to crop files or arrays, or repeat ``request.decisions.cropping``, and do it.
 
     Parameters
     ----------
@@ -90,7 +90,7 @@ def crop_own_clips(
 
 def _recorded(crop: str, request: Request) -> Mapping[str, Any] | None:
     """Return the run's record, unless whole pictures are wanted of a run that cropped."""
-    recorded: Mapping[str, Any] | None = request.decisions.get("cropping")
+    recorded = request.decisions.cropping
     cropped = recorded and (recorded.get("detector") or recorded.get("method", "none") != "none")
     return None if crop == "none" and cropped else recorded
 
