@@ -6,6 +6,7 @@ from ._services import replacing as replacing
 from .classifier import Answer as Answer
 from .classifier import BlockClassifier as BlockClassifier
 from .classifier import Fold as Fold
+from .crop_plan import CropPlan as CropPlan
 from .detection import Finder as Finder
 from .kinds import Array as Array
 from .kinds import BoolArray as BoolArray
