@@ -72,7 +72,7 @@ class AppearanceTracker:
             if shots.possible_cut:  # between similar shots, which only a template outlasts
                 tracks = [track for track in tracks if not track.missed]
             tracks += (
-                Tracklet(look, self.sure, self.patience)
+                Tracklet(look, self.sure, self.patience, opens_shot=shots.cut)
                 for look in spare
                 if look.face.confidence >= self.sure
             )

@@ -32,11 +32,13 @@ class Tracklet:
     other. So in a crowd the template says where the face is, and a detection only confirms it.
     """
 
-    def __init__(self, look: Look, sure: float, patience: int) -> None:
+    def __init__(self, look: Look, sure: float, patience: int, *, opens_shot: bool) -> None:
         self._sure, self._patience = sure, patience
         self._filter, self._look = FaceFilter(look.face), look
         self._usual_change = _FIRST_CHANGE
         self._evidence = 0.0
+        # No earlier frame can speak for a face that a shot opens with, so it needs half as much.
+        self._needed_evidence = 0.5 if opens_shot else 1.0
         self._seen(look.face)
 
         self.number: int | None = None
@@ -67,7 +69,7 @@ class Tracklet:
     @property
     def proven(self) -> bool:
         """Whether the detector has been sure enough, for long enough."""
-        return self._evidence >= 1
+        return self._evidence >= self._needed_evidence
 
     @property
     def disproven(self) -> bool:

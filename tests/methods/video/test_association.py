@@ -131,6 +131,12 @@ def test_a_track_is_held_for_no_longer_than_its_detections_have_earned():
     assert held(0.9, 40) == 24
 
 
+def test_a_sure_face_that_a_clip_opens_with_is_tracked_from_the_first_frame():
+    script = [[("anna", 50, 0.8)]] * 3
+    assert [list(faces) for faces in follow(script)] == [[1]] * 3
+    assert not list(follow([[], [("anna", 50, 0.8)]]))[1]
+
+
 def test_a_doubtful_flash_starts_no_track_but_a_weak_profile_continues_one():
     assert not any(follow([[("anna", 50, 0.7 * (t == 0))] for t in range(9)]))
     assert all(follow([[("anna", 50, 0.99 if t < 20 else 0.45)] for t in range(100)]))
