@@ -62,12 +62,12 @@ from .io.digests import file_digest as file_digest
 from .io.digests import fingerprint as fingerprint
 from .io.videos import write_video as write_video
 from .models.fitting import fit as fit
+from .models.galleries.enrolment import enroll as enroll
+from .models.galleries.enrolment import enroll_people as enroll_people
+from .models.galleries.enrolment import unenroll as unenroll
+from .models.galleries.video_model import VideoModel as VideoModel
 from .models.model import Model as Model
 from .models.model import load_model as load_model
-from .models.video.enrolment import enroll as enroll
-from .models.video.enrolment import enroll_people as enroll_people
-from .models.video.enrolment import unenroll as unenroll
-from .models.video.model import VideoModel as VideoModel
 from .models.video.summary import appearances as appearances
 from .models.video.tracking import track_faces as track_faces
 from .models.video.training import train_video_model as train_video_model

@@ -3,15 +3,16 @@
 import json
 import math
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facebench._files import replacing
-from facebench.errors import InputError
+from facebench._files import check_replaceable, replacing
+from facebench.errors import InputError, describe_error
 
 Migrations: TypeAlias = Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]]
 """For each older version, the function that turns its header into the next version's."""
@@ -64,6 +65,24 @@ def read_archive(
         message = f"{path} is damaged, or isn't a facebench {kind}: {error}."
         raise InputError(message) from error
     return header, arrays
+
+
+@contextmanager
+def restoring(path: Path) -> Iterator[None]:
+    """Name the file in any error that occurs while objects are rebuilt from its content."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path} can't be used. {error}") from error
+    except Exception as error:
+        raise InputError(
+            f"{path} is damaged ({describe_error(error)}). Use a copy, or make it again."
+        ) from error
+
+
+def check_destination(path: Path, kind: str) -> None:
+    """Raise `InputError` unless an archive can be written there, and replaces only its own kind."""
+    check_replaceable(path, kind, lambda file: is_archive(file, kind))
 
 
 def open_envelope(

@@ -14,7 +14,7 @@ from facebench.cli.options import METHODS, DebugOption, Format, FormatOption, Pl
 from facebench.errors import InputError
 
 if TYPE_CHECKING:
-    from facebench.models.video.gallery import Gallery
+    from facebench.models.galleries.gallery import Gallery
 
 log = logging.getLogger("facebench")
 app = typer.Typer(help="Keep the people to name in photos and video.", no_args_is_help=True)
@@ -73,7 +73,7 @@ def add(
     debug: DebugOption = False,
 ) -> None:
     """Add a person to a gallery, or more photos or clips of one."""
-    from facebench.models.video.sources import is_media
+    from facebench.models.galleries.sources import is_media
 
     # With the name left out, a shell's list of photos would give the first of them as the name.
     if bool(people) == (name is not None) or not (people or sources) or is_media(Path(name or "")):

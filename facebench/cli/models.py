@@ -13,8 +13,8 @@ from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
 from facebench.errors import InputError
 
 if TYPE_CHECKING:
+    from facebench.models.galleries.gallery import Gallery
     from facebench.models.model import Model
-    from facebench.models.video.gallery import Gallery
 
 _RATE = "The share of strangers that may get a name. 1 names everyone."
 

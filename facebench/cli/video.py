@@ -60,7 +60,7 @@ def train(
     debug: DebugOption = False,
 ) -> None:
     """Train a detector with its pose estimator, and a recogniser."""
-    from facebench.models.video.model import check_destination
+    from facebench.models.galleries.video_model import check_destination
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")

@@ -1,10 +1,10 @@
+from .galleries.gallery import Gallery as Gallery
+from .galleries.recogniser import Recogniser as Recogniser
+from .galleries.selection import main_face as main_face
+from .galleries.templates import FaceTemplates as FaceTemplates
 from .strangers import FALSE_ACCEPT as FALSE_ACCEPT
 from .strangers import UNKNOWN as UNKNOWN
 from .verification import Verdict as Verdict
-from .video.gallery import Gallery as Gallery
 from .video.identification import TrackIdentifier as TrackIdentifier
-from .video.recogniser import Recogniser as Recogniser
-from .video.selection import main_face as main_face
 from .video.summary import Appearance as Appearance
-from .video.templates import FaceTemplates as FaceTemplates
 from .video.tracking import Sighting as Sighting

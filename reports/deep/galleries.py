@@ -15,9 +15,9 @@ from facebench import Box, Detection, FloatArray, Pictures
 from facebench.base import Array, TextArray
 from facebench.io import decode_picture
 from facebench.models import FALSE_ACCEPT, UNKNOWN, FaceTemplates, Recogniser
-from facebench.models.video.aliases import CrossScores
-from facebench.models.video.matching import Matcher
-from facebench.models.video.selection import is_blurred
+from facebench.models.galleries.aliases import CrossScores
+from facebench.models.galleries.matching import Matcher
+from facebench.models.galleries.selection import is_blurred
 from facebench_protocols import lfw, pointing04
 
 DATA = Path(os.environ["FACEBENCH_DATA"])

@@ -12,7 +12,7 @@ from facebench._execution.cache import Cache
 from facebench.base import Finder, Request
 from facebench.datasets import render_background
 from facebench.io import as_picture
-from facebench.models.video.model import VideoModel
+from facebench.models.galleries.video_model import VideoModel
 from facebench.preprocessing import crop_picture
 from facebench.preprocessing.places import Place, resample
 from facebench_methods.photos.alignment import learn_alignment

@@ -24,7 +24,7 @@ from facebench import Box, Detection, InputError, VideoModel, appearances, enrol
 from facebench._archive import read_archive, write_archive
 from facebench.cli.app import app
 from facebench.models import Gallery, Sighting, TrackIdentifier
-from facebench.models.video.thresholds import gallery_threshold
+from facebench.models.galleries.thresholds import gallery_threshold
 from facebench.registry import Registry
 
 RELEASED = Path(__file__).parents[1] / "released"

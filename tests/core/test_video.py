@@ -23,8 +23,8 @@ from facebench._archive import read_archive, write_archive
 from facebench.cli.video import app
 from facebench.datasets.generated.shots import render_background
 from facebench.models import Gallery, Recogniser
+from facebench.models.galleries.thresholds import impostor_moments, track_threshold
 from facebench.models.video.demo import write_demo_clips
-from facebench.models.video.thresholds import impostor_moments, track_threshold
 from facebench_protocols.finding import as_jpeg
 
 pytestmark = pytest.mark.slow  # a detector is trained first

@@ -1,1 +1,1 @@
-"""From photos and video to names: finders, recognisers, galleries, and tracking with them."""
+"""Tracking and naming the faces in video, and training the models for it."""

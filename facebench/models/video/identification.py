@@ -11,10 +11,10 @@ from facebench.base.detection import Detection
 from facebench.base.kinds import FloatArray
 from facebench.base.naming import QualityWeighted
 from facebench.base.online import Follower, TemplateMaker
+from facebench.models.galleries.matching import Match, Matcher
+from facebench.models.galleries.recogniser import Recogniser
+from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN
-from facebench.models.video.matching import Match, Matcher
-from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.templates import FaceTemplates
 
 _FRAMES_KEPT = 50
 """By pose, a name is based on the track's latest frames: from this many to twice as many."""

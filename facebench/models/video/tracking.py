@@ -18,12 +18,12 @@ from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
 from facebench.io.playback import DEFAULT_RATE, TimedFrame
 from facebench.io.videos import decode_video, rate_for_copy, write_video
+from facebench.models.galleries.gallery import NOBODY, Gallery
+from facebench.models.galleries.sources import is_picture
+from facebench.models.galleries.video_model import VideoModel, recogniser_of
 from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN, check_rate
 from facebench.models.video.annotation import annotated
-from facebench.models.video.gallery import NOBODY, Gallery
 from facebench.models.video.identification import TrackIdentifier
-from facebench.models.video.model import VideoModel, recogniser_of
-from facebench.models.video.sources import is_picture
 from facebench.preprocessing.clips import followed, read_frames
 
 _SLOWEST = 0.001

@@ -11,10 +11,10 @@ from facebench.datasets.manifests import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
-from facebench.models.video.chains import read_finder
-from facebench.models.video.model import VideoModel, assign, configured_recogniser
-from facebench.models.video.recogniser import Recogniser, TooFewPeopleError
-from facebench.models.video.sources import pictures_in
+from facebench.models.galleries.chains import read_finder
+from facebench.models.galleries.recogniser import Recogniser, TooFewPeopleError
+from facebench.models.galleries.sources import pictures_in
+from facebench.models.galleries.video_model import VideoModel, assign, configured_recogniser
 from facebench.pipeline.parameters import Assignments, seeds
 from facebench.registry import Registry
 from facebench.registry import registry as installed

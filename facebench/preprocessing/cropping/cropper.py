@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from facebench._archive import read_archive, under
+from facebench._archive import under
 from facebench._execution.keys import digest_of
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box, Detection, Detector, Finder, Tracker
@@ -27,6 +27,7 @@ from facebench.preprocessing.crops import crop_box, crop_picture
 from facebench.preprocessing.pictures import cause_of
 from facebench.preprocessing.places import Place, box_at, resample
 from facebench.preprocessing.regions import Region, cut_view
+from facebench.preprocessing.stored_finders import read_video_model
 from facebench.registry import Registry, record_of, registry
 
 Aligners: TypeAlias = Mapping[View, Aligner | None]
@@ -38,7 +39,6 @@ NEEDS_BOX = "it needs a box in a manifest, since the model was fitted on boxes t
 _TRACKED_SIDE = 96
 _FACE_IN_CROP = 0.3
 """The confidence that suffices where a face is expected. Heads in profile often get under 0.5."""
-_VIDEO_MODEL = "video model", 1
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,8 @@ class FaceCropper:
         parts = registry(plugins)
         name, tracker = str(how or parts.default("crop-detector")), None
         if name not in parts.names(Detector) and (Path(name).exists() or Path(name).suffix):
-            detector, tracker = _finder_in(Path(name), parts)
+            finder = read_video_model(Path(name), parts).finder
+            detector, tracker = finder.detector, finder.tracker
         elif (detector := parts.make(Detector, name)).learns:
             raise InputError(
                 f"The detector {name} must be trained. Run `facebench video train --out MODEL`, "
@@ -420,18 +421,3 @@ def _scaled(face: Detection, zoom: float, origin: complex = 0j) -> Detection:
 
     box = Box(*moved(*face.box[:2]), zoom * face.box.width, zoom * face.box.height)
     return replace(face, box=box, keypoints=tuple(moved(*point) for point in face.keypoints))
-
-
-def _finder_in(path: Path, parts: Registry) -> tuple[Detector, Tracker | None]:
-    """Read the detector and the tracker of a video model."""
-    header, arrays = read_archive(path, *_VIDEO_MODEL)
-    try:
-        detector, *trackers = header["finder"]
-        return (
-            parts.restore(Detector, detector, under("detector", arrays)),
-            parts.restore(Tracker, trackers[0], {}) if trackers else None,
-        )
-    except InputError as error:
-        raise InputError(f"The model {path} can't be used. {error}") from None
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is damaged: its content has changed. Train it again.") from None

@@ -13,10 +13,10 @@ from facebench.base.detection import Box, Detection
 from facebench.base.kinds import FloatArray, Pictures
 from facebench.errors import InputError, PluginError
 from facebench.io.photos import Photo
+from facebench.models.galleries.matching import Match, Matcher
+from facebench.models.galleries.video_model import VideoModel, recogniser_of
 from facebench.models.inputs import OUT_OF_MEMORY, Input
 from facebench.models.strangers import UNKNOWN
-from facebench.models.video.matching import Match, Matcher
-from facebench.models.video.model import VideoModel, recogniser_of
 from facebench.preprocessing.cropping.cropper import NO_FACE, FaceCropper
 from facebench.preprocessing.pictures import cause_of
 

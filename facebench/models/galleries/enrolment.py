@@ -10,13 +10,13 @@ import numpy as np
 from facebench._files import check_writable, locked
 from facebench._progress import log, progress_bar
 from facebench.errors import InputError
-from facebench.models.video.aliases import CrossScores
-from facebench.models.video.gallery import KIND, Gallery
-from facebench.models.video.model import VideoModel, recogniser_of
-from facebench.models.video.names import check_spelling, checked, closest, normalised
-from facebench.models.video.selection import FaceSelection
-from facebench.models.video.sources import folders_in, media_in, some_of
-from facebench.models.video.templates import FaceTemplates
+from facebench.models.galleries.aliases import CrossScores
+from facebench.models.galleries.gallery import KIND, Gallery
+from facebench.models.galleries.names import check_spelling, checked, closest, normalised
+from facebench.models.galleries.selection import FaceSelection
+from facebench.models.galleries.sources import folders_in, media_in, some_of
+from facebench.models.galleries.templates import FaceTemplates
+from facebench.models.galleries.video_model import VideoModel, recogniser_of
 
 _MOST_ALIASES_SHOWN = 20
 _ADVICE = "Use a clip or pictures in which the face is sharp, and alone or much the largest."

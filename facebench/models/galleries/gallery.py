@@ -13,13 +13,13 @@ from facebench._files import check_replaceable
 from facebench._progress import log
 from facebench.base.detection import Box
 from facebench.errors import InputError
+from facebench.models.galleries.matching import Matcher
+from facebench.models.galleries.photos import COLUMNS, named_faces
+from facebench.models.galleries.templates import FaceTemplates
+from facebench.models.galleries.video_model import VideoModel, assign, recogniser_of
 from facebench.models.inputs import gather
 from facebench.models.model import as_frame
 from facebench.models.strangers import FALSE_ACCEPT, check_rate
-from facebench.models.video.matching import Matcher
-from facebench.models.video.model import VideoModel, assign, recogniser_of
-from facebench.models.video.photos import COLUMNS, named_faces
-from facebench.models.video.templates import FaceTemplates
 from facebench.pipeline.parameters import Assignments
 from facebench.registry import Registry
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from facebench.base.kinds import FloatArray
 from facebench.errors import InputError
+from facebench.models.galleries.aliases import FEWEST_ENROLLED, CrossScores
+from facebench.models.galleries.recogniser import Recogniser
+from facebench.models.galleries.templates import FaceTemplates
+from facebench.models.galleries.thresholds import gallery_threshold, impostor_bound, track_threshold
 from facebench.models.strangers import UNKNOWN, check_rate
-from facebench.models.video.aliases import FEWEST_ENROLLED, CrossScores
-from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.templates import FaceTemplates
-from facebench.models.video.thresholds import gallery_threshold, impostor_bound, track_threshold
 
 _NO_POSE = np.nan, np.nan
 

@@ -18,9 +18,9 @@ from facebench.base.views import View
 from facebench.datasets.scenes import Scene
 from facebench.errors import InputError
 from facebench.io.photos import Photo
-from facebench.models.video.chains import read_recogniser
-from facebench.models.video.templates import FaceTemplates, average_by_pose
-from facebench.models.video.thresholds import impostor_moments
+from facebench.models.galleries.chains import read_recogniser
+from facebench.models.galleries.templates import FaceTemplates, average_by_pose
+from facebench.models.galleries.thresholds import impostor_moments
 from facebench.pipeline.fitted import FittedClassifier, fit_representations, transform
 from facebench.preprocessing.crops import crop_box
 from facebench.preprocessing.pictures import make_aligner

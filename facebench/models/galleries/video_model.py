@@ -16,8 +16,8 @@ from facebench.base.online import OnlineClassifier
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.errors import InputError, unknown_name
-from facebench.models.video.chains import read_finder
-from facebench.models.video.recogniser import Recogniser
+from facebench.models.galleries.chains import read_finder
+from facebench.models.galleries.recogniser import Recogniser
 from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed

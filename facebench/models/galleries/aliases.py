@@ -8,9 +8,9 @@ import numpy as np
 from scipy import stats
 
 from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
-from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.templates import FaceTemplates
-from facebench.models.video.thresholds import impostor_bound
+from facebench.models.galleries.recogniser import Recogniser
+from facebench.models.galleries.templates import FaceTemplates
+from facebench.models.galleries.thresholds import impostor_bound
 
 FEWEST_ENROLLED = 10
 """So many people's scores for each other can stand in for moments that weren't measured."""

@@ -16,11 +16,11 @@ from facebench.base.kinds import BoolArray, Pictures
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
 from facebench.io.videos import CAMERA
-from facebench.models.video.model import VideoModel, recogniser_of
-from facebench.models.video.recogniser import Recogniser
-from facebench.models.video.sources import is_picture, some_of
-from facebench.models.video.templates import FaceTemplates
-from facebench.models.video.thresholds import impostor_bound
+from facebench.models.galleries.recogniser import Recogniser
+from facebench.models.galleries.sources import is_picture, some_of
+from facebench.models.galleries.templates import FaceTemplates
+from facebench.models.galleries.thresholds import impostor_bound
+from facebench.models.galleries.video_model import VideoModel, recogniser_of
 from facebench.preprocessing.clips import followed, read_frames
 from facebench.preprocessing.crops import crop_box
 

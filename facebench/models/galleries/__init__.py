@@ -1,0 +1,1 @@
+"""Galleries: people who are named by their templates, without any fitting."""
