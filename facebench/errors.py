@@ -2,7 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a method has no result."""
+
+    cause: str
+    timed_out: bool = False
+
+    @property
+    def status(self) -> str:
+        """The failure in words, as in the `status` column and in pinned reports."""
+        return f"{'timed out' if self.timed_out else 'failed'}: {self.cause}"
+
+    @classmethod
+    def from_stored(cls, status: str) -> "Failure":
+        """Read the `status` that a pinned report or an old run holds."""
+        if status.startswith("timed out"):
+            return cls(status.removeprefix("timed out: "), timed_out=True)
+        return cls(status.removeprefix("failed: "))
 
 
 class InputError(ValueError):

@@ -15,6 +15,7 @@ from facebench import (
 )
 from facebench.base import Metric, Prediction
 from facebench.base.rows import Outcome, Row
+from facebench.errors import Failure
 from facebench.results.run import Options, Run
 
 HOSTILE = (
@@ -150,7 +151,7 @@ def pose_run(errors=None, n_people=15, seed=0, **changes):
     for method, error in errors.items():
         row = {"setting": "series", "method": method, "chain": method}
         if error is None:
-            rows.append(Row(**row, status="ValueError: the Gram matrix holds NaN"))
+            rows.append(Row(**row, failure=Failure("ValueError: the Gram matrix holds NaN")))
             continue
         columns = {"predicted": truth + rng.normal(size=truth.shape) * error * hardness}
         notes = ("The solver met its iteration limit.",) * (error > 13)

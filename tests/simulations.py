@@ -24,10 +24,10 @@ from facebench.pipeline.pair_scores import PairScorer
 from facebench.results import statistics
 from facebench.results.estimates import design_of, estimate
 from facebench.results.run import Options
-from facebench.results.scoring import measure_pairs
 from facebench.tasks import POSE_ERRORS
 from facebench.tasks.classification import MACRO_F1
 from facebench.tasks.regression import RMSE
+from facebench.tasks.scoring import measure_pairs
 from facebench.tasks.verification import VERIFICATION_METRICS
 
 ACCURACY, BALANCED, _ = IDENTITY_METRICS

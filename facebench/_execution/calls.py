@@ -19,7 +19,7 @@ from facebench._execution.sharing import SharedPart, select, substitute
 from facebench._execution.sources import NoSourceError, built_in_packages, is_plugin, package_digest
 from facebench._execution.transfer import Payload
 from facebench._progress import log
-from facebench.errors import MethodError, ParameterError, describe_error
+from facebench.errors import Failure, MethodError, ParameterError, describe_error
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
@@ -42,11 +42,12 @@ class Done:
 
 
 class StageError(Exception):
-    """A stage failed. The message becomes the status of the method's row."""
+    """A stage failed. Its `failure` is recorded in the method's row."""
 
-    def __init__(self, message: str, trace: str = "", bad_parameter: bool = False) -> None:
-        super().__init__(message, trace, bad_parameter)
-        self.message, self.trace, self.bad_parameter = message, trace, bad_parameter
+    def __init__(self, failure: Failure, trace: str = "", bad_parameter: bool = False) -> None:
+        super().__init__(failure, trace, bad_parameter)
+        self.failure, self.trace, self.bad_parameter = failure, trace, bad_parameter
+        self.message = failure.status
 
     @classmethod
     def of(cls, error: BaseException) -> "StageError":
@@ -54,7 +55,7 @@ class StageError(Exception):
         if isinstance(error, cls):
             return cls(*error.args)
         trace = "".join(traceback.format_exception(error))
-        return cls(f"failed: {describe_error(error)}", trace, isinstance(error, ParameterError))
+        return cls(Failure(describe_error(error)), trace, isinstance(error, ParameterError))
 
     def for_method(self, name: str) -> Exception:
         """Return the error with which this failure ends a command."""
@@ -121,10 +122,10 @@ def perform_remotely(
             imported=imported_for(plugins & used),
         )
     except ModuleNotFoundError as error:
-        message = f"failed: a worker lacks the package {error.name}. Install it on every worker"
+        cause = f"a worker lacks the package {error.name}. Install it on every worker"
     except Exception as error:
-        message = f"failed: it can't be sent between processes ({describe_error(error)})"
-    return StageError(message)
+        cause = f"it can't be sent between processes ({describe_error(error)})"
+    return StageError(Failure(cause))
 
 
 def _part_of(values: Sequence[Any], part: SharedPart) -> Any:

@@ -19,7 +19,7 @@ from facebench._execution.sharing import SHARED_BYTES, Shared
 from facebench._execution.transfer import Payload
 from facebench._execution.workers import Pool, Worker, timed_out
 from facebench._progress import log
-from facebench.errors import InputError, describe_error
+from facebench.errors import Failure, InputError, describe_error
 
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.1
@@ -65,18 +65,20 @@ class _ClusterWorker(Worker):
         except TimeoutError:
             return timed_out(self._timeout)
         except KilledWorker:
-            return StageError("failed: each worker that ran it died")
+            return StageError(Failure("each worker that ran it died"))
         except Exception as error:
             return StageError(
-                f"failed: the cluster couldn't run it ({describe_error(error)}). The scheduler "
-                "and every worker need this version of facebench"
+                Failure(
+                    f"the cluster couldn't run it ({describe_error(error)}). The scheduler "
+                    "and every worker need this version of facebench"
+                )
             )
         finally:
             self.stop()
         if isinstance(result, Done) and result.other_code:
             packages = " and ".join(result.other_code)
             return StageError(
-                f"failed: a worker has another version of {packages}. Install this one"
+                Failure(f"a worker has another version of {packages}. Install this one")
             )
         return result
 

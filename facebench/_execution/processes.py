@@ -28,6 +28,7 @@ from facebench._execution.sharing import SHARED_BYTES, Shared
 from facebench._execution.sources import CORE
 from facebench._execution.transfer import Payload, PayloadFile
 from facebench._execution.workers import Worker, timed_out
+from facebench.errors import Failure
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
@@ -97,7 +98,7 @@ class ProcessWorker(Worker):
                 return timed_out(self._timeout)
             except RuntimeError:  # loky's TerminatedWorkerError, or the executor was shut down
                 self.stop()
-                return StageError("failed: its worker died, from a crash or for lack of memory")
+                return StageError(Failure("its worker died, from a crash or for lack of memory"))
         with suppress(psutil.Error):
             self._process = self._process or psutil.Process(reply.pid)
         if reply.has_grown:

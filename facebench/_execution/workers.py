@@ -8,8 +8,7 @@ from typing import Any
 
 from facebench._execution.calls import Done, StageError, perform
 from facebench._execution.sharing import Shared
-
-TIMED_OUT = "timed out"
+from facebench.errors import Failure
 
 
 class Worker:
@@ -39,7 +38,7 @@ class Worker:
 
 def timed_out(seconds: float | None) -> StageError:
     """Build the failure of a call that ran too long."""
-    return StageError(f"{TIMED_OUT}: a step ran for more than {seconds:g} s")
+    return StageError(Failure(f"a step ran for more than {seconds:g} s", timed_out=True))
 
 
 class Pool:
@@ -63,7 +62,7 @@ class Pool:
             self._changed.wait_for(lambda: self._idle or self.closed)
             self._waiting -= 1
             if self.closed:
-                raise StageError("stopped")
+                raise StageError(Failure("the comparison was stopped"))
             spare = len(self._idle) - 1 - self._waiting if threaded and self._share_cores else 0
             taken = [self._idle.pop() for _ in range(1 + max(spare, 0))]
         try:

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from facebench._execution.resources import Resources
-from facebench._execution.workers import TIMED_OUT
 from facebench.api.pinning import Report, check_own_files, pin_report, read_report, report_of
 from facebench.api.results import Results
-from facebench.errors import InputError, unknown_name
+from facebench.errors import Failure, InputError, unknown_name
 from facebench.evaluation.job import Job
 from facebench.evaluation.options import AnyPath, NamedFiles, named_files, several
 from facebench.evaluation.recorded import Recorded, check_protocol_loads, plugins_to_add, to_repeat
@@ -141,7 +140,7 @@ def check_each(
         if update:
             check_own_files(path, before.files, before.files)
         for (_, method), status in _failed(before).items():
-            if status.startswith(TIMED_OUT) and timeout is None:
+            if Failure.from_stored(status).timed_out and timeout is None:
                 raise InputError(f"In {path}, {method} timed out, and may hang. Give --timeout.")
     resources = Resources(jobs, timeout=timeout, use_cache=False, debug=debug)
     for path, before in recorded.items():

@@ -70,9 +70,8 @@ def report_of(results: Results) -> Report:
             values[record.setting, record.method][key] = round(record.value, _DIGITS)
     figures: dict[str, dict[str, Mapping[str, float] | str]] = {s.name: {} for s in run.settings}
     for row in run.rows:
-        measured = row.status == "ok"
         figures[row.setting][row.method] = (
-            values[row.setting, row.method] if measured else shortener.shorten(row.status)
+            shortener.shorten(row.status) if row.failure else values[row.setting, row.method]
         )
     decisions = () if all(made == Decisions() for made in run.decisions) else run.decisions
     return Report(run.options, run.fingerprint, run.versions, tolerances, figures, decisions)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from facebench.base.kinds import Array, FloatArray, Value
 from facebench.base.pairs import ScoredPairs
+from facebench.errors import Failure
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,13 @@ class Row:
     diagnostic_descriptions: Mapping[str, str] = field(default_factory=dict)
     """From `Classifier.diagnostic_descriptions`."""
 
-    status: str = "ok"
-    """"ok", or what went wrong."""
+    failure: Failure | None = None
+    """What went wrong, if the method has no result."""
 
     outcomes: tuple[Outcome, ...] = ()
     """One per split, or none if the method failed."""
+
+    @property
+    def status(self) -> str:
+        """Either "ok" or the `failure` in words."""
+        return self.failure.status if self.failure else "ok"

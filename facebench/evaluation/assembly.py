@@ -44,7 +44,7 @@ def row_of(entry: RowPlan, given: list[Outcome] | StageError, one: LoadedProtoco
             if isinstance(part, Classifier)
             for name, text in part.diagnostic_descriptions.items()
         },
-        status=given.message if isinstance(given, StageError) else "ok",
+        failure=given.failure if isinstance(given, StageError) else None,
         outcomes=() if isinstance(given, StageError) else tuple(given),
     )
 

@@ -14,10 +14,10 @@ from facebench.evaluation import steps
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.tuning import TuningResult
 from facebench.pipeline.variants import Variant
-from facebench.results.scoring import measure, measure_pairs
 from facebench.results.subgroup_values import SubgroupRecorder
 from facebench.tasks.acquisition import with_failures, without_failures
 from facebench.tasks.roc import thinned
+from facebench.tasks.scoring import measure, measure_pairs
 
 _MOST_LISTED_PAIRS = 100_000
 """A split's list of pairs is kept whole up to this length."""

@@ -94,8 +94,7 @@ def _fill(
 
         said: dict[str, list[str]] = {}
         for own in ran:
-            failure = f"Failed: {own.status.removeprefix('failed: ')}"
-            for note in [failure] if own.setting in failed else notes_of(own):
+            for note in [own.status[0].upper() + own.status[1:]] if own.failure else notes_of(own):
                 said.setdefault(note, []).append(title_of(settings[own.setting]))
         texts = [n if len(at) == len(ran) else f"{', '.join(at)}: {n}" for n, at in said.items()]
         texts += [f"From {source}." for source in quoted_from]

@@ -45,7 +45,7 @@ def merge(runs: Mapping[str, Run]) -> Run:
         parts.append(_renamed(run, {method: f"{method} (run {number})" for method in clashes}))
         for row in parts[-1].rows:
             known = rows.get((row.setting, row.method))
-            if known is None or known.status != "ok":
+            if known is None or known.failure:
                 rows[row.setting, row.method] = row
 
     settings = _settings_of(parts)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from facebench.errors import Failure
+
 _CROPPINGS = {
     "Not cropped": "none",
     "Cropped to the head by skin colour": "skin",
@@ -34,7 +36,13 @@ def run_from_version_1(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def run_from_version_2(header: dict[str, Any]) -> dict[str, Any]:
-    """Mark the failures to acquire, which showed only by empty labels, and type the decisions."""
+    """Type the statuses and the decisions, and mark the failures to acquire.
+
+    Those showed only by their empty labels.
+    """
+    for row in header["rows"]:
+        status = row.pop("status")
+        row["failure"] = None if status == "ok" else Failure.from_stored(status)
     for outcome in (outcome for row in header["rows"] for outcome in row["outcomes"]):
         predicted = outcome["columns"].get("predicted")
         if predicted is not None and predicted.dtype.kind == "U" and (predicted == "").any():

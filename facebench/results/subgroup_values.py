@@ -23,8 +23,8 @@ from facebench.results.grouping import (
     groupings_of,
     indices_by_code,
 )
-from facebench.results.scoring import BUCKETS, measure, measure_pairs
 from facebench.tasks.error_rates import ERROR_RATES
+from facebench.tasks.scoring import BUCKETS, measure, measure_pairs
 
 FEWEST_PAIRS = 10
 """Of each kind in a split, for a metric that needs both genuine and impostor pairs."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
-from facebench.results.scoring import measure
+from facebench.tasks.scoring import measure
 from facebench.testing.clauses import attempting, call, require
 from facebench.testing.declarations import declared
 from facebench.testing.examples import examples_for, halves, target_of

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 import facebench as fb
 from facebench.base.samples import Damage
+from facebench.errors import Failure
 from facebench.report.labels import labels_of
 from facebench.report.page.findings import findings_of
 from facebench.report.page.listings import listings_of
@@ -38,7 +39,7 @@ def test_the_best_method_is_the_best_on_undamaged_pictures():
     run = damaged({"sharp": 3, "sturdy": 2}, {"sharp": -3, "sturdy": 2})
     assert (best_row(run).method, best_row(run, "blurred").method) == ("sharp", "sturdy")
     rows = list(run.rows)
-    rows[2] = replace(rows[2], status="out of memory", outcomes=())
+    rows[2] = replace(rows[2], failure=Failure("out of memory"), outcomes=())
     assert best_row(replace(run, rows=tuple(rows))).method == "sharp"
 
 

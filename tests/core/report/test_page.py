@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from facebench import Published, Table, TableRow
+from facebench.errors import Failure
 from facebench.report.plots import plots_of
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import TableOptions
@@ -54,7 +55,10 @@ def test_users_text_stays_text(show):
 
 def test_a_table_sorts_up_down_and_back(show):
     run = identity_run({"b": 9.0, "c": -1.0, "failing": 0.0, "a": 1.5}, sizes=(3,))
-    rows = [replace(r, status="x", outcomes=()) if r.method == "failing" else r for r in run.rows]
+    rows = [
+        replace(r, failure=Failure("x"), outcomes=()) if r.method == "failing" else r
+        for r in run.rows
+    ]
     table = show(replace(run, rows=tuple(rows))).locator("#results table")
     for order in ("c a b failing", "b a c failing", "b c failing a"):
         table.get_by_role("button", name="3 pictures").press("Enter")

@@ -13,6 +13,7 @@ import facebench
 from facebench import Citation, InputError, Results, write_report
 from facebench.base import Decisions
 from facebench.cli.app import app
+from facebench.errors import Failure
 from facebench.report.command import command_of
 from facebench.report.escaping import for_latex
 from facebench.report.folder import write_folder
@@ -53,7 +54,7 @@ def report(tmp_path_factory):
         generated=True,
         citations=(CITATION, Citation(HOSTILE[0], CITATION.bibtex + " ")),
     )
-    failed = replace(run.rows[2], status=" ".join(HOSTILE), outcomes=())
+    failed = replace(run.rows[2], failure=Failure(" ".join(HOSTILE)), outcomes=())
     run = replace(run, rows=(*run.rows[:2], failed, *run.rows[3:]))
     folder = tmp_path_factory.mktemp("report")
     write_report(Results(run), out=folder, baseline="best")
@@ -141,7 +142,7 @@ def test_the_baseline_may_go_by_its_new_label(tmp_path):
 
 
 def test_a_failure_is_called_one_once():
-    failed = replace(QUICK.run.rows[-1], status="failed: KeyError: 1")
+    failed = replace(QUICK.run.rows[-1], failure=Failure("KeyError: 1"))
     assert "] Failed: KeyError: 1" in Results(replace(QUICK.run, rows=(failed,))).render()
 
 

@@ -44,7 +44,7 @@ def test_the_frame_has_the_fixed_columns_and_every_kind_of_row():
     assert measured.notes == "The solver met its iteration limit."
     assert (quoted.published, quoted.status, np.isnan(quoted.value)) == (10.11, "quoted", True)
     assert (failed.status, np.isnan(failed.value)) == (
-        "ValueError: the Gram matrix holds NaN",
+        "failed: ValueError: the Gram matrix holds NaN",
         True,
     )
     assert [row.method for row in POSE.failed] == ["ldm+kl+svm"]
