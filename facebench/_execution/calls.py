@@ -15,9 +15,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from facebench._execution.imports import Imported, imported_for
-from facebench._execution.sharing import SharedPart, select, substitute
 from facebench._execution.sources import NoSourceError, built_in_packages, is_plugin, package_digest
-from facebench._execution.transfer import Payload
+from facebench._execution.transfer import Payload, SharedPart, select, substitute
 from facebench._progress import log
 from facebench.errors import Failure, MethodError, ParameterError, describe_error
 

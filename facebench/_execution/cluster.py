@@ -15,8 +15,7 @@ import numpy as np
 from distributed import Client, Event, Future, KilledWorker, wait
 
 from facebench._execution.calls import Done, StageError, perform, perform_remotely
-from facebench._execution.sharing import SHARED_BYTES, Shared
-from facebench._execution.transfer import Payload
+from facebench._execution.transfer import SHARED_BYTES, Payload, Shared
 from facebench._execution.workers import Pool, Worker, timed_out
 from facebench._progress import log
 from facebench.errors import Failure, InputError, describe_error
@@ -44,14 +43,14 @@ class _ClusterWorker(Worker):
         self._futures: list[Future[Any]] = []
 
     def run(
-        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] = ()
     ) -> Done | StageError:
         start_event = uuid.uuid4().hex
         run = partial(_perform_within, self._timeout, start_event) if self._timeout else perform
         # dask would search plain arguments for keys and futures.
         task = partial(_serve, Payload.of(call), threads, self._digests, run)
         try:
-            whole = self._submit(task, *(value.handle for value in shared or ()))
+            whole = self._submit(task, *(value.handle for value in shared))
             brief = self._submit(_without_large_value, whole, priority=1)
             self._futures = [brief, whole]
             if self._timeout:

@@ -19,7 +19,7 @@ from facebench._execution.cache import Cache
 from facebench._execution.calls import Done, StageError
 from facebench._execution.imports import Imported
 from facebench._execution.keys import Key, key_of
-from facebench._execution.sharing import Indices, Shared, SharedPart, select, substitute
+from facebench._execution.transfer import Indices, Shared, SharedPart, select, substitute
 from facebench._execution.workers import Pool, Worker
 
 T = TypeVar("T")

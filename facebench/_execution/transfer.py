@@ -1,18 +1,24 @@
-"""Sending objects between processes, the large ones as memory-mapped files."""
+"""Sending objects between processes.
 
+A large value goes to the workers once, as a memory-mapped file, however many calls read from it.
+"""
+
+import os
 import pickle
 import pickletools
 import tempfile
 import uuid
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 import cloudpickle
 import numpy as np
-from numpy.lib.format import write_array_header_1_0
+from numpy.typing import NDArray
 
 from facebench._files import scratch_folder
 
@@ -20,7 +26,49 @@ _LARGE_BYTES = 1 << 16
 _FILE_BYTES = 1 << 21
 """Below this, a pipe is quicker than a file."""
 _ALIGNMENT = 64
-_PREFIX = "facebench-transfer"
+
+SHARED_BYTES = 1 << 18
+"""Below this, a value travels with each call."""
+
+Indices = NDArray[np.integer[Any]]
+
+
+@dataclass(eq=False)
+class Shared:
+    """A value that is kept where the workers can read it, for as long as this object lives."""
+
+    handle: Any
+    """What a worker is sent in its place."""
+    nbytes: int
+    load: Callable[[bool], Any]
+    """Returns the value here. Given True, its arrays may be maps of a file, for brief use."""
+
+
+@dataclass(frozen=True)
+class SharedPart:
+    """Stands in a call for one of its shared values, or for some rows and columns of it."""
+
+    number: int
+    rows: Indices | None = None
+    columns: Indices | None = None
+
+
+def substitute(argument: Any, kind: type | UnionType, change: Callable[[Any], object]) -> Any:
+    """Change each argument of some kind in a call, which may hold tuples of them."""
+    if isinstance(argument, kind):
+        return change(argument)
+    if type(argument) is tuple:
+        return tuple(substitute(item, kind, change) for item in argument)
+    return argument
+
+
+def select(value: Any, rows: Indices | None, columns: Indices | None) -> Any:
+    """Take rows and columns, without a copy if they are the value's first rows."""
+    if rows is None:
+        return value
+    if columns is not None and not np.array_equal(columns, np.arange(value.shape[1])):
+        return value[np.ix_(rows, columns)]
+    return value[: len(rows)] if np.array_equal(rows, np.arange(len(rows))) else value[rows]
 
 
 @dataclass(frozen=True)
@@ -75,20 +123,14 @@ class Payload:
         """Write a large payload to a file. If the disk is full, it goes by pipe, only slower."""
         if folder is None or self.nbytes < large:
             return self
-        blocks, spans, size = (self.stream, *self.buffers), [], 0
-        for block in blocks:
-            start = size + -size % _ALIGNMENT
-            spans.append(slice(start, size := start + len(block)))
-        saved = PayloadFile(folder / f"{_PREFIX}-{uuid.uuid4().hex}.npy", tuple(spans))
+        spans: list[slice] = []
+        saved = PayloadFile(folder / f"{uuid.uuid4().hex}.payload", spans)
         try:
             # Writing through a memory map would crash on a full disk, where this raises.
             with saved.path.open("wb") as file:
-                header = {"descr": "|u1", "fortran_order": False, "shape": (size,)}
-                write_array_header_1_0(file, header)
-                origin = file.tell()
-                for block, span in zip(blocks, spans, strict=True):
-                    file.seek(origin + span.start)
-                    file.write(block)
+                for block in (self.stream, *self.buffers):
+                    start = file.seek(-file.tell() % _ALIGNMENT, os.SEEK_CUR)
+                    spans.append(slice(start, start + file.write(block)))
         except OSError:
             saved.remove()
             return self
@@ -97,16 +139,22 @@ class Payload:
 
 @dataclass(frozen=True)
 class PayloadFile:
-    """A payload in a ``.npy`` file of bytes. `spans` locate its stream, then its buffers."""
+    """A payload in a file. `spans` locate its stream, then its buffers."""
 
     path: Path
-    spans: tuple[slice, ...]
+    spans: list[slice]
 
     def read(self, mapped: bool) -> Payload:
         """Read the payload. A map is copy-on-write, so its arrays can be changed."""
-        content = np.asarray(np.load(self.path, mmap_mode="c" if mapped else None))
-        stream, *buffers = (content[span] for span in self.spans)
+        content = np.memmap(self.path, mode="c") if mapped else np.fromfile(self.path, np.uint8)
+        stream, *buffers = (np.asarray(content[span]) for span in self.spans)
         return Payload(stream.tobytes(), tuple(buffers))
+
+    def as_shared(self) -> Shared:
+        """Return the value as one that workers read from this file, which goes when that does."""
+        shared = Shared(self, self.spans[-1].stop, lambda mapped: self.read(mapped).load())
+        weakref.finalize(shared, self.remove)
+        return shared
 
     def remove(self) -> None:
         """Delete the file. Windows refuses while it is mapped: it then goes with its folder."""

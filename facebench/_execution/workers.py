@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from facebench._execution.calls import Done, StageError, perform
-from facebench._execution.sharing import Shared
+from facebench._execution.transfer import Shared
 from facebench.errors import Failure
 
 
@@ -15,12 +15,12 @@ class Worker:
     """Runs one call at a time, in this process."""
 
     def run(
-        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] | None = None
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] = ()
     ) -> Done | StageError:
         """Return the call's value or its failure.
 
-        `shared` holds what each `SharedPart` of the call refers to. Unless it is None, a large
-        value may come back as `Shared` too.
+        `shared` holds what each `SharedPart` of the call refers to. A large value may come back as
+        `Shared` too.
         """
         return perform(call, threads)
 

@@ -70,16 +70,21 @@ def worker(folder):
     started.stop()
 
 
+def computed(worker, function, array):
+    engine = Engine(Pool([worker]), Cache.off())
+    return engine.result(engine.stage(function, array)).value
+
+
 @pytest.mark.parametrize("size", [0, 1, 2**16 - 1, 2**16, 2**17, 2**17 + 1, 3_000_001])
 def test_arrays_of_any_size_travel_whole(worker, size):
     array = np.random.default_rng(size).integers(0, 256, size, np.uint8)
-    np.testing.assert_array_equal(worker.run((np.invert, array), 1).value, 255 - array)
+    np.testing.assert_array_equal(computed(worker, np.invert, array), 255 - array)
 
 
 @pytest.mark.parametrize("view", [np.transpose, lambda x: x[::2, ::3]], ids=["fortran", "strided"])
 def test_arrays_of_any_layout_travel_whole(worker, view):
     array = view(np.random.default_rng(0).random((500, 300)))
-    np.testing.assert_array_equal(worker.run((np.negative, array), 1).value, -array)
+    np.testing.assert_array_equal(computed(worker, np.negative, array), -array)
 
 
 def test_a_call_may_change_its_input_and_no_file_is_left(worker, folder):
@@ -87,7 +92,7 @@ def test_a_call_may_change_its_input_and_no_file_is_left(worker, folder):
     result = worker.run((lambda x: np.negative(x, out=x), array), 1).value
     result += 3
     assert (set(array), set(result)) == ({1}, {2})
-    assert not list(folder.glob("*.npy"))
+    assert not list(folder.glob("*.payload"))
 
 
 def test_a_large_value_is_one_file_which_no_call_can_change_and_which_goes_with_it(worker, folder):
@@ -101,10 +106,10 @@ def test_a_large_value_is_one_file_which_no_call_can_change_and_which_goes_with_
     for rows, columns in ((np.arange(9), None), (np.arange(9), None), ([5, 2], np.array([7, 0]))):
         expected = -plain[rows][:, slice(None) if columns is None else columns].sum()
         assert engine.result(engine.stage(scribble, Cut(made, rows, columns))).value == expected
-        assert len(list(folder.glob("*.npy"))) == 1
+        assert len(list(folder.glob("*.payload"))) == 1
     np.testing.assert_array_equal(engine.result(made).value, -plain)
     del engine, made
-    assert not list(folder.glob("*.npy"))
+    assert not list(folder.glob("*.payload"))
 
 
 @pytest.mark.slow
@@ -145,7 +150,6 @@ def test_a_worker_that_has_grown_is_replaced_though_it_lingers_and_the_next_cras
     def grow():
         sys.kept = b"x" * 350_000_000
         threading.Thread(target=time.sleep, args=[1000]).start()
-        time.sleep(1)  # loky looks at the memory once a second
 
     worker = ProcessWorker(60, {}, folder)
     pid = worker.run((os.getpid,), 1).value
@@ -160,6 +164,7 @@ def test_a_crash_or_a_hang_costs_one_call_and_prints_nothing(folder, capfd):
     worker = ProcessWorker(2, {}, folder)
     assert "timed out" in worker.run((time.sleep, 1000), 1).message
     assert "its worker died" in worker.run((lambda: ctypes.string_at(1),), 1).message
+    assert "its worker died" in worker.run((os._exit, 0), 1).message
     assert worker.run((abs, -1), 1).value == 1
     worker.stop()
     assert capfd.readouterr().err == ""
