@@ -8,10 +8,9 @@ import pandas as pd
 
 import facebench
 from facebench._execution.cache import Cache
-from facebench.preprocessing import CroppedSet
+from facebench.preprocessing import CroppedSet, crop_set
 from facebench_protocols import Arrays
 from facebench_protocols.lfw import LFW_A, Record, records
-from facebench_protocols.own.cropping.planning import crop_own_pictures
 
 RATES = (0.01, 0.05, 0.2, 1)
 DEFAULT = 0.05
@@ -30,7 +29,7 @@ class Faces:
     def of(cls, pictures: Sequence[Record]) -> "Faces":
         """Find the faces."""
         request = facebench.Request(cache=Cache.default())
-        cropped = crop_own_pictures([record.path for record in pictures], 64, "auto", request)
+        cropped = crop_set([record.path for record in pictures], 64, "auto", request)
         return cls({record: row for row, record in enumerate(pictures)}, cropped)
 
     def fit(self, method: str, pictures: Sequence[Record]) -> facebench.Model:

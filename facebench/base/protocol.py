@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from facebench._execution.cache import Cache
 from facebench._execution.keys import key_of
+from facebench.base.crop_plan import CropPlan
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array, Kind
 from facebench.base.metrics import AnyMeasure, Prediction
@@ -25,7 +26,7 @@ class Decisions:
     ``Decisions()`` leaves everything open.
     """
 
-    cropping: Mapping[str, Any] | None = None
+    cropping: CropPlan | None = None
     """How faces were cropped."""
     near_copies: tuple[tuple[int, ...], ...] | None = None
     """The rows of each set of near copies. None if the samples are still to be searched."""

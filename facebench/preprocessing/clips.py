@@ -1,46 +1,24 @@
-"""Clips: video files, folders of frames and cameras."""
+"""Reading the frames of clips: video files, folders of frames and cameras."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
-import numpy as np
 from joblib import Parallel, delayed
 
-from facebench._execution.keys import digest_of
 from facebench._progress import log, progress_bar
 from facebench.base.detection import Detection, Finder
-from facebench.base.kinds import Array, BoolArray, Pictures, object_array
+from facebench.base.kinds import Pictures
 from facebench.base.protocol import Request
 from facebench.errors import InputError, PluginError
-from facebench.io.arrays import as_picture
 from facebench.io.decoding import decode_picture
 from facebench.io.digests import file_digest
 from facebench.io.listing import entries, is_picture
 from facebench.io.videos import decode_video
-from facebench.preprocessing.crops import Size, crop_picture, height_and_width
 from facebench.preprocessing.probes import probing_keys
 
 T = TypeVar("T")
-
-ClipCrop: TypeAlias = Callable[[Iterable[Pictures]], Iterable[Pictures]]
-"""Maps RGB frames to face crops of any size. To be cached, it is a dataclass or a function."""
-
-
-@dataclass(frozen=True)
-class Clips:
-    """Decoded clips. Every field has one entry per clip."""
-
-    data: Array
-    """Objects, each (n_frames, height, width), grey."""
-
-    digests: tuple[str, ...]
-    """Of the decoded frames, so that copies of a clip match however they are named."""
-
-    failed_to_acquire: BoolArray
-    """Clips in which no face was found. Each holds one black frame."""
 
 
 def read_frames(
@@ -115,36 +93,6 @@ def frame_files(folder: Path) -> list[Path]:
     return files
 
 
-def read_clips(
-    paths: Sequence[Path], size: Size, request: Request, crop: ClipCrop | None = None
-) -> Clips:
-    """Decode clips to grey frames, on threads and through the cache.
-
-    All the clips that can't be read are listed in one `InputError`.
-
-    Parameters
-    ----------
-    paths
-        Video files, or folders of frames.
-    size : int or (height, width)
-        Of each frame of the result.
-    request
-        Provides the cache and the number of threads.
-    crop
-        Maps a clip's RGB frames to face crops, as a `FaceCropper` does. None resizes whole frames.
-
-    Returns
-    -------
-    Clips
-        In the order of `paths`.
-    """
-    shape = height_and_width(size)
-    clips = map_clips(_as_clip, paths, [(shape, crop)] * len(paths), request)
-    faceless = np.array([not len(clip) for clip in clips], dtype=bool)
-    clips = [clip if len(clip) else np.zeros((1, *shape), np.uint8) for clip in clips]
-    return Clips(object_array(clips), tuple(map(digest_of, clips)), faceless)
-
-
 def map_clips(
     work: Callable[..., T],
     paths: Sequence[Path],
@@ -155,12 +103,12 @@ def map_clips(
     """Call `work` with each clip's frames and its `arguments`, on threads and through the cache."""
     key_of = probing_keys()
 
-    def read(path: Path, own: tuple[object, ...]) -> tuple[T, list[str]] | InputError:
+    def read(path: Path, clip_arguments: tuple[object, ...]) -> tuple[T, list[str]] | InputError:
         try:
             files = frame_files(path) if path.is_dir() else [path]
             digests = [file_digest(file) for file in files]
-            key = key_of(_on_frames, work, path, own, digests)
-            return request.cache.through(key, lambda: _on_frames(work, path, own))
+            key = key_of(_on_frames, work, path, clip_arguments, digests)
+            return request.cache.through(key, lambda: _on_frames(work, path, clip_arguments))
         except PluginError:
             raise
         except InputError as error:
@@ -190,12 +138,3 @@ def _on_frames(
     # The warnings are returned, so that a cached clip repeats them.
     breaks: list[str] = []
     return work(read_frames(path, breaks.append), *arguments), breaks
-
-
-def _as_clip(frames: Iterable[Pictures], size: tuple[int, int], crop: ClipCrop | None) -> Pictures:
-    """Stack frames as (n_frames, height, width), except those in which `crop` finds no face."""
-    small = [
-        crop_picture(as_picture(frame), size)
-        for frame in (frames if crop is None else crop(frames))
-    ]
-    return np.array(small, np.uint8).reshape(-1, *size)

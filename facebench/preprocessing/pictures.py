@@ -34,6 +34,7 @@ class Source:
     """A picture file, and the face's position in the upright picture. By default it fills it."""
 
     path: Path
+    """An array of pixels may stand in for the file."""
     box: Box | None = None
     eyes: Eyes | None = None
     """If given, the crop is aligned to them, and `box` is ignored."""
@@ -91,10 +92,7 @@ class PictureSource(SampleSource):
         pictures = np.empty((len(self.photos), *view.shape), np.uint8)
 
         def fill(row: int) -> bool:
-            try:
-                pictures[row], unaligned = cut(self.photos[row], self.regions[row])
-            finally:
-                self.photos[row].release()
+            pictures[row], unaligned = cut(self.photos[row], self.regions[row])
             return unaligned and row not in self.faceless
 
         return pictures, sum(for_each_photo(title, fill, self.photos, self.request.jobs))
@@ -121,8 +119,8 @@ def read_pictures(sources: Sequence[Source], size: Size, request: Request) -> Pi
     """
     photos = [Photo(source.path) for source in sources]
     digests = digests_of(photos)
-    source = PictureSource(photos, [Region(one.box, one.eyes) for one in sources], request)
-    return PictureStack(source.cut(View(size)), digests, source)
+    faces = PictureSource(photos, [Region(source.box, source.eyes) for source in sources], request)
+    return PictureStack(faces.cut(View(size)), digests, faces)
 
 
 def digests_of(photos: Sequence[Photo]) -> tuple[str, ...]:
@@ -138,12 +136,12 @@ def digests_of(photos: Sequence[Photo]) -> tuple[str, ...]:
 def cached_by_content(
     function: Callable[..., T], request: Request, *shared: object
 ) -> Callable[..., T]:
-    """Make ``function(photo, *shared, *own)`` a cached function of a photo and `own`."""
+    """Make ``function(photo, *shared, *arguments)`` a cached function of the photo and the rest."""
     base = probing_keys()(function, shared)
 
-    def cached(photo: Photo, *own: object) -> T:
-        key = key_of(base, photo.digest, own) if base and photo.digest else None
-        return request.cache.through(key, lambda: function(photo, *shared, *own))
+    def cached(photo: Photo, *arguments: object) -> T:
+        key = key_of(base, photo.digest, arguments) if base and photo.digest else None
+        return request.cache.through(key, lambda: function(photo, *shared, *arguments))
 
     return cached
 
@@ -175,17 +173,17 @@ def survey(
             raise
         except InputError:
             return None
-        finally:
-            if photos[row].nbytes > _KEPT_BYTES:
-                photos[row].release()
 
-    return for_each_photo("Sampling pictures", work, photos, request.jobs)
+    return for_each_photo("Sampling pictures", work, photos, request.jobs, _KEPT_BYTES)
 
 
 def for_each_photo(
-    title: str, work: Callable[[int], T], photos: Sequence[Photo], jobs: int
+    title: str, work: Callable[[int], T], photos: Sequence[Photo], jobs: int, kept_bytes: int = 0
 ) -> list[T]:
-    """Call `work` with each row on threads. One `InputError` lists the pictures that fail."""
+    """Call `work` with each row on threads. One `InputError` lists the pictures that fail.
+
+    Each photo's pixels are freed afterwards, if they exceed `kept_bytes`.
+    """
 
     def attempt(row: int) -> T | PictureError:
         item = photos[row].item
@@ -198,6 +196,9 @@ def for_each_photo(
             raise
         except InputError as error:
             return PictureError(name, cause_of(error))
+        finally:
+            if photos[row].nbytes > kept_bytes:
+                photos[row].release()
 
     results, faults = [], []
     with progress_bar(title, len(photos)) as advance, ThreadPoolExecutor(max(1, jobs)) as threads:

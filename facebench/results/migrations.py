@@ -1,16 +1,25 @@
 """Bringing the headers of stored runs and reports up to the current format."""
 
-import math
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 from facebench.errors import Failure
 
-_CROPPINGS = {
-    "Not cropped": "none",
-    "Cropped to the head by skin colour": "skin",
-    "Cropped to the face that": "face",
+_SEARCH_OF_VERSION_1 = {"tiled_from": 480, "doubted_below": 0}
+_PLANS_OF_VERSION_1: Mapping[str, Mapping[str, Any]] = {
+    "Not cropped": {"account": "Not cropped, as in the recorded run."},
+    "Cropped to the head by skin colour": {
+        "account": "Cropped to the head by skin colour, as in the recorded run.",
+        "detector": {"name": "skin", "parameters": _SEARCH_OF_VERSION_1 | {"by_region": False}},
+    },
+    "Cropped to the face that": {
+        "account": "Cropped to the face, as in the recorded run.",
+        "detector": {"name": "frontal", "parameters": _SEARCH_OF_VERSION_1},
+    },
 }
+"""Each `CropPlan`, by the words with which version 1 announced it."""
+
 _DIAGNOSTICS = {"support_share": "The fraction of the training samples that are support vectors."}
 
 
@@ -76,7 +85,23 @@ def decisions_of_version_1(options: Mapping[str, Any], account: str) -> list[dic
     account
         Text that holds what the run said about cropping its first variant.
     """
-    first = next(({"method": m} for words, m in _CROPPINGS.items() if words in account), {})
-    swept = [v for key, v in options.get("set", {}).items() if key.startswith("protocol.")]
-    methods = [first, *[{}] * (math.prod(map(len, swept)) - 1)]
-    return [{"cropping": method, "copies": []} for method in methods]
+    swept = {
+        key: values for key, values in options.get("set", {}).items() if key.startswith("protocol.")
+    }
+    variants = [dict(zip(swept, values, strict=True)) for values in product(*swept.values())]
+    crops = [variant.get("protocol.crop", "auto") for variant in variants]
+    # An automatic choice that the text doesn't state is made again, by today's rule.
+    stated = account if crops[0] == "auto" else ""
+    return [{"cropping": _plan_of_version_1(crop, stated), "copies": []} for crop in crops]
+
+
+def _plan_of_version_1(crop: str, account: str) -> dict[str, Any] | None:
+    """Restate ``--crop``, or what "auto" said that it chose, as the fields of a `CropPlan`."""
+    if crop != "auto":
+        account = "Not cropped" if crop == "none" else "Cropped to the face that"
+    for words, plan in _PLANS_OF_VERSION_1.items():
+        if words in account:
+            if crop not in ("auto", "none", "cascade"):
+                plan = {**plan, "detector": {"name": crop, "parameters": {}}}
+            return {**plan, "keeps_stills": False}
+    return None

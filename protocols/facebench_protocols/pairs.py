@@ -11,6 +11,7 @@ from facebench import Experiment, InputError, Protocol, Setting, Table
 from facebench.base import Array, Kind, Request, digest_of, listed, log, object_array
 from facebench.datasets import PairList, read_pair_list
 from facebench.io import PictureError, decode_picture, plain_name
+from facebench.preprocessing import prepare_for_training
 from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many
@@ -96,6 +97,8 @@ class PairsFile(Protocol):
         cropped = no_pictures(len(people))
         if request.needs_pictures:
             cropped = crop_inventory(inventory, self.size, self.crop, request)
+            if request.for_fitting:
+                cropped = prepare_for_training(cropped, request)
             refuse_faceless(inventory, cropped)
         samples = samples_of(inventory, cropped)
         if listing.people is None:

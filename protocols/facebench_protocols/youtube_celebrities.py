@@ -176,8 +176,9 @@ class YoutubeCelebrities(Protocol):
         cropper, cropping = self._cropper(paths, request)
         # Tracking a face is slow, so only the clips that some split draws are read.
         used, drawn = _only_drawn(drawn)
-        clips = read_clips([paths[i] for i in used], (self.size, self.size), request, cropper)
-        if clips.failed_to_acquire.all():
+        clips = read_clips([paths[i] for i in used], cropper, request)
+        n_failed = 0 if clips.failed_to_acquire is None else clips.failed_to_acquire.sum()
+        if n_failed == len(used):
             raise InputError(
                 f"No face was found in any clip in {root}. If they are cut to the face already, "
                 "add --set protocol.crop=none."
@@ -185,7 +186,7 @@ class YoutubeCelebrities(Protocol):
         keys = [(record.person, record.video, record.clip) for record in listed]
         names = np.array([path.name for path in paths])
         lost = (
-            f"No face was found in {clips.failed_to_acquire.sum():,} of the clips. "
+            f"No face was found in {n_failed:,} of the clips. "
             "They never train, and count "
             "as errors when tested."
         )
@@ -203,19 +204,21 @@ class YoutubeCelebrities(Protocol):
             metrics=IDENTITY_METRICS,
             fingerprint=fingerprint(map(_clip_digest, paths), keys),
             reference=None if size == _WHOLE else False,
-            notes=(cropping, lost) if clips.failed_to_acquire.any() else (cropping,),
+            notes=(cropping, lost) if n_failed else (cropping,),
             facts={"crop": cropping},
         )
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         return *xu_tables(task, kind), sets_table(), detail_table("by-video", kind=kind)
 
-    def _cropper(self, paths: Sequence[Path], request: Request) -> tuple[FaceCropper | None, str]:
+    def _cropper(self, paths: Sequence[Path], request: Request) -> tuple[FaceCropper, str]:
         """Decide how to crop, and say so in a sentence."""
+        size = (self.size, self.size)
         if self.crop == "none" or (self.crop == "auto" and not _are_whole_frames(paths)):
-            return None, "The clips were taken to be cut to the face already."
+            return FaceCropper(size), "The clips were taken to be cut to the face already."
         cropper = FaceCropper.of(None if self.crop == "auto" else self.crop, request.plugins)
-        return cropper, f"The clips were cut to the main face that {cropper.finder.name} found."
+        account = f"The clips were cut to the main face that {cropper.finder.name} found."
+        return replace(cropper, size=size), account
 
 
 def _only_drawn(drawn: Sequence[Setting]) -> tuple[IntArray, tuple[Setting, ...]]:

@@ -13,11 +13,10 @@ from facebench.base import Finder, Request
 from facebench.datasets import render_background
 from facebench.io import as_picture
 from facebench.models.galleries.video_model import VideoModel
-from facebench.preprocessing import crop_picture
+from facebench.preprocessing import crop_picture, crop_set
 from facebench.preprocessing.places import Place, resample
 from facebench_methods.photos.alignment import learn_alignment
 from facebench_methods.photos.skin import SkinColour
-from facebench_protocols.own.cropping.planning import crop_own_pictures
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,7 @@ def shots():
 
 @pytest.fixture(scope="module")
 def cropping(cached, shots):
-    return crop_own_pictures([shot.frame for shot in shots], 32, "auto", cached).cropping
+    return crop_set([shot.frame for shot in shots], 32, "auto", cached).cropping
 
 
 def likeness(first, second):
@@ -102,7 +101,7 @@ def test_a_restored_cropping_repeats_a_sets_crops_on_files_and_arrays(cached, sh
     paths = [tmp_path / f"{number}.png" for number in range(3)]
     for path, shot in zip(paths, shots, strict=False):
         Image.fromarray(shot.frame).save(path)
-    cropped = crop_own_pictures(paths, 32, "auto", replace(cached, jobs=2))
+    cropped = crop_set(paths, 32, "auto", replace(cached, jobs=2))
     values, arrays = cropped.cropping.export()
     restored = FaceCropper.restore(json.loads(json.dumps(values)), arrays)
     assert not cropped.failed_to_acquire.any()
@@ -113,7 +112,7 @@ def test_a_restored_cropping_repeats_a_sets_crops_on_files_and_arrays(cached, sh
 
 def test_a_box_wins_and_other_pictures_are_cropped_like_it(cached, shots):
     boxes = [shot.box for shot in shots]
-    cropped = crop_own_pictures([s.frame for s in shots], 32, "auto", cached, [None, *boxes[1:]])
+    cropped = crop_set([s.frame for s in shots], 32, "auto", cached, boxes=[None, *boxes[1:]])
     by_box = [crop_picture(as_picture(shot.frame), 32, shot.box) for shot in shots]
     assert np.array_equal(cropped.data[1:], by_box[1:])
     assert likeness(cropped.data[0], by_box[0]) > 0.75
@@ -122,17 +121,17 @@ def test_a_box_wins_and_other_pictures_are_cropped_like_it(cached, shots):
 
 def test_face_crops_are_left_alone(cached, shots):
     faces = [crop_picture(as_picture(shot.frame), 100, shot.box) for shot in shots]
-    cropped = crop_own_pictures(faces, 100, "auto", cached)
+    cropped = crop_set(faces, 100, "auto", cached)
     assert cropped.account.startswith("Not cropped")
     assert np.array_equal(cropped.data, faces)
 
 
 def test_crops_come_from_the_cache_until_a_picture_changes(cached, shots, monkeypatch):
     frames = [shot.frame for shot in shots[:3]]
-    crop_own_pictures(frames, 24, "cascade", cached)
+    crop_set(frames, 24, "cascade", cached)
     calls, crop = [], FaceCropper.crop
     monkeypatch.setattr(FaceCropper, "crop", lambda *args: calls.append(1) or crop(*args))
-    crop_own_pictures([*frames[:2], shots[3].frame], 24, "cascade", cached)
+    crop_set([*frames[:2], shots[3].frame], 24, "cascade", cached)
     assert len(calls) == 1
 
 
@@ -156,12 +155,12 @@ def test_a_models_detector_crops_and_what_it_learned_is_cached_and_stored(cached
     for left in (5, 40):
         detector = parts.get(Detector, "marked")().restore({"left_": np.array(left)})
         VideoModel(Finder("marked", detector)).save(model)
-        cropped = crop_own_pictures([picture], 20, str(model), request)
+        cropped = crop_set([picture], 20, str(model), request)
         assert likeness(cropped.data[0], picture[10:30, left : left + 20]) > 0.99
     restored = FaceCropper.restore(*cropped.cropping.export(), parts)
     assert np.array_equal(restored.crop(picture).picture, cropped.data[0])
     with pytest.raises(InputError, match="must be trained"):
-        crop_own_pictures([picture], 20, "marked", request)
+        crop_set([picture], 20, "marked", request)
 
 
 def test_large_photos_are_never_held_at_full_size(cached, cropping, shots, tmp_path):
@@ -169,7 +168,7 @@ def test_large_photos_are_never_held_at_full_size(cached, cropping, shots, tmp_p
     for path, shot in zip(paths, shots, strict=False):
         Image.fromarray(shot.frame).resize((8000, 6000), Image.Resampling.BILINEAR).save(path)
     tracemalloc.start()
-    cropped = crop_own_pictures(paths, 32, "auto", cached)
+    cropped = crop_set(paths, 32, "auto", cached)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8000 * 6000  # one grey photo; the working copies take a fifth of that
@@ -178,21 +177,19 @@ def test_large_photos_are_never_held_at_full_size(cached, cropping, shots, tmp_p
 
 def test_an_unknown_detector_suggests_the_nearest(shots):
     with pytest.raises(InputError, match="Did you mean 'cascade'"):
-        crop_own_pictures([shots[0].frame], 32, "cascad", Request())
+        crop_set([shots[0].frame], 32, "cascad", Request())
 
 
 @pytest.mark.parametrize(("folder", "pattern"), [("orl", "*/*.pgm"), ("qmul", "*/*_090_???.ras")])
 def test_real_face_crops_are_left_alone(real_data, cached, folder, pattern):
     paths = sorted(real_data(folder).rglob(pattern))[::27]
-    assert crop_own_pictures(paths, 32, "auto", cached).account.startswith(
-        "Not cropped: a face fills"
-    )
+    assert crop_set(paths, 32, "auto", cached).account.startswith("Not cropped: a face fills")
 
 
 def test_real_portraits_are_cropped_where_their_aligned_faces_are(real_data, cached):
     paths = sorted(real_data("lfwa").rglob("*_0001.jpg"))[:24]
-    cropped = crop_own_pictures(paths, 32, "auto", cached)
-    fixed = crop_own_pictures(paths, 32, "none", cached, [Box(80, 70, 90, 110)] * len(paths))
+    cropped = crop_set(paths, 32, "auto", cached)
+    fixed = crop_set(paths, 32, "none", cached, boxes=[Box(80, 70, 90, 110)] * len(paths))
     assert cropped.failed_to_acquire.sum() <= 1
     assert np.median(list(map(likeness, cropped.data, fixed.data))) > 0.7
 
@@ -202,7 +199,7 @@ def test_real_turned_heads_are_found_by_their_skin(real_data, cached):
     from facebench_protocols.pointing04 import records
 
     some = records(real_data("pointing04"))[::88]
-    cropped = crop_own_pictures([record.path for record in some], 32, "auto", cached)
+    cropped = crop_set([record.path for record in some], 32, "auto", cached, coarse=True)
     assert cropped.cropping.detector.name == "skin"
     assert cropped.failed_to_acquire.mean() < 0.1
     for record in (

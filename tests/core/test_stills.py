@@ -11,7 +11,7 @@ from PIL import Image
 import facebench as fb
 from facebench.base import Request
 from facebench.datasets import render_background
-from facebench.preprocessing import crop_clips, crop_picture
+from facebench.preprocessing import crop_picture, crop_set
 from facebench_protocols.folder import Folder
 
 SHAPE = 120, 160
@@ -104,14 +104,15 @@ def test_a_cropper_that_was_stored_without_the_rule_keeps_the_main_track(cropper
     assert set(kept) <= set(followed)
 
 
-def test_faceless_photos_of_any_size_are_cut_where_faces_usually_lie(tmp_path):
+def test_faceless_photos_of_any_size_are_a_failure_to_acquire(tmp_path):
     ramp = np.tile(np.linspace(0, 250, 640).astype(np.uint8), (480, 1))
     faceless = save(tmp_path / "faceless", [ramp, crop_picture(ramp, (30, 40))])
     frame = photo(1, 2)[0]
     seen = save(tmp_path / "seen", [frame, *[crop_picture(frame, (360, 480))] * 2])
-    large, small = crop_clips([seen, faceless], 16, "frontal", Request()).data[1]
-    assert large.mean() == pytest.approx(250 * photo(1, 2)[1].centre[0] / SHAPE[1], abs=8)
-    assert small == pytest.approx(large.astype(int), abs=6)
+    cropped = crop_set([seen, faceless], 16, "frontal", Request(), kind="clips")
+    assert cropped.failed_to_acquire.tolist() == [False, True]
+    assert [len(clip) for clip in cropped.data] == [3, 1]
+    assert not cropped.data[1].any()
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFile
 import facebench as fb
 from facebench.base import Request
 from facebench.io import as_picture
-from facebench.preprocessing import crop_clips, crop_picture, crop_pictures, in_view
+from facebench.preprocessing import crop_picture, crop_set, in_view
 from facebench.testing import ContractError, check_aligner
 from facebench_protocols import Arrays
 from toys import Toy, write_plugin
@@ -152,7 +152,7 @@ def test_colour_beside_grey_decodes_each_picture_once_a_view(folder, plugin, dec
 def test_every_view_shows_the_face_of_the_grey_crop(asking):
     pictures = [scene(roll=30), scene(90 + 150j, 50, -100), scene(), scene() // 3]
     boxes = [None, None, fb.Box(100, 60, 70, 90), None]
-    cropped = crop_pictures(pictures, 32, "square", asking, boxes)
+    cropped = crop_set(pictures, 32, "square", asking, boxes=boxes, deciding=[0, 1])
     assert cropped.failed_to_acquire.tolist() == [False, False, False, True]
     large = cropped.source.cut(fb.View((96, 128), colour=True))
     for grey, picture in zip(cropped.data, large, strict=True):
@@ -165,7 +165,7 @@ def test_a_view_has_the_detail_of_a_photo_that_was_shrunk_for_the_search(asking,
     photo = np.zeros((2048, 2048, 3), np.uint8)
     photo[1000:1140, 1000:1140] = np.tile([255, 255, 130, 130], 35)[:, None]
     Image.fromarray(photo).save(tmp_path / "stripes.jpg", quality=98)
-    cropped = crop_pictures([tmp_path / "stripes.jpg"], 32, "square", asking)
+    cropped = crop_set([tmp_path / "stripes.jpg"], 32, "square", asking)
     assert cropped.source.cut(fb.View(112)).std() > 30
 
 
@@ -178,14 +178,14 @@ def test_landmarks_come_to_lie_on_the_template(asking, tmp_path, roll):
     sourceless = fb.Samples(picture[None], "pictures", np.array(["0"]), np.array(["a"]))
     for (aligned,) in (
         files.source.cut(ALIGNED),
-        crop_pictures([picture], 8, "square", asking).source.cut(ALIGNED),
+        crop_set([picture], 8, "square", asking).source.cut(ALIGNED),
         in_view(sourceless, ALIGNED, asking),
     ):
         assert eyes_in(aligned) == pytest.approx(np.array([[20, 32], [60, 32]]), abs=0.6)
 
 
 def test_a_face_without_landmarks_is_cut_to_its_box_and_counted(asking):
-    source = crop_pictures([scene(), scene(with_eyes=False)], 32, "square", asking).source
+    source = crop_set([scene(), scene(with_eyes=False)], 32, "square", asking).source
     assert np.array_equal(source.cut(ALIGNED)[1], source.cut(fb.View(80, colour=True))[1])
     assert "no landmarks in 1 of 2 pictures" in source.notes()[0]
 
@@ -196,7 +196,7 @@ def test_a_clips_views_follow_its_track_and_a_faceless_clip_fails_to_acquire(ask
         (tmp_path / name).mkdir()
         for number, frame in enumerate(frames):
             Image.fromarray(frame // dimming).save(tmp_path / name / f"{number}.png")
-    cropped = crop_clips([tmp_path / "seen", tmp_path / "dark"], 32, "square", asking)
+    cropped = crop_set([tmp_path / "seen", tmp_path / "dark"], 32, "square", asking, kind="clips")
     assert cropped.failed_to_acquire.tolist() == [False, True]
     seen, dark = cropped.source.cut(ALIGNED)
     assert (len(seen), len(dark)) == (len(cropped.data[0]), 1)
@@ -238,13 +238,13 @@ def test_auto_takes_a_photo_detector_that_works_and_a_record_wins(asking, monkey
         return protocol.load(request).decisions
 
     strong = recorded(squares, asking)
-    assert strong.cropping["detector"]["name"] == "square"
-    assert list(strong.cropping["window"]) == [-0.4, -0.4, 0.8, 0.8]
+    assert strong.cropping.detector["name"] == "square"
+    assert list(strong.cropping.window) == [-0.4, -0.4, 0.8, 0.8]
     with pytest.raises(fb.InputError, match="needs the detector 'square'"):
         squares.load(Request(decisions=strong))
     monkeypatch.setenv("NO_WEIGHTS", "1")
     weak = recorded(faces, asking)
-    assert weak.cropping["detector"]["name"] == "frontal"
+    assert weak.cropping.detector["name"] == "frontal"
     monkeypatch.delenv("NO_WEIGHTS")
     assert recorded(faces, replace(asking, decisions=weak)) == weak
 

@@ -8,8 +8,7 @@ import facebench as fb
 from facebench._execution.cache import Cache
 from facebench.base import Decisions, Request
 from facebench.datasets import render_background
-from facebench.preprocessing import crop_picture, overlap
-from facebench_protocols.own.cropping.planning import crop_own_pictures
+from facebench.preprocessing import crop_picture, crop_set, overlap, prepare_for_training
 
 HEAD, CROP = fb.Box(54, 34, 52, 52), fb.Box(48, 26, 64, 64)
 
@@ -24,8 +23,8 @@ def crop(person, shot, side=96):
 
 
 def cropper_of(pictures, how="auto", **values):
-    request = Request(cache=Cache.default(), **{"for_fitting": True} | values)
-    return crop_own_pictures(pictures, 32, how, request).cropping
+    request = Request(cache=Cache.default(), **values)
+    return prepare_for_training(crop_set(pictures, 32, how, request), request).cropping
 
 
 @pytest.fixture(scope="module")
@@ -61,9 +60,9 @@ def test_crops_without_a_findable_face_give_the_detectors_own_window(crops):
 
 
 def test_a_recorded_choice_frames_too(crops):
-    compared = crop_own_pictures(crops, 32, "auto", Request(cache=Cache.default()))
+    compared = crop_set(crops, 32, "auto", Request(cache=Cache.default()))
     assert compared.cropping.detector is None
-    cropper = cropper_of(crops, decisions=Decisions(cropping=compared.decision))
+    cropper = cropper_of(crops, decisions=Decisions(cropping=compared.plan))
     assert overlap(cropper.crop(photo(1, 5)).box, CROP) > 0.75
 
 

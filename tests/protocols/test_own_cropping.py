@@ -1,21 +1,21 @@
-import json
 from itertools import product
 
 import numpy as np
 import pytest
 from PIL import Image
+from pydantic import TypeAdapter
 
 import facebench
 from facebench import Box, FaceCropper, InputError, render_shot
 from facebench._execution.cache import Cache
-from facebench.base import Decisions, Request
+from facebench.base import CropPlan, Decisions, Request
 from facebench.datasets import render_background
 from facebench.io import as_picture, decode_picture
-from facebench.preprocessing import crop_picture
+from facebench.preprocessing import crop_picture, crop_set
+from facebench.preprocessing.cropping.evidence import Evidence, verdict_on
 from facebench.preprocessing.places import Place
+from facebench.results.migrations import decisions_of_version_1, with_typed_decisions
 from facebench_protocols import Arrays, pointing04
-from facebench_protocols.own.cropping.evidence import Evidence, verdict_on
-from facebench_protocols.own.cropping.planning import crop_own_pictures
 
 BOX = Box(55, 35, 52, 52)
 
@@ -44,36 +44,36 @@ def seen(count, share=0, confidence=0.9, skin=False):
 
 
 @pytest.mark.parametrize(
-    ("sightings", "method", "mixed"),
+    ("sightings", "search", "mixed"),
     [
-        (seen(6, 1.1) + seen(8, 0.15, 0.5) + seen(34), "none", False),  # crops in harsh light
-        (seen(6, 1.1) + seen(4, 0.15, 0.7) + seen(38), "none", True),
-        (seen(44, 0.8) + seen(4, 0.4), "none", True),
-        (seen(18, 0.4) + seen(30), "none", True),  # grey turned heads
-        (seen(48), "none", True),
-        (seen(10, 0.4, skin=True) + seen(34, skin=True) + seen(4), "skin", False),
-        (seen(34, 0.4) + seen(14), "none", True),  # the misses may be turned heads
-        (seen(42, 0.4) + seen(6), "face", False),
-        (seen(24, 0.4) + seen(24, 0.8), "face", False),
-        (seen(1, 0.4), "face", False),
+        (seen(6, 1.1) + seen(8, 0.15, 0.5) + seen(34), None, False),  # crops in harsh light
+        (seen(6, 1.1) + seen(4, 0.15, 0.7) + seen(38), None, True),
+        (seen(44, 0.8) + seen(4, 0.4), None, True),
+        (seen(18, 0.4) + seen(30), None, True),  # grey turned heads
+        (seen(48), None, True),
+        (seen(10, 0.4, skin=True) + seen(34, skin=True) + seen(4), "head-detector", False),
+        (seen(34, 0.4) + seen(14), None, True),  # the misses may be turned heads
+        (seen(42, 0.4) + seen(6), "portrait-detector", False),
+        (seen(24, 0.4) + seen(24, 0.8), "portrait-detector", False),
+        (seen(1, 0.4), "portrait-detector", False),
     ],
 )
-def test_cropping_takes_clear_evidence(sightings, method, mixed):
-    verdict = verdict_on(sightings, "cascade", "pictures", coarse=True, frontal_only=True)
-    assert (verdict.method, verdict.mixed) == (method, mixed)
-    assert ("lothes and background" in verdict.account) == (mixed and method == "none")
+def test_cropping_takes_clear_evidence(sightings, search, mixed):
+    verdict = verdict_on(sightings, "cascade", "pictures", frontal_only=True)
+    assert (verdict.search, verdict.plan.mixed) == (search, mixed)
+    assert ("lothes and background" in verdict.plan.account) == (mixed and search is None)
 
 
-def test_skin_colour_crops_only_where_coarse_crops_will_do():
-    turned = seen(10, 0.4, skin=True) + seen(38, skin=True)
-    assert (
-        verdict_on(turned, "cascade", "pictures", coarse=False, frontal_only=True).method == "none"
-    )
+@pytest.mark.slow
+def test_skin_colour_crops_only_where_coarse_crops_will_do(real_data):
+    turned = [record.path for record in pointing04.records(real_data("pointing04"))[::88]]
+    assert crop_set(turned, 32, "auto", request(), coarse=True).cropping.detector.name == "skin"
+    assert crop_set(turned, 32, "auto", request()).cropping.detector is None
 
 
 def test_whole_photos_left_whole_get_a_warning(photos, caplog):
     few_faces = [*photos[:2], *(render_background(seed, (120, 160)) for seed in range(4))]
-    cropped = crop_own_pictures(few_faces, 32, "auto", request())
+    cropped = crop_set(few_faces, 32, "auto", request())
     assert np.array_equal(cropped.data, [crop_picture(as_picture(p), 32) for p in few_faces])
     assert cropped.failed_to_acquire is None
     (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
@@ -95,26 +95,34 @@ def test_a_set_without_any_face_is_refused_if_a_detector_was_named():
 
 
 def test_a_record_is_followed_whatever_the_pictures_suggest(photos):
-    first = crop_own_pictures(photos, 32, "auto", request())
-    decisions = Decisions(cropping=json.loads(json.dumps(first.decision)))
-    again = crop_own_pictures(photos[-2:], 32, "auto", request(decisions=decisions))
+    first = crop_set(photos, 32, "auto", request())
+    decisions = Decisions(cropping=first.plan)
+    again = crop_set(photos[-2:], 32, "auto", request(decisions=decisions))
     assert np.array_equal(again.data, first.data[-2:])
-    whole = crop_own_pictures(
-        photos, 32, "auto", request(decisions=Decisions(cropping={"method": "none"}))
-    )
+    whole = crop_set(photos, 32, "auto", request(decisions=Decisions(cropping=CropPlan())))
     assert np.array_equal(whole.data, whole.uncropped)
 
 
-@pytest.mark.parametrize("method", [{"method": "face"}, {}])
-def test_an_early_run_loses_its_faceless_pictures_again(photos, method):
-    decisions = Decisions(cropping=method)
-    cropped = crop_own_pictures(photos, 32, "auto", request(decisions=decisions))
+@pytest.mark.parametrize(
+    ("values", "account"),
+    [
+        ({}, "Cropped to the face that cascade finds: 7 of 8 sampled pictures show a face."),
+        ({}, ""),
+        ({"protocol.size": [16, 32]}, "Cropped to the face that cascade finds."),
+        ({"protocol.crop": ["none", "cascade"]}, "Not cropped, as asked."),
+    ],
+)
+def test_an_early_run_loses_its_faceless_pictures_again(photos, values, account):
+    header = {"decisions": decisions_of_version_1({"set": values}, account)}
+    last_variant = with_typed_decisions(header)["decisions"][-1]
+    decisions = TypeAdapter(Decisions).validate_python(last_variant)
+    cropped = crop_set(photos, 32, "auto", request(decisions=decisions))
     assert cropped.failed_to_acquire.tolist() == [False] * 7 + [True]
     assert np.array_equal(cropped.data[-1], crop_picture(as_picture(photos[-1]), 32))
 
 
 def test_every_face_of_a_group_is_cropped_and_placed(photos):
-    cropping = crop_own_pictures(photos, 32, "auto", request()).cropping
+    cropping = crop_set(photos, 32, "auto", request()).cropping
     cells = [render_shot(p, 0, (0, 0), (120, 120), Box(30, 30, 60, 60), 0).frame for p in range(8)]
     group = np.vstack([np.hstack(cells[:4]), np.hstack(cells[4:])])
     large = np.asarray(Image.fromarray(group).resize((2400, 1200)))
@@ -130,7 +138,7 @@ def test_every_face_of_a_group_is_cropped_and_placed(photos):
 @pytest.mark.slow
 def test_boxes_that_no_search_finds_are_asked_for(photos, crop):
     corner = Box(0, 0, 30, 30)
-    cropping = crop_own_pictures(photos, 32, crop, request(), [corner] * 8).cropping
+    cropping = crop_set(photos, 32, crop, request(), boxes=[corner] * 8).cropping
     restored = FaceCropper.restore(*cropping.export())
     assert "needs a box" in restored.crop(photos[0]).reason
     expected = crop_picture(as_picture(photos[0]), 32, corner)
@@ -138,13 +146,13 @@ def test_boxes_that_no_search_finds_are_asked_for(photos, crop):
 
 
 def test_boxes_around_whole_pictures_are_not_asked_for(photos):
-    cropping = crop_own_pictures(photos, 32, "none", request(), [Box(0, 0, 160, 120)] * 8).cropping
+    cropping = crop_set(photos, 32, "none", request(), boxes=[Box(0, 0, 160, 120)] * 8).cropping
     assert np.array_equal(cropping.crop(photos[0]).picture, crop_picture(as_picture(photos[0]), 32))
 
 
 def test_a_new_picture_is_framed_like_the_training_boxes(photos):
     wide = Box(41, 21, 80, 80)
-    cropping = crop_own_pictures(photos[:7], 32, "auto", request(), [wide] * 7).cropping
+    cropping = crop_set(photos[:7], 32, "auto", request(), boxes=[wide] * 7).cropping
     moved = render_shot(5, 0, (0, 0), (240, 320), Box(150, 70, 104, 104)).frame
     assert cropping.crop(moved).box == pytest.approx((122, 42, 160, 160), abs=16)
 
@@ -153,9 +161,7 @@ def test_real_tight_crops_in_harsh_light_are_left_alone(real_data):
     paths = sorted(real_data("lfwa").rglob("*_0002.jpg"))[:16]
     light = 0.05 + 0.95 / (1 + np.exp(np.linspace(-6, 6, 168)))
     tight = (crop_picture(decode_picture(p), (192, 168), Box(88, 92, 74, 84)) for p in paths)
-    cropped = crop_own_pictures(
-        [(p * light).astype(np.uint8) for p in tight], 32, "auto", request()
-    )
+    cropped = crop_set([(p * light).astype(np.uint8) for p in tight], 32, "auto", request())
     assert np.array_equal(cropped.data, cropped.uncropped)
 
 

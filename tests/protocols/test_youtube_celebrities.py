@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from data_trees import encoded, encoded_face, face, nearest_neighbour_accuracy, write
-from facebench import FaceCropper, InputError, write_video
+from facebench import Box, FaceCropper, InputError, write_video
 from facebench.base import Request
+from facebench.preprocessing import Crop
 from facebench_protocols.youtube_celebrities import YoutubeCelebrities, records, settings
 
 NAMES = ("ann_lee", "bo_de_vries")
@@ -47,17 +48,15 @@ def test_folders_of_frames_load_and_a_part_says_so(tmp_path):
 
 def test_whole_frames_are_cut_to_the_face_and_a_clip_without_one_is_lost(tmp_path, monkeypatch):
     def left_part(self, frames):
-        return [frame[:, :40] for frame in frames if frame.any()]
+        return {index: Crop(frame[:, :40, 0]) for index, frame in enumerate(frames) if frame.any()}
 
-    monkeypatch.setattr(FaceCropper, "__call__", left_part)
     for shot, (person, video, clip) in enumerate(CLIPS):
         frame = np.pad(face(person, shot, (40, 40)), [(0, 0), (0, 20)]) * (shot != 1)
         folder = tmp_path / f"{shot:04}_{video:02}_{clip:03}_{NAMES[person]}"
         write(folder / "1.png", encoded(frame, "PNG"))
-    cut, whole = (
-        YoutubeCelebrities(crop=crop, partial=True).load(Request(data=tmp_path))
-        for crop in ("auto", "none")
-    )
+    whole = YoutubeCelebrities(crop="none", partial=True).load(Request(data=tmp_path))
+    monkeypatch.setattr(FaceCropper, "crop_clip", left_part)
+    cut = YoutubeCelebrities(partial=True).load(Request(data=tmp_path))
     assert np.array_equal(cut.samples.data[0], [face(0, 0, (40, 40))])
     assert np.flatnonzero(cut.samples.failed_to_acquire).tolist() == [1]
     assert "No face was found in 1 " in cut.notes[1]
@@ -78,7 +77,9 @@ def test_only_the_clips_that_are_drawn_are_read(tmp_path):
 
 
 def test_the_detector_may_come_from_a_plugin_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(FaceCropper, "__call__", lambda _, frames: list(frames))
+    monkeypatch.setattr(
+        FaceCropper, "crop_clip", lambda self, frames: {0: self.crop(next(frames), Box(0, 0, 9, 9))}
+    )
     plugin = tmp_path / "mine.py"
     write(plugin, "import facebench\nclass Mine(facebench.Detector):\n    name = 'mine'\n")
     request = replace(write_frames(tmp_path / "clips"), plugins=(str(plugin),))

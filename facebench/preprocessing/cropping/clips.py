@@ -26,7 +26,7 @@ class CroppedClip(NamedTuple):
     """A clip's main face."""
 
     frames: Pictures
-    """(n_frames, height, width), grey. Empty if no face was found."""
+    """(n_frames, height, width), grey. One black frame if no face was found."""
     regions: ClipRegions
     crowded: bool
     """Whether some frame shows another face too."""
@@ -35,7 +35,7 @@ class CroppedClip(NamedTuple):
 def crop_frames(frames: Iterable[Pictures], cropper: FaceCropper) -> CroppedClip:
     """Crop a clip's main face, and keep where it was."""
     crops = cropper.crop_clip(frames)
-    grey = np.array([crop.picture for crop in crops.values()], np.uint8).reshape(-1, *cropper.size)
+    grey = np.array([crop.picture for crop in crops.values()] or [np.zeros(cropper.size, np.uint8)])
     regions = {index: crop.region for index, crop in crops.items()}
     return CroppedClip(grey, regions, crowded=any(crop.faces > 1 for crop in crops.values()))
 

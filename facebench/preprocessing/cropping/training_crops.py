@@ -9,7 +9,12 @@ import numpy as np
 from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
 
-_SMALLEST_PHOTO = 80
+CLEAR = 0.65
+"""A confidence that false faces, such as an eye socket in harsh light, seldom reach."""
+
+SMALLEST_PHOTO = 80
+"""The square root of the least area in which a face is searched for."""
+
 _WIDE = 1.25
 """A picture this much wider than a square, and than every training crop, is unlike a crop."""
 
@@ -44,7 +49,7 @@ class TrainingCrops(NamedTuple):
         -------
         bool
         """
-        return shape not in self.shapes and shape[0] * shape[1] >= _SMALLEST_PHOTO**2
+        return shape not in self.shapes and shape[0] * shape[1] >= SMALLEST_PHOTO**2
 
     def is_photo(
         self,

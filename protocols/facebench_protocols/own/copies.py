@@ -8,10 +8,10 @@ import numpy as np
 from joblib import parallel_config
 from scipy.cluster.hierarchy import DisjointSet
 
-from facebench import InputError, Pictures, Samples
+from facebench import InputError, Pictures, Samples, Source, read_pictures
 from facebench.base import Array, IntArray, Request
 from facebench.datasets import join_groups, tie_identical
-from facebench.preprocessing import CroppedSet, crop_pictures
+from facebench.preprocessing import CroppedSet
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.likeness import SIDE, mismatch, similar_pairs
 from facebench_protocols.own.splitting import draw_settings, shots_of
@@ -112,8 +112,8 @@ def _detailed(uncropped: Pictures, inventory: Inventory, request: Request) -> Pi
     """Read the pictures again if the samples are too small to tell a copy from a like photo."""
     if min(uncropped.shape[1:]) >= SIDE:
         return uncropped
-    boxes = None if inventory.boxes is None else list(inventory.boxes)
-    return crop_pictures(list(inventory.items), SIDE, "none", request, boxes).data
+    boxes = [None] * len(uncropped) if inventory.boxes is None else inventory.boxes
+    return read_pictures(list(map(Source, inventory.items, boxes)), SIDE, request).pictures
 
 
 def _classes(inventory: Inventory) -> IntArray:

@@ -8,9 +8,8 @@ import numpy as np
 
 from facebench import FloatArray, InputError, Measure, Samples, Split, registry
 from facebench.base import Array, Prediction, Request
-from facebench.preprocessing import CroppedSet
+from facebench.preprocessing import CroppedSet, crop_set
 from facebench.tasks import FACES_FOUND
-from facebench_protocols.own.cropping.planning import crop_own_clips, crop_own_pictures
 from facebench_protocols.own.inventory import Inventory
 
 _MANY_MISSED = 0.15
@@ -42,13 +41,17 @@ def _of_test_samples(
 
 def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request) -> CroppedSet:
     """Decode a user's pictures or clips, and crop them as `crop` says."""
-    items = list(inventory.items)
-    deciding = None if inventory.training is None else np.flatnonzero(inventory.training)
-    coarse = inventory.goal.target_type == "angles"
-    if inventory.kind == "clips":
-        return crop_own_clips(items, size, crop, request, deciding, coarse)
-    boxes = None if inventory.boxes is None else list(inventory.boxes)
-    return crop_own_pictures(items, size, crop, request, boxes, deciding, coarse)
+    training = inventory.training
+    return crop_set(
+        list(inventory.items),
+        size,
+        crop,
+        request,
+        kind=inventory.kind,
+        boxes=None if inventory.boxes is None else list(inventory.boxes),
+        deciding=None if training is None else np.flatnonzero(training).tolist(),
+        coarse=inventory.goal.target_type == "angles",
+    )
 
 
 def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:

@@ -19,7 +19,7 @@ from facebench import (
 )
 from facebench.base import Array, Decisions, Kind, Request, digest_of, listed, log
 from facebench.datasets import tie_identical
-from facebench.preprocessing import CroppedSet, contact_sheets
+from facebench.preprocessing import CroppedSet, contact_sheets, prepare_for_training
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import check_splittable, split_findings
 from facebench_protocols.own.copies import Copies, near_copies
@@ -92,6 +92,8 @@ class OwnData(Protocol):
 
         if request.needs_pictures:
             cropped = self.decode(inventory, request)
+            if request.for_fitting:
+                cropped = prepare_for_training(cropped, request)
             refuse_faceless(inventory, cropped)
             copies = near_copies(inventory, cropped, request)
         else:
@@ -126,7 +128,7 @@ class OwnData(Protocol):
         )
         decisions = replace(
             request.decisions,
-            cropping=cropped.decision if request.needs_pictures else None,
+            cropping=cropped.plan,
             near_copies=tuple(map(tuple, copies.sets)),
         )
         return replace(experiment, decisions=decisions)
@@ -204,7 +206,7 @@ def experiment_of(
         ),
         facts={"cropping": cropped.account or "None."}
         | {remark: listed(names) for remark, names in remarks.items()},
-        decisions=Decisions(cropping=cropped.decision),
+        decisions=Decisions(cropping=cropped.plan),
         attachments=attachments,
     )
 

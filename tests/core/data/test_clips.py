@@ -1,12 +1,11 @@
 import wave
-from dataclasses import dataclass
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from facebench import InputError, read_frames, write_video
+from facebench import Box, Detection, Detector, FaceCropper, InputError, read_frames, write_video
 from facebench._execution.cache import Cache
 from facebench.base import Request
 from facebench.io import videos
@@ -96,7 +95,7 @@ def test_all_unreadable_clips_are_listed_at_once(tmp_path):
         sound.writeframes(bytes(1600))
     paths = [tmp_path / name for name in ("good.mp4", "headless.mp4", "sound.avi", "gone.mp4")]
     with pytest.raises(InputError, match=r"(?s)3 of 4.*headless.*no video stream.*gone\.mp4"):
-        read_clips(paths, (8, 8), Request())
+        read_clips(paths, FaceCropper((8, 8)), Request())
 
 
 def test_without_pyav_the_message_says_how_to_install_it(monkeypatch):
@@ -105,18 +104,17 @@ def test_without_pyav_the_message_says_how_to_install_it(monkeypatch):
         next(read_frames("clip.mp4"))
 
 
-@dataclass(frozen=True)
-class Brighter:
-    than: int
+class Brighter(Detector):
+    name = "brighter"
 
-    def __call__(self, frames):
-        return (frame[:20, :20] for frame in frames if frame.mean() > self.than)
+    def detect(self, frame):
+        return [Detection(Box(0, 0, 20, 20), 1)] if frame.mean() > 47 else []
 
 
 def test_clips_are_cropped_and_one_without_a_face_is_lost(tmp_path):
     frames = numbered_frames(10)
     paths = [write(tmp_path / "a.mp4", frames), write(tmp_path / "b.mp4", frames[:4])]
-    read = read_clips(paths, (10, 8), Request(jobs=2), Brighter(than=47))
+    read = read_clips(paths, FaceCropper((10, 8), Brighter()), Request(jobs=2))
     assert [clip.shape for clip in read.data] == [(4, 10, 8), (1, 10, 8)]
     assert read.failed_to_acquire.tolist() == [False, True]
 
@@ -124,9 +122,9 @@ def test_clips_are_cropped_and_one_without_a_face_is_lost(tmp_path):
 def test_a_cached_clip_is_not_decoded_again_until_it_changes(tmp_path, monkeypatch):
     request = Request(cache=Cache(tmp_path / "cache", 10**9))
     path = write(tmp_path / "a.mp4", numbered_frames(5))
-    first = read_clips([path], (8, 8), request)
+    first = read_clips([path], FaceCropper((8, 8)), request)
     with monkeypatch.context() as patch:
         patch.setattr(clips, "read_frames", None)
-        assert read_clips([path], (8, 8), request).digests == first.digests
+        assert read_clips([path], FaceCropper((8, 8)), request).digests == first.digests
     write(path, numbered_frames(6))
-    assert len(read_clips([path], (8, 8), request).data[0]) == 6
+    assert len(read_clips([path], FaceCropper((8, 8)), request).data[0]) == 6

@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 import facebench as fb
 from facebench._execution.cache import Cache
 from facebench.base.protocol import Request
-from facebench.preprocessing.cropping.sets import crop_clips, crop_pictures
+from facebench.preprocessing import crop_set
 from toys import PICTURES, SMALL_DEMO, Toy, predictions, run_process, write_plugin
 
 PARTS = """
@@ -235,15 +235,15 @@ def request_for(plugin, cache):
 @pytest.mark.parametrize("detector", ["boxes", "shy"])
 def test_crops_follow_the_checkpoint_of_their_detector(plugin, detector):
     def run(cache):
-        return crop_pictures(PICTURES[:9], 16, detector, request_for(plugin, cache)).data.tolist()
+        return crop_set(PICTURES[:9], 16, detector, request_for(plugin, cache)).data.tolist()
 
     assert_follows_the_checkpoint(plugin.parent, run)
 
 
 def test_a_repeat_searches_no_photo_but_those_that_were_added(plugin):
-    crop_pictures(PICTURES[:9], 16, "boxes", request_for(plugin, True))
+    crop_set(PICTURES[:9], 16, "boxes", request_for(plugin, True))
     first = len(samples_seen(plugin.parent))
-    crop_pictures(PICTURES[:10], 16, "boxes", request_for(plugin, True))
+    crop_set(PICTURES[:10], 16, "boxes", request_for(plugin, True))
     assert len(samples_seen(plugin.parent)) == first - 9 + 1
 
 
@@ -253,7 +253,9 @@ def test_clips_follow_the_checkpoint_of_their_detector(plugin):
         Image.fromarray(picture).save(clip / f"{number}.png")
     assert_follows_the_checkpoint(
         plugin.parent,
-        lambda cache: crop_clips([clip], 16, "boxes", request_for(plugin, cache)).data[0].tolist(),
+        lambda cache: (
+            crop_set([clip], 16, "boxes", request_for(plugin, cache), kind="clips").data[0].tolist()
+        ),
     )
 
 

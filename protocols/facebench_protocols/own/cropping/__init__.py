@@ -1,1 +1,0 @@
-"""Deciding how a user's pictures are cropped."""
