@@ -20,7 +20,13 @@ from facebench import (
 )
 from facebench.base import Kind, Request
 from facebench.datasets import drawn_settings
-from facebench_protocols.loading import Side, by_key, picture_samples, refuse_incomplete
+from facebench_protocols.loading import (
+    ACCEPT_PARTIAL,
+    Side,
+    by_key,
+    picture_samples,
+    refuse_incomplete,
+)
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 AR = DataSet(
@@ -81,23 +87,30 @@ class Ar(Protocol):
         )
         present = [person for person in _PEOPLE if any((person, n) in files for n in _UNOCCLUDED)]
         keys = list(product(present, _UNOCCLUDED))
-        gaps = [f"{who}-{shot:02}.bmp is missing" for who, shot in keys if (who, shot) not in files]
+        gaps = [
+            f"{person}-{shot:02}.bmp is missing"
+            for person, shot in keys
+            if (person, shot) not in files
+        ]
         refuse_incomplete(AR, root, gaps)
         absent = [f"{person} has no pictures" for person in _PEOPLE if person not in present]
         if not self.partial or len(present) < 2:
-            refuse_incomplete(AR, root, absent, ", or add --set protocol.partial=true.")
+            refuse_incomplete(AR, root, absent, ACCEPT_PARTIAL)
         sources = [Source(files[key]) for key in keys]
         size = self.size, round(self.size * _ASPECT)
-        samples, digests = picture_samples(root, sources, [who for who, _ in keys], size, request)
+        samples, digests = picture_samples(
+            root, sources, [person for person, _ in keys], size, request
+        )
         shots = np.array([shot for _, shot in keys])
         columns = {
-            "sex": np.array(["male" if who.startswith("M") else "female" for who, _ in keys]),
+            "sex": np.array(["male" if person.startswith("M") else "female" for person, _ in keys]),
             "session": 1 + shots // 14,
             "condition": np.array(_CONDITIONS)[(shots - 1) % 13],
         }
         samples = replace(samples, columns={**samples.columns, **columns})
+        subject = f"{len(present)} of the 100 people of AR" if absent else "AR"
         return Experiment(
-            title=f"Recognition on {f'{len(present)} of the 100 people of ' if absent else ''}AR",
+            title=f"Recognition on {subject}",
             task="identity",
             samples=samples,
             settings=drawn_settings(samples, request, train=(3, 5, 7, 9), splits=20),

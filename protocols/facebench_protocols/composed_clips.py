@@ -124,7 +124,7 @@ def _paste(
 def _truth(boxes: dict[int, Box], owners: Image.Image) -> Truth:
     visible = {}
     for person, box in boxes.items():
-        own = np.asarray(owners.crop((box.x, box.y, box.x + box.width, box.y + box.height)))
-        if np.mean(own == person) >= _LEAST_VISIBLE:
+        shown = np.asarray(owners.crop((box.x, box.y, box.x + box.width, box.y + box.height)))
+        if np.mean(shown == person) >= _LEAST_VISIBLE:
             visible[person] = box
     return Truth(visible, {person: box for person, box in boxes.items() if person not in visible})

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Literal
@@ -15,22 +14,26 @@ from facebench import (
     Box,
     Experiment,
     InputError,
-    Measure,
-    Protocol,
-    Samples,
     Scene,
-    Setting,
-    Split,
     Table,
     TableRow,
 )
-from facebench.base import Array, Finder, Kind, Prediction, Request, digest_of, object_array
+from facebench.base import Array, Finder, Kind, Prediction, Request, digest_of
 from facebench.datasets import data_folder
 from facebench.io import picture_shape
 from facebench.preprocessing import frame_files
 from facebench_protocols import lfw, pointing04
 from facebench_protocols.composed_clips import EVENTS, FRAMES, ComposedClip
-from facebench_protocols.finding import FALSE_ALARMS, HIT_RULE, SPEED, column
+from facebench_protocols.finding import (
+    FALSE_ALARMS,
+    HIT_RULE,
+    SPEED,
+    FaceFinding,
+    column_measure,
+    prediction_of,
+    scene_samples,
+    scene_setting,
+)
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.mot import count_errors
 from facebench_protocols.pointing04 import POINTING04
@@ -45,20 +48,11 @@ from facebench_protocols.scenes import (
 _LEAST_LFW_TEST_PICTURES = 11
 
 _METRICS = (
-    *(
-        Measure(
-            name=name,
-            label=name.title(),
-            unit="number",
-            better="lower",
-            tolerance=0.15,
-            values=partial(column, name),
-        )
-        for name in ("switches", "transfers")
-    ),
-    Measure(name="idf1", label="IDF1", tolerance=0.03, values=partial(column, "idf1")),
-    Measure(name="mota", label="MOTA", tolerance=0.03, values=partial(column, "mota")),
-    Measure(name="tracked", label="Tracked", tolerance=0.03, values=partial(column, "tracked")),
+    column_measure("switches", "Switches", unit="number", better="lower", tolerance=0.15),
+    column_measure("transfers", "Transfers", unit="number", better="lower", tolerance=0.15),
+    column_measure("idf1", "IDF1", tolerance=0.03),
+    column_measure("mota", "MOTA", tolerance=0.03),
+    column_measure("tracked", "Tracked", tolerance=0.03),
     FALSE_ALARMS,
     SPEED,
 )
@@ -69,7 +63,7 @@ _NOTES = (
 )
 
 
-class Crossings(Protocol):
+class Crossings(FaceFinding):
     """Identity switches, in generated clips of real faces that cross or hide each other.
 
     Heads of Pointing'04, which turn, and of LFW-a, in grey, move over photos without faces.
@@ -87,8 +81,6 @@ class Crossings(Protocol):
     """
 
     name = "crossings"
-    task = "tracking"
-    kind = "scenes"
     data_sets = (POINTING04, LFW_A)
     citations = (POINTING04.citation, LFW_A.citation)
 
@@ -106,7 +98,9 @@ class Crossings(Protocol):
         clips: list[ComposedClip] = []
         names, settings = [], []
         for number, (source, heads) in enumerate(sources.items()):
-            first = len(training) + len(clips)
+            settings.append(
+                scene_setting(source, len(training), len(EVENTS) * self.clips, start=len(clips))
+            )
             for (kind, event), take in product(enumerate(EVENTS), range(self.clips)):
                 seed = (request.seed, testing, number, kind, take)
                 random = np.random.default_rng((*seed, 1))
@@ -114,24 +108,15 @@ class Crossings(Protocol):
                 backdrop = backdrops[random.integers(len(backdrops))].read_bytes()
                 clips.append(ComposedClip(event, people, backdrop, source == "lfw", seed))
                 names.append(f"{source}/{event}/{take + 1}")
-            test = np.arange(first, len(training) + len(clips))
-            settings.append(Setting(source, (Split(np.arange(len(training)), test),)))
-        every = np.array([*(f"training/{n + 1}" for n in range(len(training))), *names])
+        samples = scene_samples(training, clips, names, names, "clips")
         events = np.array([""] * len(training) + [clip.event for clip in clips])
-        data = object_array([*training, *clips])
         shown = [scene for clip in clips for pictures in clip.people for scene in pictures]
         content = [scene.encoded for scene in (*training, *shown)] + [c.backdrop for c in clips]
         return Experiment(
             title="Tracking faces that cross",
             task="tracking",
-            samples=Samples(
-                data,
-                "scenes",
-                every,
-                every,
-                units=every,
-                unit_name="clips",
-                columns={"event": events},
+            samples=replace(
+                samples, target=samples.names, units=samples.names, columns={"event": events}
             ),
             settings=tuple(settings),
             metrics=_METRICS,
@@ -143,7 +128,7 @@ class Crossings(Protocol):
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
         finder.detector.detect(next(scenes[0].render())[0])  # loads any compiled code
         rows = [score_clip(finder, clip) for clip in scenes]
-        return Prediction({name: np.array([row[name] for row in rows]) for name in rows[0]})
+        return prediction_of(rows)
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         rows = tuple(
@@ -189,13 +174,13 @@ def _turning_heads(listed: Sequence[pointing04.Record], testing: bool) -> list[l
     heads = []
     for person in sorted({record.person for record in listed}):
         if (person > LAST_TRAINING_PERSON) == testing:
-            own = [r for r in listed if (r.person, r.series, r.pose[1]) == (person, 2, 0)]
+            turn = [r for r in listed if (r.person, r.series, r.pose[1]) == (person, 2, 0)]
             # The marked boxes jump about, and a head that turns doesn't.
-            x, y, side = np.transpose([(*r.box.centre, r.box.side) for r in own])
-            yaws, side = [r.pose[0] for r in own], float(np.median(side))
+            x, y, side = np.transpose([(*r.box.centre, r.box.side) for r in turn])
+            yaws, side = [r.pose[0] for r in turn], float(np.median(side))
             left = np.polyval(np.polyfit(yaws, x, 1), yaws) - side / 2
             boxes = (Box(at, float(np.median(y)) - side / 2, side, side) for at in left.tolist())
-            pairs = zip(own, boxes, strict=True)
+            pairs = zip(turn, boxes, strict=True)
             heads.append([replace(pointing_scene(r), boxes=(box,)) for r, box in pairs])
     return heads
 

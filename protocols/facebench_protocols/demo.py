@@ -64,7 +64,9 @@ class Demo(Protocol):
                 "--protocol folder, or another protocol of `facebench list`."
             )
         random = np.random.default_rng(request.seed)
-        return (self._pose if self.task == "pose" else self._identity)(request, random)
+        if self.task == "pose":
+            return self._pose(request, random)
+        return self._identity(request, random)
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         return xu_tables(task, kind)

@@ -1,30 +1,21 @@
 """Generated heads in whole frames, so that video can be tried without any download."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from facebench import (
     Experiment,
     InputError,
-    Protocol,
     Scene,
     SceneSource,
-    Table,
     render_clip,
     render_shot,
 )
-from facebench.base import Array, Finder, Kind, Prediction, Request
+from facebench.base import Request
 from facebench.datasets import Shot
-from facebench_protocols.finding import (
-    STRETCHES,
-    TRACKING_METRICS,
-    TRACKING_TABLE,
-    as_jpeg,
-    find_faces,
-    one_split,
-    stretches,
-)
+from facebench_protocols.finding import FaceFinding, as_jpeg, clip_experiment
 
 _TRAINING_PEOPLE = range(100, 140)
 """No demo clip shows any of them."""
@@ -34,7 +25,7 @@ _SHAPE = (150, 200)
 _FRAMES = 150
 
 
-class DemoVideo(Protocol, SceneSource):
+class DemoVideo(FaceFinding, SceneSource):
     """Tracking a generated head, offline.
 
     Detectors train on 320 generated pictures of 40 heads, and follow another through a clip. No
@@ -42,25 +33,14 @@ class DemoVideo(Protocol, SceneSource):
     """
 
     name = "demo-video"
-    task = "tracking"
-    kind = "scenes"
     generates_scenes = True
 
     def load(self, request: Request) -> Experiment:
         training = self.scenes(request)
-        frames = [_scene(shot, 0) for shot in render_clip(0, request.seed, _FRAMES)]
-        names = [f"frame {number + 1}" for number in range(_FRAMES)]
-        samples, settings = one_split(
-            "clip", training, frames, names, stretches(_FRAMES), STRETCHES
-        )
-        return Experiment(
-            title="Tracking a generated head",
-            task="tracking",
-            samples=samples,
-            settings=settings,
-            metrics=TRACKING_METRICS,
-            generated=True,
-        )
+        shots = enumerate(render_clip(0, request.seed, _FRAMES), start=1)
+        frames = {number: _scene(shot, 0) for number, shot in shots}
+        experiment = clip_experiment("Tracking a generated head", training, frames)
+        return replace(experiment, generated=True)
 
     def scenes(self, request: Request) -> Sequence[Scene]:
         if request.data is not None:
@@ -72,12 +52,6 @@ class DemoVideo(Protocol, SceneSource):
             for person in _TRAINING_PEOPLE
             for shot in range(_SHOTS_A_PERSON)
         ]
-
-    def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        return find_faces(finder, scenes)
-
-    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        return (TRACKING_TABLE,)
 
 
 def _scene(shot: Shot, person: int) -> Scene:

@@ -4,15 +4,18 @@ import io
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from facebench import (
     Detection,
+    Experiment,
     FloatArray,
     Measure,
     Pictures,
+    Protocol,
     Samples,
     Scene,
     Setting,
@@ -20,43 +23,37 @@ from facebench import (
     Table,
     TableRow,
 )
-from facebench.base import Array, Finder, Prediction, digest_of, object_array
+from facebench.base import Array, Finder, Kind, Prediction, digest_of, object_array
 
 HIT_RULE = (
     "A hit has its centre within 0.35 of the true box's longer side, and is 0.55 to 1.8 times as "
     "large. Every other detection is a false alarm."
 )
 _STRETCH = 25
-STRETCHES = f"stretches of {_STRETCH} frames"
+"""Intervals resample stretches of this many frames, as neighbours succeed and fail together."""
 
 
-def column(name: str, samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
-    """Return one of a prediction's columns as a metric's values."""
+def _column(name: str, samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
     return np.asarray(prediction.columns[name], dtype=float)
 
 
-FALSE_ALARMS = Measure(
-    name="false_alarms",
-    label="False alarms",
-    unit="number",
-    better="lower",
-    tolerance=0.05,
-    values=partial(column, "false_alarms"),
+def column_measure(name: str, label: str, column: str = "", **options: Any) -> Measure:
+    """Make a metric of one of a prediction's columns, by default the one called `name`."""
+    return Measure(name=name, label=label, values=partial(_column, column or name), **options)
+
+
+FALSE_ALARMS = column_measure(
+    "false_alarms", "False alarms", unit="number", better="lower", tolerance=0.05
 )
-SPEED = Measure(
-    name="frames_per_second",
-    label="Frames/s",
-    unit="number",
-    average="inverse",
-    tolerance=None,
-    values=partial(column, "seconds"),
+SPEED = column_measure(
+    "frames_per_second", "Frames/s", "seconds", unit="number", average="inverse", tolerance=None
 )
-TRACKING_METRICS = (
-    Measure(name="tracked", label="Tracked", tolerance=0.05, values=partial(column, "hit")),
+_TRACKING_METRICS = (
+    column_measure("tracked", "Tracked", "hit", tolerance=0.05),
     FALSE_ALARMS,
     SPEED,
 )
-TRACKING_TABLE = Table(
+_TRACKING_TABLE = Table(
     "Following a face, with no first box given",
     (
         TableRow("Multi-view SVMs, Kalman filter", "multiview+kalman"),
@@ -64,9 +61,22 @@ TRACKING_TABLE = Table(
         TableRow("LBP cascade, Kalman filter", "cascade+kalman", "baseline"),
         TableRow("LBP cascade, frame by frame", "cascade", "baseline"),
     ),
-    tuple(metric.name for metric in TRACKING_METRICS),
+    tuple(metric.name for metric in _TRACKING_METRICS),
     notes=(HIT_RULE,),
 )
+
+
+class FaceFinding(Protocol):
+    """A protocol on whole scenes. By default, it follows one face through a `clip_experiment`."""
+
+    task = "tracking"
+    kind = "scenes"
+
+    def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
+        return find_faces(finder, scenes)
+
+    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
+        return (_TRACKING_TABLE,)
 
 
 def find_faces(finder: Finder, scenes: Array) -> Prediction:
@@ -76,6 +86,11 @@ def find_faces(finder: Finder, scenes: Array) -> Prediction:
     for scene, faces in zip(scenes, finder.follow(s.frame() for s in scenes), strict=True):
         rows.append({"seconds": time.perf_counter() - start, **_judged(scene, faces)})
         start = time.perf_counter()
+    return prediction_of(rows)
+
+
+def prediction_of(rows: Sequence[Mapping[str, object]]) -> Prediction:
+    """Turn a row of values for each test sample into columns."""
     return Prediction({name: np.array([row[name] for row in rows]) for name in rows[0]})
 
 
@@ -91,32 +106,44 @@ def _judged(scene: Scene, faces: Mapping[int, Detection]) -> dict[str, object]:
     }
 
 
-def stretches(n_frames: int) -> list[str]:
-    """Group a clip's frames for resampling, since neighbours succeed and fail together."""
-    firsts = (frame - frame % _STRETCH + 1 for frame in range(n_frames))
-    return [f"frames from {first}" for first in firsts]
-
-
-def one_split(
-    setting: str,
+def scene_samples(
     training: Sequence[Scene],
     test: Sequence[object],
     names: Sequence[str],
-    people: Sequence[str],
-    unit: str = "people",
-) -> tuple[Samples, tuple[Setting]]:
-    """Put training scenes and named test samples together."""
-    count = len(training)
-    shown = np.array([*(scene.people[0] for scene in training), *people])
-    samples = Samples(
+    units: Sequence[str],
+    unit_name: str = "people",
+) -> Samples:
+    """Put the training scenes before the test samples, which have these `names` and `units`."""
+    all_units = np.array([*(scene.people[0] for scene in training), *units])
+    return Samples(
         data=object_array([*training, *test]),
         kind="scenes",
-        names=np.array([*(f"training/{number + 1}" for number in range(count)), *names]),
-        target=shown,
-        units=shown,
-        unit_name=unit,
+        names=np.array([*(f"training/{number + 1}" for number in range(len(training))), *names]),
+        target=all_units,
+        units=all_units,
+        unit_name=unit_name,
     )
-    return samples, (Setting(setting, (Split(np.arange(count), np.arange(count, len(samples))),)),)
+
+
+def scene_setting(name: str, n_training: int, n_test: int, start: int = 0) -> Setting:
+    """Train on the first of `scene_samples`, and test `n_test` of the others, from `start` on."""
+    return Setting(name, (Split(np.arange(n_training), n_training + start + np.arange(n_test)),))
+
+
+def clip_experiment(
+    title: str, training: Sequence[Scene], frames: Mapping[int, Scene]
+) -> Experiment:
+    """Follow a face through one clip, whose `frames` are given by their numbers."""
+    names = [f"frame {number}" for number in frames]
+    stretches = [f"frames from {index - index % _STRETCH + 1}" for index in range(len(frames))]
+    unit_name = f"stretches of {_STRETCH} frames"
+    return Experiment(
+        title=title,
+        task="tracking",
+        samples=scene_samples(training, list(frames.values()), names, stretches, unit_name),
+        settings=(scene_setting("clip", len(training), len(frames)),),
+        metrics=_TRACKING_METRICS,
+    )
 
 
 def scenes_fingerprint(scenes: Sequence[Scene]) -> str:

@@ -8,15 +8,15 @@ from facebench.base import Kind, Request, read_published
 from facebench.datasets import drawn_settings
 from facebench_protocols.frgc_release import (
     FRGC,
+    NO_EYES,
     STEM,
     aligned_samples,
-    lost_notes,
     person_of,
     recordings,
     release_files,
     required_files,
 )
-from facebench_protocols.loading import Side
+from facebench_protocols.loading import Side, acquisition_notes
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 _PAPER = (5658, 275)
@@ -61,9 +61,9 @@ class Frgc1(Protocol):
             chosen, origin = recordings(first), "in the release's lists for version 1"
         else:
             chosen, origin = recordings(lists), "in the release's lists, all for version 2"
-        size = len(chosen), len({person_of(stem) for stem in chosen})
-        selection = f"{size[0]:,} pictures of {size[1]} people are {origin}."
-        if size[1] < 2:
+        n_people = len(set(map(person_of, chosen)))
+        selection = f"{len(chosen):,} pictures of {n_people} people are {origin}."
+        if n_people < 2:
             raise InputError(f"{selection} Recognition needs at least two people.")
         samples, identity = aligned_samples(root, dict(sorted(chosen.items())), self.size, request)
         caveat = f"Xu et al. took {_PAPER[0]:,} of {_PAPER[1]}, and don't say which."
@@ -74,8 +74,8 @@ class Frgc1(Protocol):
             settings=drawn_settings(samples, request, train=(0.5, 4), splits=20),
             metrics=IDENTITY_METRICS,
             fingerprint=identity,
-            reference=None if size == _PAPER else False,
-            notes=(f"{selection} {caveat}", *lost_notes(samples)),
+            reference=None if (len(chosen), n_people) == _PAPER else False,
+            notes=(f"{selection} {caveat}", *acquisition_notes(samples, NO_EYES)),
         )
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:

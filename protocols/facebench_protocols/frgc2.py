@@ -15,16 +15,16 @@ from facebench import (
     Table,
 )
 from facebench.base import Kind, Request
-from facebench.datasets import generators, ranks_in_class
+from facebench.datasets import ranks_in_class
 from facebench_protocols.frgc_release import (
     FRGC,
+    NO_EYES,
     aligned_samples,
-    lost_notes,
     person_of,
     recordings,
     required_files,
 )
-from facebench_protocols.loading import Side
+from facebench_protocols.loading import Side, acquisition_notes, split_generators
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 _LEAST = 15
@@ -70,12 +70,12 @@ class Frgc2(Protocol):
         counts = tuple(dict.fromkeys(request.train or (5, 10, 15)))
         if any(count not in range(1, _LEAST + 1) for count in counts):
             raise InputError(f"For frgc2, --train counts a person's targets: 1 to {_LEAST}.")
-        draws = generators(request.seed, 20 if request.splits is None else request.splits)
+        draws = split_generators(request, 20)
         root = FRGC.locate(request.data)
         lists = [required_files(root, _LIST.format(role))[0] for role in ("Target", "Query")]
         targets, queries = select(recordings(lists[:1]), recordings(lists[1:]))
-        size = len(set(map(person_of, targets))), len(queries)
-        if size[0] < 2 or not queries or targets.keys() & queries.keys():
+        n_people = len(set(map(person_of, targets)))
+        if n_people < 2 or not queries or targets.keys() & queries.keys():
             raise InputError(
                 f"The lists in {lists[0].parent} aren't those of Experiment 4, in which "
                 f"{_PAPER[0]} people have {_LEAST} targets, and other pictures as queries."
@@ -95,10 +95,14 @@ class Frgc2(Protocol):
             )
             for count in counts
         )
-        other = (
-            f"These lists give {size[0]} people and {size[1]:,} queries, and the paper's give "
-            f"{_PAPER[0]} and {_PAPER[1]:,}.",
-        )
+        as_in_paper = (n_people, len(queries)) == _PAPER
+        notes = acquisition_notes(samples, NO_EYES)
+        if not as_in_paper:
+            difference = (
+                f"These lists give {n_people} people and {len(queries):,} queries, and the paper's "
+                f"give {_PAPER[0]} and {_PAPER[1]:,}."
+            )
+            notes.insert(0, difference)
         return Experiment(
             title="Recognition on FRGC version 2, Experiment 4",
             task="identity",
@@ -106,8 +110,8 @@ class Frgc2(Protocol):
             settings=settings,
             metrics=IDENTITY_METRICS,
             fingerprint=identity,
-            reference=None if size == _PAPER else False,
-            notes=(() if size == _PAPER else other) + lost_notes(samples),
+            reference=None if as_in_paper else False,
+            notes=tuple(notes),
         )
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:

@@ -4,7 +4,7 @@ A picture is identified by the stem of its file, such as "02463d468", which star
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
@@ -37,7 +37,8 @@ FRGC = DataSet(
 
 STEM = re.compile(r"\d+d\d+")
 
-_NAMED = 3
+NO_EYES = "The metadata lacks the eyes"
+"""The cause of a failure to acquire."""
 
 
 def person_of(stem: str) -> str:
@@ -57,9 +58,9 @@ def release_files(root: Path, *patterns: str) -> list[Path]:
 
 def required_files(root: Path, *patterns: str) -> list[Path]:
     """List `release_files`, and refuse a release that has none."""
-    found = release_files(root, *patterns)
-    refuse_incomplete(FRGC, root, [] if found else [f"BEE_DIST/{patterns[0]} is missing"])
-    return found
+    files = release_files(root, *patterns)
+    refuse_incomplete(FRGC, root, [] if files else [f"BEE_DIST/{patterns[0]} is missing"])
+    return files
 
 
 def recordings(signature_sets: Iterable[Path]) -> dict[str, str]:
@@ -77,7 +78,7 @@ def aligned_samples(
 ) -> tuple[Samples, str]:
     """Read `recordings` in their order, aligned by the eyes. Also return their fingerprint.
 
-    A picture whose eyes the metadata lacks is lost.
+    A picture whose eyes the metadata lacks is a failure to acquire.
     """
     files = by_key((path.stem.lower(), path) for path in files_matching(root, "nd1/*/*.jpg"))
     missing = [f"{stem}.jpg is missing from nd1" for stem in chosen if stem not in files]
@@ -87,25 +88,12 @@ def aligned_samples(
     eyes = [known.get(recording) for recording in chosen.values()]
     if not any(eyes):
         raise InputError(f"{metadata[0]} gives the eyes of none of the pictures. Get it again.")
-    sources = [Source(files[stem], eyes=own) for stem, own in zip(chosen, eyes, strict=True)]
+    sources = [Source(files[stem], eyes=pair) for stem, pair in zip(chosen, eyes, strict=True)]
     people = [person_of(stem) for stem in chosen]
     samples, digests = picture_samples(root, sources, people, size, request)
-    lost = np.array([own is None for own in eyes])
-    return replace(samples, failed_to_acquire=lost if lost.any() else None), fingerprint(
-        digests, people, eyes
-    )
-
-
-def lost_notes(samples: Samples) -> tuple[str, ...]:
-    """Say which pictures couldn't be aligned, if any."""
-    if samples.acquired.all():
-        return ()
-    names: Sequence[str] = samples.names[~samples.acquired].tolist()
-    shown = ", ".join(names[:_NAMED]) + (", ..." if len(names) > _NAMED else "")
-    return (
-        f"The metadata lacks the eyes in {len(names):,} of the pictures ({shown}). They never "
-        "train, and count as errors when tested.",
-    )
+    unaligned = np.array([pair is None for pair in eyes])
+    samples = replace(samples, failed_to_acquire=unaligned if unaligned.any() else None)
+    return samples, fingerprint(digests, people, eyes)
 
 
 def _eyes(metadata: Path) -> Iterator[tuple[str, Eyes]]:

@@ -19,15 +19,20 @@ from facebench import (
     Samples,
     Setting,
     Source,
-    Split,
     Table,
     files_matching,
     fingerprint,
 )
 from facebench.base import Kind, Request
-from facebench.datasets import open_set_setting
 from facebench.io import picture_shape
-from facebench_protocols.loading import Side, by_key, picture_samples, refuse_incomplete
+from facebench_protocols.loading import (
+    Side,
+    by_key,
+    picture_samples,
+    refuse_incomplete,
+    split_of,
+    with_open_sets,
+)
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 LFW_A = DataSet(
@@ -95,7 +100,7 @@ def records(root: Path) -> list[Record]:
     )
     counts = Counter(person for person, _ in files)
     keys = sorted(files, key=lambda key: (key[0].lower(), key[1]))
-    found = [Record(files[key], *key, counts[key[0]]) for key in keys if counts[key[0]] >= _LEAST]
+    listed = [Record(files[key], *key, counts[key[0]]) for key in keys if counts[key[0]] >= _LEAST]
     last = dict(keys)
     faults = [
         f"{person}_{number:04}.jpg is missing"
@@ -103,13 +108,14 @@ def records(root: Path) -> list[Record]:
         for number in range(1, last[person])
         if last[person] >= _LEAST and (person, number) not in files
     ]
-    if (size := (len({record.person for record in found}), len(found))) != (_PEOPLE, _PICTURES):
+    n_people = len({record.person for record in listed})
+    if (n_people, len(listed)) != (_PEOPLE, _PICTURES):
         faults.append(
-            f"{size[0]} people have {_LEAST} or more pictures, {size[1]:,} in all, where "
+            f"{n_people} people have {_LEAST} or more pictures, {len(listed):,} in all, where "
             f"{_PEOPLE} people should have {_PICTURES:,}"
         )
     refuse_incomplete(LFW_A, root, faults)
-    return found
+    return listed
 
 
 def read_faces(
@@ -154,14 +160,11 @@ class Lfw(Protocol):
         listed = records(root)
         samples, identity = read_faces(root, listed, self.size, request)
         closed = _first_pictures_train(listed, 6), _first_pictures_train(listed, 11)
-        opened = [
-            open_set_setting(one, samples, request.seed) for one in closed if request.settings
-        ]
         return Experiment(
             title="Recognition on LFW-a",
             task="identity",
             samples=samples,
-            settings=(*closed, *opened),
+            settings=with_open_sets(closed, samples, request),
             metrics=IDENTITY_METRICS,
             fingerprint=identity,
             reference=identity == _REFERENCE,
@@ -174,7 +177,7 @@ class Lfw(Protocol):
 def _first_pictures_train(listed: Sequence[Record], least: int) -> Setting:
     enough = np.array([record.count >= least for record in listed])
     first = np.array([record.number < least for record in listed])
-    split = Split(np.flatnonzero(enough & first), np.flatnonzero(enough & ~first))
+    split = split_of(first, used=enough)
     description = (
         f"The people with at least {least} pictures. The first {least - 1} of each train, and the "
         "others are tested."

@@ -7,9 +7,8 @@ import numpy as np
 
 from facebench import IDENTITY_METRICS, Experiment, Protocol, Setting, Split, Table
 from facebench.base import IntArray, Kind, Request
-from facebench.datasets import generators
 from facebench_protocols.lfw import LFW_A, Lfw, read_faces, records
-from facebench_protocols.loading import Side
+from facebench_protocols.loading import Side, split_generators
 from facebench_protocols.picture_sets import as_clips
 from facebench_protocols.xu_tables import sets_table
 
@@ -66,13 +65,15 @@ class LfwSets(Protocol):
         least = min(sizes.total for sizes in SIZES)
         listed = [record for record in records(root) if record.count >= least]
         stills, identity = read_faces(root, listed, self.size, request)
-        each = [np.flatnonzero(stills.target == person) for person in np.unique(stills.target)]
+        rows_by_person = [
+            np.flatnonzero(stills.target == person) for person in np.unique(stills.target)
+        ]
         members: list[IntArray] = []
         settings = []
         for sizes in SIZES:
             splits = []
-            for draw in generators(request.seed, 5 if request.splits is None else request.splits):
-                train, test = draw_sets(each, sizes, draw)
+            for draw in split_generators(request, 5):
+                train, test = draw_sets(rows_by_person, sizes, draw)
                 rows = len(members) + np.arange(len(train) + len(test))
                 splits.append(Split(rows[: len(train)], rows[len(train) :]))
                 members += train + test

@@ -3,13 +3,24 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from annotated_types import Interval
+from numpy.typing import ArrayLike
 
-from facebench import DataSet, FloatArray, InputError, Samples, Source, read_pictures
-from facebench.base import Array, Request
+from facebench import (
+    DataSet,
+    FloatArray,
+    InputError,
+    Samples,
+    Setting,
+    Source,
+    Split,
+    read_pictures,
+)
+from facebench.base import Array, BoolArray, Request, Series, listed
+from facebench.datasets import generators, open_set_setting
 from facebench.preprocessing import Size
 
 K = TypeVar("K", bound=Hashable)
@@ -17,16 +28,19 @@ K = TypeVar("K", bound=Hashable)
 Side: TypeAlias = Annotated[int, Interval(ge=16, le=256)]
 """The side of a crop, in pixels."""
 
+ACCEPT_PARTIAL = ", or add --set protocol.partial=true."
+"""Further advice for `refuse_incomplete`."""
+
 _LISTED = 10
 
 
 def by_key(files: Iterable[tuple[K, Path]]) -> dict[K, Path]:
     """Index files by the keys parsed from their names, and refuse duplicate keys."""
-    found: dict[K, Path] = {}
+    paths: dict[K, Path] = {}
     for key, path in files:
-        if found.setdefault(key, path) != path:
-            raise InputError(f"{found[key]} and {path} stand for the same sample. Remove one.")
-    return found
+        if paths.setdefault(key, path) != path:
+            raise InputError(f"{paths[key]} and {path} stand for the same sample. Remove one.")
+    return paths
 
 
 def refuse_incomplete(
@@ -36,9 +50,9 @@ def refuse_incomplete(
     if not faults:
         return
     more = [f"and {len(faults) - _LISTED:,} more"] if len(faults) > _LISTED else []
-    listed = "\n  ".join([*faults[:_LISTED], *more])
+    lines = "\n  ".join([*faults[:_LISTED], *more])
     raise InputError(
-        f"{root} is not a whole copy of {data_set.title}:\n  {listed}\n"
+        f"{root} is not a whole copy of {data_set.title}:\n  {lines}\n"
         f"Get it again from {data_set.url or data_set.source}{otherwise}"
     )
 
@@ -55,6 +69,45 @@ def picture_samples(
         stack.pictures, "pictures", names, target, columns={"person": target}, source=stack.source
     )
     return samples, stack.digests
+
+
+def acquisition_notes(samples: Samples, cause: str) -> list[str]:
+    """Name the failures to acquire, if there are any. `cause` starts the sentence."""
+    names = samples.names[~samples.acquired].tolist()
+    note = (
+        f"{cause} in {len(names):,} of the {samples.kind} ({listed(names)}). They never train, and "
+        "count as errors when tested."
+    )
+    return [note] if names else []
+
+
+def split_generators(request: Request, default: int) -> list[np.random.Generator]:
+    """Return a generator for each split: as many as ``--splits`` asks for, or else `default`."""
+    return generators(request.seed, default if request.splits is None else request.splits)
+
+
+def split_of(train: BoolArray, used: BoolArray | bool = True) -> Split:
+    """Train on the samples that a mask marks and test the others, of those that are `used`."""
+    return Split(np.flatnonzero(used & train), np.flatnonzero(used & ~train))
+
+
+def with_open_sets(
+    closed: Sequence[Setting], samples: Samples, request: Request
+) -> tuple[Setting, ...]:
+    """Add an open-set form of each setting, if ``--setting`` names any that `closed` lacks."""
+    if set(request.settings) <= {setting.name for setting in closed}:
+        return tuple(closed)
+    return *closed, *(open_set_setting(setting, samples, request.seed) for setting in closed)
+
+
+def series_of(
+    label: str,
+    columns: Iterable[ArrayLike],
+    style: Literal["line", "dashed", "points", "surface"] = "line",
+) -> Series:
+    """Make a plot's series from its x, y and any z values."""
+    x, y, *z = (tuple(np.asarray(column, float).tolist()) for column in columns)
+    return Series(label, x, y, z[0] if z else None, style)
 
 
 def angle_columns(pose: FloatArray) -> dict[str, Array]:

@@ -16,8 +16,14 @@ from facebench import (
     fingerprint,
 )
 from facebench.base import Kind, Request
-from facebench.datasets import drawn_settings, open_set_setting
-from facebench_protocols.loading import Side, by_key, picture_samples, refuse_incomplete
+from facebench.datasets import drawn_settings
+from facebench_protocols.loading import (
+    Side,
+    by_key,
+    picture_samples,
+    refuse_incomplete,
+    with_open_sets,
+)
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 ORL = DataSet(
@@ -74,20 +80,18 @@ class Orl(Protocol):
             if (name := _NAME.fullmatch(f"{path.parent.name}/{path.stem}"))
         )
         missing = [key for key in _PICTURES if key not in files]
-        refuse_incomplete(ORL, root, [f"s{who}/{shot}.pgm is missing" for who, shot in missing])
+        faults = [f"s{person}/{shot}.pgm is missing" for person, shot in missing]
+        refuse_incomplete(ORL, root, faults)
         sources = [Source(files[key]) for key in _PICTURES]
         people = [f"s{person}" for person, _ in _PICTURES]
         samples, digests = picture_samples(root, sources, people, self.size, request)
         identity = fingerprint(digests, _PICTURES)
         closed = drawn_settings(samples, request, train=(3, 5, 7), splits=20)
-        opened = [
-            open_set_setting(one, samples, request.seed) for one in closed if request.settings
-        ]
         return Experiment(
             title="Recognition on ORL",
             task="identity",
             samples=samples,
-            settings=(*closed, *opened),
+            settings=with_open_sets(closed, samples, request),
             metrics=IDENTITY_METRICS,
             fingerprint=identity,
             reference=identity == _REFERENCE,

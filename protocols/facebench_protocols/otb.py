@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -15,25 +16,14 @@ from facebench import (
     DataSet,
     Experiment,
     InputError,
-    Protocol,
     Scene,
-    Table,
     files_matching,
     read_frames,
 )
-from facebench.base import Array, Finder, Kind, Prediction, Request
+from facebench.base import Request
 from facebench.io import picture_shape
 from facebench.preprocessing import frame_files
-from facebench_protocols.finding import (
-    STRETCHES,
-    TRACKING_METRICS,
-    TRACKING_TABLE,
-    as_jpeg,
-    find_faces,
-    one_split,
-    scenes_fingerprint,
-    stretches,
-)
+from facebench_protocols.finding import FaceFinding, as_jpeg, clip_experiment, scenes_fingerprint
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
@@ -103,7 +93,7 @@ def read_boxes(path: Path) -> list[Box | None]:
     return boxes
 
 
-class Otb(Protocol):
+class Otb(FaceFinding):
     """Face tracking in a clip with a file of boxes.
 
     `--data` is a folder with `groundtruth_rect.txt` and its frames in `img`, or a video with a text
@@ -120,8 +110,6 @@ class Otb(Protocol):
     """
 
     name = "otb"
-    task = "tracking"
-    kind = "scenes"
     data_sets = (DAVID, POINTING04, LFW_A)
     citations = (LI_2000, DAVID.citation, POINTING04.citation, LFW_A.citation)
 
@@ -142,19 +130,9 @@ class Otb(Protocol):
                 "`facebench data` shows where it belongs."
             ) from None
         training, note = training_scenes(records(root))
-        names = [f"frame {number}" for number in scenes]
-        samples, settings = one_split(
-            "clip", training, list(scenes.values()), names, stretches(len(scenes)), STRETCHES
-        )
-        return Experiment(
-            title=f"Face tracking in {clip.resolve().stem}",
-            task="tracking",
-            samples=samples,
-            settings=settings,
-            metrics=TRACKING_METRICS,
-            fingerprint=scenes_fingerprint(list(samples.data)),
-            notes=(note,),
-        )
+        experiment = clip_experiment(f"Face tracking in {clip.resolve().stem}", training, scenes)
+        identity = scenes_fingerprint([*training, *scenes.values()])
+        return replace(experiment, fingerprint=identity, notes=(note,))
 
     def annotated_frames(self, clip: Path) -> dict[int, Scene]:
         """Pair frames and boxes, by frame number. Raise `InputError` if their counts differ."""
@@ -176,12 +154,6 @@ class Otb(Protocol):
             )
         pairs = enumerate(zip(frames, boxes, strict=True), first)
         return {number: Scene(encoded, (box,) if box else ()) for number, (encoded, box) in pairs}
-
-    def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        return find_faces(finder, scenes)
-
-    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        return (TRACKING_TABLE,)
 
 
 def _annotated_range(clip: Path, n_boxes: int, first_frame: int | None) -> tuple[int, int | None]:

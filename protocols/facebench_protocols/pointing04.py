@@ -19,7 +19,6 @@ from facebench import (
     Published,
     Setting,
     Source,
-    Split,
     Table,
     files_matching,
     fingerprint,
@@ -33,6 +32,7 @@ from facebench_protocols.loading import (
     for_pose,
     picture_samples,
     refuse_incomplete,
+    split_of,
 )
 from facebench_protocols.xu_tables import XU_2014, xu_tables
 
@@ -94,18 +94,18 @@ class Record:
 def records(root: Path) -> list[Record]:
     """List the 2,790 pictures by person, series and pose, or refuse an incomplete copy."""
     pictures, annotations = _files(root, "jpg"), _files(root, "txt")
-    found, faults = [], []
+    listed, faults = [], []
     for key in product(range(1, _PEOPLE + 1), (1, 2), POSES):
         person, series, (yaw, pitch) = key
         if key not in pictures or key not in annotations:
             stem = f"person{person:02}{series}{POSES.index((yaw, pitch)):02}{pitch:+}{yaw:+}"
             faults.append(f"{stem}.{'txt' if key in pictures else 'jpg'} is missing")
         elif box := _read_box(annotations[key]):
-            found.append(Record(pictures[key], *key, box))
+            listed.append(Record(pictures[key], *key, box))
         else:
             faults.append(f"{annotations[key].name} doesn't end in a box: x, y, width and height")
     refuse_incomplete(POINTING04, root, faults)
-    return found
+    return listed
 
 
 def _files(root: Path, suffix: str) -> dict[tuple[int, int, tuple[int, int]], Path]:
@@ -157,7 +157,7 @@ class Pointing04(Protocol):
         angles = angle_columns(np.array([record.pose for record in listed], float))
         first = np.array([record.series == 1 for record in listed])
         columns = {**samples.columns, **angles, "series": np.where(first, 1, 2)}
-        by_series = (Split(np.flatnonzero(first), np.flatnonzero(~first)),)
+        by_series = (split_of(first),)
         by_person = folds_by_person(samples.target, _FOLDS, request.seed)
         return Experiment(
             title="Head pose on Pointing'04",

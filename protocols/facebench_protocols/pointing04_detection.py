@@ -10,7 +10,6 @@ from facebench import (
     Experiment,
     FloatArray,
     Measure,
-    Protocol,
     Samples,
     Scene,
     SceneSource,
@@ -18,18 +17,19 @@ from facebench import (
     Table,
     TableRow,
 )
-from facebench.base import Array, Figure, Finder, Kind, Panel, Prediction, Request, Row, Series
+from facebench.base import Figure, Kind, Panel, Prediction, Request, Row
 from facebench_protocols.finding import (
     FALSE_ALARMS,
     HIT_RULE,
     SPEED,
-    column,
-    find_faces,
-    one_split,
+    FaceFinding,
+    column_measure,
+    scene_samples,
+    scene_setting,
     scenes_fingerprint,
 )
 from facebench_protocols.lfw import LFW_A
-from facebench_protocols.loading import angle_columns
+from facebench_protocols.loading import angle_columns, series_of
 from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
 from facebench_protocols.scenes import (
@@ -59,7 +59,7 @@ def _angle_error(axis: int, samples: Samples, split: Split, prediction: Predicti
 
 
 _OVERALL = (
-    Measure(name="hit_rate", label="Hits", tolerance=0.02, values=partial(column, "hit")),
+    column_measure("hit_rate", "Hits", "hit", tolerance=0.02),
     FALSE_ALARMS,
     *(
         Measure(
@@ -86,7 +86,7 @@ _BY_YAW = tuple(
 _ROWS = (TableRow("Multi-view SVMs", "multiview"), TableRow("LBP cascade", "cascade", "baseline"))
 
 
-class Pointing04Detection(Protocol, SceneSource):
+class Pointing04Detection(FaceFinding, SceneSource):
     """Face detection from profile to profile.
 
     Detectors train on Pointing'04's people 1 to 10 and on LFW-a. They are tested on the 650
@@ -95,7 +95,6 @@ class Pointing04Detection(Protocol, SceneSource):
 
     name = "pointing04-detection"
     task = "detection"
-    kind = "scenes"
     data_sets = (POINTING04, LFW_A)
     citations = (LI_2000, POINTING04.citation, LFW_A.citation)
 
@@ -107,8 +106,7 @@ class Pointing04Detection(Protocol, SceneSource):
             for record in listed
             if record.person > LAST_TRAINING_PERSON and abs(record.pose[1]) <= _LARGEST_PITCH
         ]
-        samples, settings = one_split(
-            "unseen-people",
+        samples = scene_samples(
             training,
             [pointing_scene(record) for record in unseen],
             [record.path.name for record in unseen],
@@ -119,7 +117,7 @@ class Pointing04Detection(Protocol, SceneSource):
             title="Face detection on Pointing'04",
             task="detection",
             samples=replace(samples, columns=angle_columns(poses)),
-            settings=settings,
+            settings=(scene_setting("unseen-people", len(training), len(unseen)),),
             metrics=_OVERALL + _BY_YAW,
             fingerprint=scenes_fingerprint(list(samples.data)),
             notes=(note,),
@@ -127,9 +125,6 @@ class Pointing04Detection(Protocol, SceneSource):
 
     def scenes(self, request: Request) -> Sequence[Scene]:
         return [*map(pointing_scene, records(POINTING04.locate(request.data))), *lfw_scenes()]
-
-    def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        return find_faces(finder, scenes)
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         notes = (HIT_RULE, "False alarms are per picture. Pose errors are those of the hits.")
@@ -140,9 +135,9 @@ class Pointing04Detection(Protocol, SceneSource):
 
     def figures(self, experiment: Experiment, rows: Sequence[Row]) -> Sequence[Figure]:
         yaws = _true_poses(experiment.samples, experiment.settings[0].splits[0])[:, 0]
-        angles = tuple(np.unique(yaws).tolist())
+        angles = np.unique(yaws)
         series = tuple(
-            Series(row.method, angles, tuple(100 * float(hits[yaws == a].mean()) for a in angles))
+            series_of(row.method, (angles, [100 * hits[yaws == angle].mean() for angle in angles]))
             for row in rows
             for hits in (outcome.columns["hit"] for outcome in row.outcomes)
         )

@@ -1,9 +1,10 @@
 """From whole frames to a name: Pointing'04's series 1 enrols, and series 2 is named."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 from typing import Annotated, TypeAlias
 
 import numpy as np
@@ -16,7 +17,6 @@ from facebench import (
     InputError,
     Measure,
     Pictures,
-    Protocol,
     Samples,
     Scene,
     Split,
@@ -34,7 +34,13 @@ from facebench.models import (
     main_face,
 )
 from facebench.preprocessing import followed
-from facebench_protocols.finding import one_split, scenes_fingerprint
+from facebench_protocols.finding import (
+    FaceFinding,
+    prediction_of,
+    scene_samples,
+    scene_setting,
+    scenes_fingerprint,
+)
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
@@ -49,10 +55,10 @@ class Visitor:
     """A test sample: one person's two series."""
 
     name: str
-    enrolment: tuple[Scene, ...]
-    visit: tuple[Scene, ...]
+    enrolment: Sequence[Scene]
+    visit: Sequence[Scene]
 
-    training: tuple[Scene, ...]
+    training: Sequence[Scene]
     recogniser: Recogniser
     """Still untrained. This and `training` are the same for all visitors."""
 
@@ -84,7 +90,7 @@ _METRICS = tuple(
 )
 
 
-class Pointing04Naming(Protocol):
+class Pointing04Naming(FaceFinding):
     """Detection, tracking and naming, end to end.
 
     Each of the 15 people is enrolled from the whole pictures of series 1. Their series 2 then plays
@@ -101,8 +107,6 @@ class Pointing04Naming(Protocol):
     """
 
     name = "pointing04-naming"
-    task = "tracking"
-    kind = "scenes"
     data_sets = (POINTING04, LFW_A)
     citations = (LI_2000, POINTING04.citation, LFW_A.citation)
 
@@ -116,28 +120,25 @@ class Pointing04Naming(Protocol):
 
     def load(self, request: Request) -> Experiment:
         parts = registry()
-        chain = self.recogniser or parts.default("recogniser")
-        recogniser = Recogniser.from_chain(chain, parts)
+        recogniser = Recogniser.from_chain(self.recogniser or parts.default("recogniser"), parts)
         listed = records(POINTING04.locate(request.data))
         training, note = training_scenes(listed, series=(1,))
         if not _needs_training(recogniser):
             note += " That is for a detector that learns: the recogniser is pretrained."
-        shots: dict[tuple[str, int], tuple[Scene, ...]] = {}
+        shots: dict[tuple[str, int], list[Scene]] = defaultdict(list)
         for record in listed:
-            key = pointing_name(record), record.series
-            shots[key] = (*shots.get(key, ()), pointing_scene(record))
-        names, shared = sorted({name for name, _ in shots}), tuple(training)
-        visitors = [Visitor(n, shots[n, 1], shots[n, 2], shared, recogniser) for n in names]
-        samples, settings = one_split("series", training, visitors, names, names)
+            shots[pointing_name(record), record.series].append(pointing_scene(record))
+        names = sorted({name for name, _ in shots})
+        visitors = [
+            Visitor(name, shots[name, 1], shots[name, 2], training, recogniser) for name in names
+        ]
         return Experiment(
             title="Naming Pointing'04's people from whole frames",
             task="tracking",
-            samples=samples,
-            settings=settings,
+            samples=scene_samples(training, visitors, names, names),
+            settings=(scene_setting("series", len(training), len(visitors)),),
             metrics=_METRICS,
-            fingerprint=scenes_fingerprint(
-                [*training, *(s for own in shots.values() for s in own)]
-            ),
+            fingerprint=scenes_fingerprint([*training, *chain(*shots.values())]),
             notes=(
                 note,
                 f"Names are by {recogniser.name}, at a false accept rate of {self.false_accept:g}.",
@@ -153,7 +154,7 @@ class Pointing04Naming(Protocol):
             raise InputError(f"{finder.name} finds the faces of fewer than two people to enrol.")
         gallery = FaceTemplates.concatenate(enrolled)
         rows = [self._score(visitor, finder, recogniser, gallery) for visitor in scenes]
-        return Prediction({name: np.array([row[name] for row in rows]) for name in rows[0]})
+        return prediction_of(rows)
 
     def _score(
         self, visitor: Visitor, finder: Finder, recogniser: Recogniser, gallery: FaceTemplates
@@ -176,12 +177,12 @@ class Pointing04Naming(Protocol):
             TableRow("Multi-view SVMs, Kalman filter", "multiview+kalman"),
             TableRow("Multi-view SVMs, each series as one track", "multiview"),
         )
-        names = [metric.name for metric in _METRICS]
+        names = tuple(metric.name for metric in _METRICS)
         return (
-            Table("All 15 people", rows, tuple(names[:3])),
-            Table("Frames with a face, of all 15 people", rows, tuple(names[3:6])),
-            Table("People 11 to 15, who are not trained on", rows, tuple(names[6:9])),
-            Table("Frames with a face, of people 11 to 15", rows, tuple(names[9:])),
+            Table("All 15 people", rows, names[:3]),
+            Table("Frames with a face, of all 15 people", rows, names[3:6]),
+            Table("People 11 to 15, who are not trained on", rows, names[6:9]),
+            Table("Frames with a face, of people 11 to 15", rows, names[9:]),
         )
 
 

@@ -56,12 +56,12 @@ def pose_of(tilt: float, yaw: float) -> tuple[float, float]:
 def records(root: Path) -> list[Record]:
     """List the views under a root of `QMUL`, without the spare crops and the one empty picture."""
     files = by_key((path.stem.lower(), path) for path in files_matching(root, QMUL.holds[0]))
-    found = []
+    listed = []
     for key, path in sorted(files.items()):
         if key != _NO_FACE and (match := _NAME.fullmatch(path.stem)):
             person, second_set, tilt, yaw = match.groups()
             pose = pose_of(int(tilt), int(yaw))
-            found.append(Record(Source(path, FACE), person, pose, bool(second_set)))
-    if not found:
+            listed.append(Record(Source(path, FACE), person, pose, bool(second_set)))
+    if not listed:
         raise InputError(f"{root} has no view named like AdamB_090_090.ras. Give another --data.")
-    return found
+    return listed

@@ -1,8 +1,10 @@
 """What the QMUL protocols share: the faces in memory, patches of them, and estimated poses."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import astuple, dataclass, replace
+from typing import Annotated, TypeAlias
 
 import numpy as np
+from annotated_types import Interval
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -21,6 +23,8 @@ from facebench.datasets import folds_by_person
 from facebench.preprocessing import crop_picture
 from facebench_protocols.loading import angle_columns, angles_of
 from facebench_protocols.qmul import FACE, QMUL, records
+
+PatchSide: TypeAlias = Annotated[int, Interval(ge=8, le=100)]
 
 PATCH = 20
 """The side of the paper's patches. Shifts are in its pixels, whatever size is asked for."""
@@ -69,8 +73,8 @@ def read_faces(request: Request, *, second_sets: bool) -> Faces:
     stack = read_pictures(sources, (int(FACE.height), int(FACE.width)), request)
     names = np.array([source.path.stem for source in sources])
     people, pose = np.array([r.person for r in chosen]), np.array([r.pose for r in chosen])
-    found = fingerprint(stack.digests, np.char.lower(people), pose)
-    return Faces(stack.pictures, names, people, pose, found, found == _REFERENCE[second_sets])
+    identity = fingerprint(stack.digests, np.char.lower(people), pose)
+    return Faces(stack.pictures, names, people, pose, identity, identity == _REFERENCE[second_sets])
 
 
 def with_probes(
@@ -88,12 +92,12 @@ def with_probes(
     assert stills.context is not None
     clip, frame = np.divmod(np.arange(len(views)), frames)
     added = Context(pose, np.ones(len(views)), len(stills) + clip, frame)
-    columns = (field.name for field in fields(Context))
+    columns = zip(astuple(stills.context), astuple(added), strict=True)
     samples = replace(
         stills.take(np.r_[: len(stills), views]),
         data=np.concatenate([stills.data, patches]),
         names=np.concatenate([stills.names, np.char.add(stills.names[views], suffixes)]),
-        context=Context(*(np.r_[getattr(stills.context, c), getattr(added, c)] for c in columns)),
+        context=Context(*map(np.concatenate, columns)),
     )
     return samples, np.arange(len(stills), len(samples))
 

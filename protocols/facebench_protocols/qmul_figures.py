@@ -4,13 +4,13 @@ The examples are the first people and the first clip of the first split, whateve
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from facebench import Experiment, FloatArray, Samples, Split, Table, pipeline
-from facebench.base import Array, Figure, IntArray, Panel, Row, Series
-from facebench_protocols.loading import angles_of
+from facebench.base import Figure, IntArray, Panel, Row, Series
+from facebench_protocols.loading import angles_of, series_of
 from facebench_protocols.qmul_galleries import is_novel, is_prototype
 
 PAPERS_METHOD = "lda+trajectory"
@@ -51,15 +51,6 @@ class _Space:
         return matcher.fit(self.features[gallery], self.people[gallery], self.context[gallery])
 
 
-def _series(
-    label: str,
-    columns: Iterable[Array],
-    style: Literal["line", "dashed", "points", "surface"] = "line",
-) -> Series:
-    x, y, *z = (tuple(map(float, column)) for column in columns)
-    return Series(label, x, y, z[0] if z else None, style)
-
-
 def _in_space(title: str, series: Iterable[Series]) -> Panel:
     return Panel(title, _AXES[0], _AXES[1], tuple(series), _AXES[2])
 
@@ -74,7 +65,7 @@ def _growth(rows: Sequence[Row], table: Table) -> Figure:
     for row in (row for row in rows if row.outcomes):
         correct = np.concatenate([outcome.values["accuracy"] for outcome in row.outcomes])
         rates = 100 * correct.reshape(-1, FRAMES).mean(axis=0)
-        series.append(_series(labels.get(row.method, row.method), (frames, rates)))
+        series.append(series_of(labels.get(row.method, row.method), (frames, rates)))
     panel = Panel("", "Frame", "Recognised (%)", tuple(series))
     return Figure("accuracy-by-frame", "Accuracy as the clip grows", (panel,))
 
@@ -85,8 +76,8 @@ def _distribution(space: _Space) -> Figure:
         views = space.views_of(person)
         level = views[space.pose[views, 1] == 0]
         level = level[np.argsort(space.pose[level, 0])]
-        clouds.append(_series(f"Person {number}", space.features[views, :3].T, "points"))
-        paths.append(_series(f"Person {number}", space.features[level, :3].T))
+        clouds.append(series_of(f"Person {number}", space.features[views, :3].T, "points"))
+        paths.append(series_of(f"Person {number}", space.features[level, :3].T))
     panels = (_in_space("All views", clouds), _in_space("Yaw −90° to 90°, pitch 0°", paths))
     return Figure("lda-space", "Three known people in LDA space (Figure 2)", panels)
 
@@ -101,7 +92,7 @@ def _virtual_views(space: _Space) -> Figure:
             f"{kind}: {axis}",
             "Yaw (°)",
             "Pitch (°)",
-            (_series(kind, (*poses.T, features[:, index]), "surface"),),
+            (series_of(kind, (*poses.T, features[:, index]), "surface"),),
             axis,
         )
         for index, axis in enumerate(_AXES)
@@ -125,19 +116,19 @@ def _matching(space: _Space) -> Figure:
     shown = {"True person": true} | {f"Rival {n}": k for n, k in enumerate(rivals, 1)}
 
     models = matcher.virtual_views(context.pose)[..., :3]
-    paths = [_series(label, models[k].T, "dashed") for label, k in list(shown.items())[:3]]
+    paths = [series_of(label, models[k].T, "dashed") for label, k in list(shown.items())[:3]]
     poses = (
-        _series("The clip", space.pose[clip].T),
-        _series("Its pose as given to the matcher", context.pose.T, "points"),
+        series_of("The clip", space.pose[clip].T),
+        series_of("Its pose as given to the matcher", context.pose.T, "points"),
     )
     panels = [
         Panel("Head movement", "Yaw (°)", "Pitch (°)", poses),
-        _in_space("Trajectories", [*paths, _series("The clip", features[:, :3].T)]),
+        _in_space("Trajectories", [*paths, series_of("The clip", features[:, :3].T)]),
     ]
     frames = np.arange(1, FRAMES + 1)
     for title, values in distances.items():
         curves = tuple(
-            _series(label, (frames, values[:, k]), "line" if k == true else "dashed")
+            series_of(label, (frames, values[:, k]), "line" if k == true else "dashed")
             for label, k in shown.items()
         )
         panels.append(Panel(title, "Frame", "Distance", curves))

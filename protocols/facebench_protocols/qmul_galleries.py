@@ -11,7 +11,7 @@ import numpy as np
 from facebench import FloatArray, InputError, Measure, Samples, Split
 from facebench.base import BoolArray, IntArray, Prediction, Request, TextArray
 from facebench.tasks import ACCURACY
-from facebench_protocols.loading import angles_of
+from facebench_protocols.loading import angles_of, split_generators
 from facebench_protocols.qmul import pose_of
 
 PROTOTYPES = {
@@ -38,8 +38,8 @@ def prototype_rows(stills: Samples, count: int) -> IntArray:
     """Find each person's prototype views, or raise `InputError` if one is missing."""
     poses = angles_of(stills)
     for tilt, yaw in product(*PROTOTYPES[count]):
-        found = (poses == pose_of(tilt, yaw)).all(axis=1)
-        if lacking := sorted(set(stills.target) - set(stills.target[found])):
+        has_pose = (poses == pose_of(tilt, yaw)).all(axis=1)
+        if lacking := sorted(set(stills.target) - set(stills.target[has_pose])):
             raise InputError(
                 f"{lacking[0]}_{tilt:03}_{yaw:03}.ras is missing, and it is a prototype view. "
                 "Restore it, or remove that person's folder."
@@ -59,8 +59,8 @@ class Draw:
 
     def split(self, samples: Samples, prototypes: IntArray, probes: IntArray) -> Split:
         """Keep the enrolled people's rows of everybody's prototypes and probes."""
-        gallery, test = (r[np.isin(samples.target[r], self.enrolled)] for r in (prototypes, probes))
-        return Split(self.train, test, gallery)
+        is_enrolled = np.isin(samples.target, self.enrolled)
+        return Split(self.train, probes[is_enrolled[probes]], prototypes[is_enrolled[prototypes]])
 
 
 def draw_people(stills: Samples, known: int, novel: int, request: Request) -> Sequence[Draw]:
@@ -71,10 +71,7 @@ def draw_people(stills: Samples, known: int, novel: int, request: Request) -> Se
             f"{known} known and {novel} novel people are more than the {len(names)} in the data. "
             "Lower protocol.known or protocol.novel."
         )
-    orders = (
-        np.random.default_rng([request.seed, index]).permutation(names)
-        for index in range(request.splits or _DRAWS)
-    )
+    orders = (draw.permutation(names) for draw in split_generators(request, _DRAWS))
     return [
         Draw(np.flatnonzero(np.isin(stills.target, order[:known])), order[: known + novel])
         for order in orders

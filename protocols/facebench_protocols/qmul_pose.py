@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge, Le
 
 from facebench import (
     POSE_METRICS,
@@ -23,7 +21,7 @@ from facebench.base import Kind, Prediction, Request
 from facebench.datasets import folds_by_person
 from facebench_protocols.loading import for_pose
 from facebench_protocols.qmul import LI_2000, QMUL
-from facebench_protocols.qmul_faces import PATCH, POSE_FOLDS, read_faces
+from facebench_protocols.qmul_faces import PATCH, POSE_FOLDS, PatchSide, read_faces
 
 
 def _support_share(samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
@@ -49,18 +47,18 @@ class QmulPose(Protocol):
     data_sets = (QMUL,)
     citations = (LI_2000,)
 
-    def __init__(self, size: Annotated[int, Ge(8), Le(100)] = PATCH) -> None:
+    def __init__(self, size: PatchSide = PATCH) -> None:
         self.size = size
 
     def load(self, request: Request) -> Experiment:
         faces = read_faces(request, second_sets=True)
+        # The context holds the true poses, which are the answers here.
+        stills = replace(faces.stills(self.size), context=None)
         folds = folds_by_person(faces.people, POSE_FOLDS, request.seed)
         return Experiment(
             title="QMUL multi-view faces: head pose",
             task="pose",
-            samples=for_pose(
-                replace(faces.stills(self.size), context=None)
-            ),  # it holds the answers
+            samples=for_pose(stills),
             settings=(Setting("by-person", folds, "Unseen people", groups=faces.people),),
             metrics=(*POSE_METRICS, _SUPPORT_SHARE),
             fingerprint=faces.fingerprint,

@@ -20,11 +20,26 @@ from facebench import (
 )
 from facebench.base import BoolArray, Figure, IntArray, Kind, Request, Row
 from facebench.tasks import ACCURACY
-from facebench_protocols.head_movements import drift, head_movements
 from facebench_protocols.qmul import LI_2000, QMUL
-from facebench_protocols.qmul_faces import PATCH, Faces, estimate_poses, read_faces, with_probes
+from facebench_protocols.qmul_faces import (
+    PATCH,
+    Faces,
+    PatchSide,
+    estimate_poses,
+    read_faces,
+    with_probes,
+)
 from facebench_protocols.qmul_figures import FRAMES, PAPERS_METHOD, trajectory_figures
 from facebench_protocols.qmul_galleries import accuracy_where, draw_people, is_novel, prototype_rows
+
+REACH = np.array([90.0, 30.0])
+"""The most that a head turns from frontal, in yaw and in pitch."""
+
+SPEED = np.array([6.0, 3.0])
+"""The root mean square of a head's speed, in degrees a frame."""
+
+CORRELATION = 0.9
+"""Of the head's speed, and of a box's error, from one frame to the next."""
 
 
 def _is_frame(number: int, samples: Samples, split: Split) -> BoolArray:
@@ -74,7 +89,7 @@ class QmulTrajectories(Protocol):
 
     def __init__(
         self,
-        size: Annotated[int, Ge(8), Le(100)] = PATCH,
+        size: PatchSide = PATCH,
         known: Annotated[int, Ge(2)] = 10,
         novel: Annotated[int, Ge(0)] = 10,
         prototypes: Literal[4, 6, 9, 15] = 6,
@@ -98,14 +113,14 @@ class QmulTrajectories(Protocol):
 
         views, shifts = self._draw_clips(faces, prototypes, request.seed)
         patches = faces.patches(self.size, views, shifts)
-        told = faces.pose[views]
+        given_pose = faces.pose[views]
         if self.pose:
-            told = estimate_poses(self.pose, stills, views, patches, request)
+            given_pose = estimate_poses(self.pose, stills, views, patches, request)
         places = (divmod(index, FRAMES) for index in range(len(views)))
         suffixes = np.array([f" clip {clip + 1} frame {frame + 1}" for clip, frame in places])
-        samples, probes = with_probes(stills, views, patches, suffixes, told, FRAMES)
+        samples, probes = with_probes(stills, views, patches, suffixes, given_pose, FRAMES)
 
-        yaw, pitch = np.abs(told - faces.pose[views]).mean(axis=0)
+        yaw, pitch = np.abs(given_pose - faces.pose[views]).mean(axis=0)
         estimated = f"Estimated pose is off by {yaw:.1f}° in yaw and {pitch:.1f}° in pitch."
         splits = tuple(draw.split(samples, prototypes, probes) for draw in draws)
         return Experiment(
@@ -150,8 +165,24 @@ class QmulTrajectories(Protocol):
         people = np.unique(faces.people)
         draws = np.random.default_rng(seed).spawn(len(people))
         for person, draw in zip(people, draws, strict=True):
-            own = usable[faces.people[usable] == person]
+            person_views = usable[faces.people[usable] == person]
             poses = head_movements(draw, self.clips, FRAMES).reshape(-1, 2)
-            views.append(own[KDTree(faces.pose[own]).query(poses)[1]])
+            views.append(person_views[KDTree(faces.pose[person_views]).query(poses)[1]])
             shifts.append(self.jitter * drift(draw, self.clips, FRAMES).reshape(-1, 2))
         return np.concatenate(views), np.concatenate(shifts)
+
+
+def drift(draw: np.random.Generator, clips: int, frames: int) -> FloatArray:
+    """Draw (clips, frames, 2) of x[t] = ρ x[t − 1] + noise, with unit variance from the start."""
+    noise = draw.standard_normal((clips, frames, 2))
+    noise[:, 1:] *= np.sqrt(1 - CORRELATION**2)
+    for frame in range(1, frames):
+        noise[:, frame] += CORRELATION * noise[:, frame - 1]
+    return noise
+
+
+def head_movements(draw: np.random.Generator, clips: int, frames: int) -> FloatArray:
+    """Draw (clips, frames, 2) poses, which start anywhere and turn back at the head's reach."""
+    start = draw.uniform(-REACH, REACH, (clips, 1, 2))
+    free = start + np.cumsum(SPEED * drift(draw, clips, frames), axis=1)
+    return np.asarray(np.abs((free - REACH) % (4 * REACH) - 2 * REACH) - REACH)

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge, Le
+from annotated_types import Ge
 
 from facebench import (
-    IDENTITY_METRICS,
     Experiment,
     FloatArray,
     Protocol,
@@ -31,10 +30,17 @@ from facebench.base import (
     Series,
     read_published,
 )
-from facebench.tasks import ACCURACY
-from facebench_protocols.loading import angles_of
+from facebench.tasks import ACCURACY, RANK_5
+from facebench_protocols.loading import angles_of, series_of
 from facebench_protocols.qmul import LI_2000, QMUL
-from facebench_protocols.qmul_faces import PATCH, Faces, estimate_poses, read_faces, with_probes
+from facebench_protocols.qmul_faces import (
+    PATCH,
+    Faces,
+    PatchSide,
+    estimate_poses,
+    read_faces,
+    with_probes,
+)
 from facebench_protocols.qmul_galleries import (
     PROTOTYPES,
     accuracy_where,
@@ -67,7 +73,7 @@ _METRICS = (
     accuracy_where("known_accuracy", "Known people", is_known),
     accuracy_where("novel_accuracy", "Novel people", is_novel),
     accuracy_where("non_prototype_accuracy", "Without prototypes", _is_no_prototype),
-    *(metric for metric in IDENTITY_METRICS if metric.name == "rank5_accuracy"),
+    RANK_5,
 )
 
 
@@ -97,7 +103,7 @@ class QmulViews(Protocol):
 
     def __init__(
         self,
-        size: Annotated[int, Ge(8), Le(100)] = PATCH,
+        size: PatchSide = PATCH,
         known: Annotated[int, Ge(2)] = 10,
         novel: Annotated[int, Ge(0)] = 10,
         pose: str = "pca+rbf+svr-pose",
@@ -169,10 +175,16 @@ class QmulViews(Protocol):
         if not finished:
             return ()
         method = finished[0].method
-        own = {row.setting: row for row in finished if row.method == method}
+        by_setting = {row.setting: row for row in finished if row.method == method}
         figures = (
-            Figure("shifts", f"Shifted boxes (Figure 4): {method}", _shift_panels(own, experiment)),
-            Figure("estimated-pose", f"Estimated pose (Figure 5): {method}", _pose_panels(own)),
+            Figure(
+                "shifts",
+                f"Shifted boxes (Figure 4): {method}",
+                _shift_panels(by_setting, experiment),
+            ),
+            Figure(
+                "estimated-pose", f"Estimated pose (Figure 5): {method}", _pose_panels(by_setting)
+            ),
         )
         return [figure for figure in figures if figure.panels]
 
@@ -206,8 +218,7 @@ def _ranks(row: Row) -> FloatArray:
 def _top_n(label: str, ranks: FloatArray, *, ideal: bool) -> Series:
     top = np.arange(1, 11)
     rates = 100 * (ranks[:, None] <= top).mean(axis=0)
-    x, y = tuple(top.tolist()), tuple(rates.tolist())
-    return Series(label, x, y, style="dashed" if ideal else "line")
+    return series_of(label, (top, rates), "dashed" if ideal else "line")
 
 
 def _top_n_panel(title: str, *series: Series) -> Panel:
@@ -218,14 +229,11 @@ def _shift_panels(rows: dict[str, Row], experiment: Experiment) -> tuple[Panel, 
     if not (row := rows.get(_setting(15, "shifted"))):
         return ()
     splits = next(setting.splits for setting in experiment.settings if setting.name == row.setting)
-    names, ranks = (
-        experiment.samples.names[np.concatenate([split.test for split in splits])],
-        _ranks(row),
-    )
+    names = experiment.samples.names[np.concatenate([split.test for split in splits])]
+    ranks = _ranks(row)
     by_shift = {(x, y): ranks[np.char.endswith(names, _shift_suffix(x, y))] for x, y in SHIFTS}
-    rates = tuple(100 * float(np.mean(own == 1)) for own in by_shift.values())
-    right, down = map(tuple, SHIFTS.T.tolist())
-    surface = Series("Top match", right, down, rates, "surface")
+    rates = [100 * np.mean(shifted_ranks == 1) for shifted_ranks in by_shift.values()]
+    surface = series_of("Top match", (*SHIFTS.T, rates), "surface")
     curves = [_top_n(f"x -2, y {y}", by_shift[-2, y], ideal=False) for y in range(-2, 3)]
     return (
         Panel("Top match", "Shift in x", "Shift in y", (surface,), "Recognised (%)"),

@@ -43,9 +43,15 @@ def lfw_scenes() -> list[Scene]:
         log.warning(f"{NO_LFW} `facebench data` shows where it belongs.")
         return []
     return [
-        Scene(r.path.read_bytes(), (LFW_FACE,), None, (r.person,), False, LFW_A.name)
-        for r in lfw.records(root)
-        if r.number <= LFW_PICTURES
+        Scene(
+            record.path.read_bytes(),
+            (LFW_FACE,),
+            people=(record.person,),
+            complete=False,
+            source=LFW_A.name,
+        )
+        for record in lfw.records(root)
+        if record.number <= LFW_PICTURES
     ]
 
 
@@ -53,9 +59,9 @@ def training_scenes(
     records: Sequence[pointing04.Record], series: Sequence[int] = (1, 2)
 ) -> tuple[list[Scene], str]:
     """Return the scenes that the protocols train on, and a note that says what they are."""
-    own = [r for r in records if r.person <= LAST_TRAINING_PERSON and r.series in series]
+    chosen = [r for r in records if r.person <= LAST_TRAINING_PERSON and r.series in series]
     wild = lfw_scenes()
     which = f"series {series[0]} of " if len(series) == 1 else ""
     note = f"Training uses {which}Pointing'04's people 1 to {LAST_TRAINING_PERSON}"
     note += f", and {len(wild):,} pictures of LFW-a." if wild else f". {NO_LFW}"
-    return [*map(pointing_scene, own), *wild], note
+    return [*map(pointing_scene, chosen), *wild], note

@@ -26,10 +26,16 @@ from facebench import (
     read_frames,
 )
 from facebench.base import Array, IntArray, Kind, Request
-from facebench.datasets import generators
 from facebench.io import VIDEO_SUFFIXES, looks_like_picture
 from facebench.preprocessing import read_clips
-from facebench_protocols.loading import Side, by_key, refuse_incomplete
+from facebench_protocols.loading import (
+    ACCEPT_PARTIAL,
+    Side,
+    acquisition_notes,
+    by_key,
+    refuse_incomplete,
+    split_generators,
+)
 from facebench_protocols.xu_tables import XU_2014, detail_table, sets_table, xu_tables
 
 YOUTUBE_CELEBRITIES = DataSet(
@@ -86,12 +92,12 @@ def records(root: Path) -> list[Record]:
     return [Record(files[key], *key) for key in sorted(files)]
 
 
-def settings(listed: Sequence[Record], seed: int, splits: int) -> tuple[Setting, ...]:
+def settings(listed: Sequence[Record], request: Request) -> tuple[Setting, ...]:
     """Draw each person's 3 training and 6 test clips: from any video, and from different ones."""
     people = np.array([record.person for record in listed])
     videos = np.array([record.video for record in listed])
-    each = [np.flatnonzero(people == person) for person in np.unique(people)]
-    if short := [people[own[0]] for own in each if not _training_videos(videos[own])]:
+    rows_by_person = [np.flatnonzero(people == person) for person in np.unique(people)]
+    if short := [people[rows[0]] for rows in rows_by_person if not _training_videos(videos[rows])]:
         raise InputError(
             f"Each person needs {_TRAIN} clips from one video and {_TEST} from the others, and "
             f"these have fewer: {', '.join(short)}. Add their clips, or remove them all."
@@ -99,8 +105,8 @@ def settings(listed: Sequence[Record], seed: int, splits: int) -> tuple[Setting,
 
     def drawn(choose: Callable[[Array, np.random.Generator], IntArray]) -> tuple[Split, ...]:
         chosen = (
-            np.array([own[choose(videos[own], draw)] for own in each])
-            for draw in generators(seed, splits)
+            np.array([rows[choose(videos[rows], draw)] for rows in rows_by_person])
+            for draw in split_generators(request, 5)
         )
         return tuple(
             Split(np.sort(rows[:, :_TRAIN], None), np.sort(rows[:, _TRAIN:], None))
@@ -165,46 +171,41 @@ class YoutubeCelebrities(Protocol):
         root = YOUTUBE_CELEBRITIES.locate(request.data)
         listed = records(root)
         people = np.array([record.person for record in listed])
-        size = len(listed), len(set(people))
-        held = f"{size[0]:,} clips of {size[1]} people"
-        if size != _WHOLE and (not self.partial or size[1] < 2):
+        n_people = len(set(people))
+        held = f"{len(listed):,} clips of {n_people} people"
+        is_whole = (len(listed), n_people) == _WHOLE
+        if not is_whole and (not self.partial or n_people < 2):
             fault = f"it has {held}, and should have {_WHOLE[0]:,} of {_WHOLE[1]}"
-            way_out = ", or add --set protocol.partial=true."
-            refuse_incomplete(YOUTUBE_CELEBRITIES, root, [fault], way_out)
-        drawn = settings(listed, request.seed, 5 if request.splits is None else request.splits)
+            refuse_incomplete(YOUTUBE_CELEBRITIES, root, [fault], ACCEPT_PARTIAL)
+        drawn = settings(listed, request)
         paths = [record.path for record in listed]
         cropper, cropping = self._cropper(paths, request)
         # Tracking a face is slow, so only the clips that some split draws are read.
         used, drawn = _only_drawn(drawn)
         clips = read_clips([paths[i] for i in used], cropper, request)
-        n_failed = 0 if clips.failed_to_acquire is None else clips.failed_to_acquire.sum()
-        if n_failed == len(used):
+        names = np.array([path.name for path in paths])
+        samples = Samples(
+            clips.data,
+            "clips",
+            names[used],
+            people[used],
+            failed_to_acquire=clips.failed_to_acquire,
+        )
+        if not samples.acquired.any():
             raise InputError(
                 f"No face was found in any clip in {root}. If they are cut to the face already, "
                 "add --set protocol.crop=none."
             )
         keys = [(record.person, record.video, record.clip) for record in listed]
-        names = np.array([path.name for path in paths])
-        lost = (
-            f"No face was found in {n_failed:,} of the clips. "
-            "They never train, and count "
-            "as errors when tested."
-        )
         return Experiment(
-            title=f"Recognition on {'' if size == _WHOLE else f'{held} from '}YouTube Celebrities",
+            title=f"Recognition on {'' if is_whole else f'{held} from '}YouTube Celebrities",
             task="identity",
-            samples=Samples(
-                clips.data,
-                "clips",
-                names[used],
-                people[used],
-                failed_to_acquire=clips.failed_to_acquire,
-            ),
+            samples=samples,
             settings=drawn,
             metrics=IDENTITY_METRICS,
             fingerprint=fingerprint(map(_clip_digest, paths), keys),
-            reference=None if size == _WHOLE else False,
-            notes=(cropping, lost) if n_failed else (cropping,),
+            reference=None if is_whole else False,
+            notes=(cropping, *acquisition_notes(samples, "No face was found")),
             facts={"crop": cropping},
         )
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from facebench_protocols.head_movements import drift, head_movements
+from facebench_protocols.qmul_trajectories import drift, head_movements
 
 
 def test_drift_has_unit_variance_and_the_stated_correlation_at_every_frame():

@@ -70,7 +70,7 @@ def test_only_the_clips_that_are_drawn_are_read(tmp_path):
     experiment = YoutubeCelebrities(partial=True).load(replace(request, splits=1))
     assert len(experiment.samples) <= 27
     listed = records(tmp_path)
-    for loaded, drawn in zip(experiment.settings, settings(listed, 0, 1), strict=True):
+    for loaded, drawn in zip(experiment.settings, settings(listed, Request(splits=1)), strict=True):
         names = experiment.samples.names[loaded.splits[0].test].tolist()
         assert names == [listed[index].path.name for index in drawn.splits[0].test]
         assert nearest_neighbour_accuracy(experiment.samples, loaded.splits[0]) == 1
@@ -104,7 +104,7 @@ def test_the_folds_on_the_real_names(real_data, tmp_path):
     assert len(listed) == 1910
     people = np.array([record.path.name[:2] for record in listed])
     videos = np.array([record.path.name.rpartition("_")[0] for record in listed])
-    for setting, shares_videos in zip(settings(listed, 0, 5), (True, False), strict=True):
+    for setting, shares_videos in zip(settings(listed, Request()), (True, False), strict=True):
         assert len({tuple(split.train) for split in setting.splits}) == 5
         for split in setting.splits:
             for side, count in ((split.train, 3), (split.test, 6)):
