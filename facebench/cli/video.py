@@ -60,11 +60,12 @@ def train(
     debug: DebugOption = False,
 ) -> None:
     """Train a detector with its pose estimator, and a recogniser."""
-    from facebench.models.galleries.video_model import check_destination
+    from facebench._archive import check_destination
+    from facebench.preprocessing.stored_finders import VIDEO_MODEL
 
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out the name of a file.")
-    check_destination(out)
+    check_destination(out, VIDEO_MODEL)
     facebench.train_video_model(
         protocol or (),
         data,

@@ -12,14 +12,11 @@ from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, TextArr
 from facebench.base.pairs import ScoredPairs
 from facebench.base.samples import Samples, Split
 from facebench.errors import InputError
+from facebench.models.thresholds import FALSE_ACCEPT as FALSE_ACCEPT
+from facebench.models.thresholds import UNKNOWN
+from facebench.models.thresholds import check_rate as check_rate
 from facebench.tasks.folds import stratified_folds
 from facebench.tasks.roc import thinned
-
-UNKNOWN = "unknown"
-"""The label of a face that matches no known person."""
-
-FALSE_ACCEPT = 0.05
-"""The default false accept rate: the fraction of strangers' faces that may get a name."""
 
 PAIR_FALSE_ACCEPT = 0.001
 """The default for verification: the fraction of impostor pairs that may pass as one person."""
@@ -180,15 +177,6 @@ class ImpostorScores:
         weights = np.r_[self.weights, np.full(len(prior), weight / _PRIOR_QUANTILES)]
         order = np.argsort(-scores)
         return ImpostorScores(scores[order], weights[order] / weights.sum())
-
-
-def check_rate(false_accept: float | None) -> None:
-    """Raise `InputError` for a false accept rate outside (0, 1]."""
-    if false_accept is not None and not 0 < false_accept <= 1:
-        raise InputError(
-            f"--false-accept is {false_accept:g}. It must be above 0 and at most 1, which names "
-            "every face."
-        )
 
 
 def check_labels(labels: TextArray) -> None:

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, islice, product
 from pathlib import Path
+from string import ascii_lowercase
 
 import av
 import numpy as np
@@ -23,11 +24,13 @@ import facebench
 from facebench import Box, Detection, InputError, VideoModel, appearances, enroll, track_faces
 from facebench._archive import read_archive, write_archive
 from facebench.cli.app import app
-from facebench.models import Gallery, Sighting, TrackIdentifier
-from facebench.models.galleries.thresholds import gallery_threshold
+from facebench.models import FaceTemplates, Gallery, Sighting, TrackIdentifier
+from facebench.models.galleries.aliases import CrossScores
+from facebench.models.galleries.matching import GalleryThreshold
 from facebench.registry import Registry
 
 RELEASED = Path(__file__).parents[1] / "released"
+STANDARD_NORMAL = np.array([[0, 1, 0]])
 PARTS = """
 import numpy as np
 from scipy import ndimage
@@ -313,6 +316,19 @@ def test_aliases_are_reported_and_cost_nobody_else_a_name(
     assert all(a == b for a, b in re.findall(r"'(p\d+)[^']*' and '(p\d+)", caplog.text))
     others = range(n_doubled, 12 + n_doubled)
     assert labels(gallery, model, *others, 99) == [*(f"p{n}" for n in others), "unknown"]
+
+
+def test_a_look_alike_of_two_people_is_not_taken_for_an_alias_of_both(model):
+    vectors = np.eye(14)
+    vectors[0, 1:3] = 1.1, 1.0  # like the next two people, who are unlike each other
+    vectors[4, 3] = 3  # a second name
+    templates = FaceTemplates(
+        np.array(list(ascii_lowercase[:14])), vectors, np.zeros((14, 2)), np.ones(14)
+    )
+    best_scores = CrossScores(model.recogniser, templates).impostors().max(axis=1)
+    cosine = 1 / np.linalg.norm(vectors[0])
+    assert best_scores[[0, 2]] == pytest.approx(-np.sqrt(2 - 2 * cosine))
+    assert best_scores[[3, 4]] == pytest.approx(-np.sqrt(2))
 
 
 def test_an_alias_is_reported_only_when_it_is_added(gallery, model, caplog):
@@ -665,7 +681,7 @@ def test_the_threshold_holds_for_any_size_and_for_people_who_are_more_alike(n_pe
     random, rates = np.random.default_rng(0), []
     for _ in range(10):
         impostors = random.normal(excess, 1, (min(n_people, 100), n_people - 1))
-        threshold = gallery_threshold(np.array([[0, 1, 0]]), 0.05, impostors)
+        threshold = GalleryThreshold(STANDARD_NORMAL, impostors).at(0.05)
         rates.append(1 - stats.norm.cdf(threshold - excess) ** n_people)
     assert np.mean(rates) < (0.06 if n_people > 1 else 0.09)  # one person shows no excess
     assert n_people < 143 or np.mean(rates) > 0.025
@@ -681,7 +697,7 @@ def test_the_threshold_holds_where_a_minority_is_much_more_alike(rate):
     for _ in range(10):
         own = np.triu(scores(600, 600))
         impostors = (own + own.T)[~np.eye(600, dtype=bool)].reshape(600, 599)
-        threshold = gallery_threshold(np.array([[0, 1, 0]]), rate, impostors)
+        threshold = GalleryThreshold(STANDARD_NORMAL, impostors).at(rate)
         rates.append(np.mean(scores(600, 600).max(axis=1) > threshold))
     assert rate / 3 < np.mean(rates) < 1.25 * rate
 
@@ -691,7 +707,7 @@ def test_one_person_under_two_names_hardly_moves_the_threshold(n_people):
     impostors = np.random.default_rng(0).normal(0, 1, (n_people, n_people - 1))
     doubled = impostors.copy()
     doubled[:2, 0] = 9
-    plain, moved = (gallery_threshold(np.array([[0, 1, 0]]), 0.05, s) for s in (impostors, doubled))
+    plain, moved = (GalleryThreshold(STANDARD_NORMAL, s).at(0.05) for s in (impostors, doubled))
     assert moved < plain + 0.2
 
 
@@ -707,4 +723,4 @@ def test_a_cut_that_the_tracker_misses_passes_on_no_name(gallery, model):
 
 def test_people_who_are_alike_but_never_close_get_a_threshold_near_their_highest_score():
     impostors = np.random.default_rng(0).uniform(1, 2.8, (15, 14))
-    assert 2.8 < gallery_threshold(np.array([[0, 1, 0]]), 0.05, impostors) < 3.6
+    assert 2.8 < GalleryThreshold(STANDARD_NORMAL, impostors).at(0.05) < 3.6

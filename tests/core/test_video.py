@@ -23,7 +23,7 @@ from facebench._archive import read_archive, write_archive
 from facebench.cli.video import app
 from facebench.datasets.generated.shots import render_background
 from facebench.models import Gallery, Recogniser
-from facebench.models.galleries.thresholds import impostor_moments, track_threshold
+from facebench.models.thresholds import NormalThreshold, impostor_moments
 from facebench.models.video.demo import write_demo_clips
 from facebench_protocols.finding import as_jpeg
 
@@ -387,5 +387,5 @@ def test_the_threshold_gives_the_rate_asked_for(n_views):
     pairs = random.normal(-1, 0.05, (3000, 1)) + random.normal(0, 0.1, (3000, 4))
     moments = np.array([impostor_moments(pairs), impostor_moments(pairs - 1)])
     scores = random.normal(-1, 0.05, (5000, 8)) + random.normal(0, 0.1, (n_views, 5000, 8)).mean(0)
-    accepted = scores.max(axis=1) > track_threshold(moments, 0.1, 8, n_views)
+    accepted = scores.max(axis=1) > NormalThreshold(moments, 8, n_views).at(0.1)
     assert accepted.mean() == pytest.approx(0.1, abs=0.025)

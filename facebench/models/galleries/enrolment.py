@@ -12,14 +12,18 @@ from facebench._progress import log, progress_bar
 from facebench.errors import InputError
 from facebench.models.galleries.aliases import CrossScores
 from facebench.models.galleries.gallery import KIND, Gallery
-from facebench.models.galleries.names import check_spelling, checked, closest, normalised
+from facebench.models.galleries.names import (
+    check_spelling,
+    checked_name,
+    closest_name,
+    normalised_name,
+)
 from facebench.models.galleries.selection import FaceSelection
-from facebench.models.galleries.sources import folders_in, media_in, some_of
+from facebench.models.galleries.sources import first_and_count, folders_in, media_in
 from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.galleries.video_model import VideoModel, recogniser_of
 
 _MOST_ALIASES_SHOWN = 20
-_ADVICE = "Use a clip or pictures in which the face is sharp, and alone or much the largest."
 
 
 def enroll(
@@ -50,18 +54,16 @@ def enroll(
     Gallery
         As it was saved.
     """
-    name = checked(name)
+    name = checked_name(name)
     sources = [sources] if isinstance(sources, str | PathLike) else sources
     if not sources:
         raise InputError(f"Give at least one clip or picture of {name}.")
     if gallery is None:
         raise InputError(f"Name the file to enrol {name} in, as gallery='people.gallery'.")
     model, enrolled = _prepare(Path(gallery), model, [name])
-    if not len(added := _templates(name, sources, model, frames, enrolled)):
-        raise InputError(
-            f"No face of {name} could be enrolled, so the gallery is unchanged. {_ADVICE}"
-        )
-    return _add(Path(gallery), added, model)
+    files = [file for source in sources for file in _files_of(source)]
+    added = FaceSelection(name, model, frames).templates(files, enrolled)
+    return _add(Path(gallery), added, model, f"of {name}")
 
 
 def enroll_people(
@@ -84,26 +86,22 @@ def enroll_people(
     Gallery
         As it was saved.
     """
-    people = folders_in(Path(folder))
-    if not people:
+    folders = folders_in(Path(folder))
+    if not folders:
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
-    names = [checked(path.name) for path in people]
-    files = [_files_in(path) for path in people]
-    if loose := media_in(Path(folder)):
-        log.warning(f"Left out, for lying in no person's folder: {some_of(loose)}.")
-    model, enrolled = _prepare(Path(gallery), model, names)
-    found = []
+    people = [(checked_name(path.name), _files_in(path)) for path in folders]
+    if loose_files := media_in(Path(folder)):
+        log.warning(f"Skipped files outside any person's folder: {first_and_count(loose_files)}.")
+    model, enrolled = _prepare(Path(gallery), model, [name for name, _ in people])
+    added = []
     with progress_bar("Enrolling", len(people)) as advance:
-        for name, sources in zip(names, files, strict=True):
-            found.append(_templates(name, sources, model, frames, enrolled))
-            if not len(found[-1]):
+        for name, files in people:
+            templates = FaceSelection(name, model, frames).templates(files, enrolled)
+            if not templates:
                 log.warning(f"{name} is not enrolled, since no usable face was found.")
+            added.append(templates)
             advance(1)
-    if not len(added := FaceTemplates.concatenate(found)):
-        raise InputError(
-            f"No face in {folder} could be enrolled, so the gallery is unchanged. {_ADVICE}"
-        )
-    return _add(Path(gallery), added, model)
+    return _add(Path(gallery), FaceTemplates.concatenate(added), model, f"in {folder}")
 
 
 def unenroll(names: Sequence[str] | str, gallery: Path | str) -> Gallery:
@@ -121,19 +119,23 @@ def unenroll(names: Sequence[str] | str, gallery: Path | str) -> Gallery:
     Gallery
         As it was saved.
     """
-    names = [normalised(name) for name in ([names] if isinstance(names, str) else names)]
-    Gallery.load(gallery)  # a missing folder must not be made for the lock
-    check_writable(Path(gallery), KIND)
-    with locked(Path(gallery)):
-        earlier = Gallery.load(gallery)
-        if absent := [name for name in names if name not in earlier.people]:
-            near = closest(absent[0], earlier.people)
-            advice = f"Did you mean '{near}'?" if near else "See `facebench gallery list`."
-            raise InputError(f"'{absent[0]}' isn't enrolled, so {gallery} is unchanged. {advice}")
-        kept = earlier.templates[~np.isin(earlier.templates.people, names)]
-        result = replace(earlier, templates=kept)
-        result.save(gallery)
-    return result
+    path = Path(gallery)
+    names = [normalised_name(name) for name in ([names] if isinstance(names, str) else names)]
+    Gallery.load(path)  # a missing folder must not be made for the lock
+    check_writable(path, KIND)
+    with locked(path):
+        earlier = Gallery.load(path)
+        for name in names:
+            if name not in earlier.people:
+                nearest = closest_name(name, earlier.people)
+                advice = (
+                    f"Did you mean '{nearest}'?" if nearest else "See `facebench gallery list`."
+                )
+                raise InputError(f"'{name}' isn't enrolled, so {path} is unchanged. {advice}")
+        is_kept = ~np.isin(earlier.templates.people, names)
+        changed = replace(earlier, templates=earlier.templates[is_kept])
+        changed.save(path)
+    return changed
 
 
 def _prepare(
@@ -145,66 +147,64 @@ def _prepare(
     model = model or (earlier.model() if earlier else VideoModel.pretrained())
     recogniser_of(model)
     check_writable(path, KIND)
-    return model, earlier.templates if earlier else FaceTemplates.concatenate([])
+    return model, earlier.templates if earlier else FaceTemplates.concatenate()
 
 
-def _add(path: Path, added: FaceTemplates, model: VideoModel) -> Gallery:
+def _add(path: Path, added: FaceTemplates, model: VideoModel, origin: str) -> Gallery:
+    """Add templates to the file. `origin` says whose faces they are, for an error message."""
+    if not added:
+        raise InputError(
+            f"No face {origin} could be enrolled, so the gallery is unchanged. Use a clip or "
+            "pictures in which the face is sharp, and alone or much the largest."
+        )
     recogniser = recogniser_of(model)
     with locked(path):
-        # Reading again keeps whoever was enrolled meanwhile.
-        result = Gallery(model.digest, added, model.records)
         if path.exists():
+            # Reading again keeps whoever was enrolled meanwhile.
             earlier = Gallery.load(path, model)
-            joined = FaceTemplates.concatenate([earlier.templates, added])
-            result = replace(earlier, templates=joined)
+        else:
+            earlier = Gallery(model.digest, FaceTemplates.concatenate(), model.records)
+        templates = FaceTemplates.concatenate([earlier.templates, added])
         if recogniser.weighted:
-            result = replace(result, templates=_without_repeats(result.templates))
-        result.save(path)
+            templates = _without_repeats(templates)
+        changed = replace(earlier, templates=templates)
+        changed.save(path)
     if recogniser.weighted:
-        _warn_of_aliases(CrossScores(recogniser, result.templates).aliases_of(added.people))
-    return result
+        _warn_of_aliases(CrossScores(recogniser, templates).aliases_of(added.people))
+    return changed
 
 
 def _warn_of_aliases(pairs: Sequence[tuple[str, str]]) -> None:
-    if not pairs:
-        return
-    lines = [f"  '{one}' and '{other}'" for one, other in pairs[:_MOST_ALIASES_SHOWN]]
+    lines = [f"  '{first}' and '{second}'" for first, second in pairs[:_MOST_ALIASES_SHOWN]]
     if len(pairs) > len(lines):
         lines.append(f"  and {len(pairs) - len(lines):,} more pairs")
-    log.warning(
-        "These names seem to be one person, or two who look much alike, so a face may get either. "
-        "For one person, remove a name and add its photos to the other:\n" + "\n".join(lines)
-    )
+    if lines:
+        log.warning(
+            "These names seem to be one person, or two who look much alike, so a face may get "
+            "either. For one person, remove a name and add its photos to the other:\n"
+            + "\n".join(lines)
+        )
 
 
 def _without_repeats(templates: FaceTemplates) -> FaceTemplates:
     """Keep the first of a person's equal templates, so that a photo counts once."""
-    first: dict[tuple[str, bytes], int] = {}
-    for row, (name, features) in enumerate(zip(templates.people, templates.features, strict=True)):
-        first.setdefault((name, features.tobytes()), row)
-    return templates[np.array(list(first.values()))]
+    first_rows: dict[tuple[str, bytes], int] = {}
+    for row, name in enumerate(templates.people):
+        first_rows.setdefault((name, templates.features[row].tobytes()), row)
+    return templates[list(first_rows.values())]
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files = media_in(folder)
-    if below := folders_in(folder):
-        log.warning(f"Left out, for being a folder within a folder: {some_of(below)}.")
+def _files_of(source: Path | str) -> Sequence[Path | str]:
+    """Return the photos and clips of a folder, or else the source itself."""
+    if not Path(source).is_dir():
+        return [source]
+    files = _files_in(Path(source))
+    if not files:
+        raise InputError(f"{source} holds no pictures or videos. Give the folder that they lie in.")
     return files
 
 
-def _templates(
-    name: str,
-    sources: Iterable[Path | str],
-    model: VideoModel,
-    frames: int | None,
-    enrolled: FaceTemplates,
-) -> FaceTemplates:
-    files: list[Path | str] = []
-    for source in sources:
-        inside = _files_in(Path(source)) if Path(source).is_dir() else [source]
-        if not inside:
-            raise InputError(
-                f"{source} holds no pictures or videos. Give the folder that they lie in."
-            )
-        files += inside
-    return FaceSelection(name, model, frames).templates(files, enrolled[enrolled.people == name])
+def _files_in(folder: Path) -> list[Path]:
+    if subfolders := folders_in(folder):
+        log.warning(f"Skipped folders within a person's folder: {first_and_count(subfolders)}.")
+    return media_in(folder)

@@ -2,25 +2,29 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from facebench._archive import Migrations, is_archive, read_archive, write_archive
+from facebench._archive import Migrations, check_destination, read_archive, restoring, write_archive
+from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
-from facebench._files import check_replaceable
 from facebench._progress import log
-from facebench.base.detection import Box
+from facebench.base.detection import Box, Detection
 from facebench.errors import InputError
+from facebench.io.photos import Photo
 from facebench.models.galleries.matching import Matcher
-from facebench.models.galleries.photos import COLUMNS, named_faces
+from facebench.models.galleries.recogniser import Recogniser
 from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.galleries.video_model import VideoModel, assign, recogniser_of
-from facebench.models.inputs import gather
-from facebench.models.model import as_frame
-from facebench.models.strangers import FALSE_ACCEPT, check_rate
+from facebench.models.inputs import Input, gather
+from facebench.models.prediction import FACE_COLUMNS, Face, Row, as_frame, predict_rows
+from facebench.models.thresholds import FALSE_ACCEPT, UNKNOWN, check_rate
 from facebench.pipeline.parameters import Assignments
+from facebench.preprocessing.cropping.cropper import FaceCropper
+from facebench.preprocessing.stored_finders import chain_of
 from facebench.registry import Registry
 
 if TYPE_CHECKING:
@@ -29,6 +33,8 @@ if TYPE_CHECKING:
 KIND, _VERSION = "gallery", 2
 _MIGRATIONS: Migrations = {1: lambda header: header | {"parts": None, "weighted": False}}
 """Version 1 always had a trained model, and templates of equal weight."""
+
+_BATCH_SIZE = 64
 
 NOBODY = "Nobody is enrolled in the gallery, so every face is unknown."
 
@@ -52,7 +58,7 @@ class Gallery:
     templates: FaceTemplates
     parts: Mapping[str, Any] | None = None
 
-    columns: ClassVar[tuple[str, ...]] = COLUMNS
+    columns: ClassVar[tuple[str, ...]] = ("path", "label", "score", "status", *FACE_COLUMNS)
     """The fields of a row of `predict`."""
 
     @property
@@ -65,12 +71,12 @@ class Gallery:
         """What made the features, in words."""
         if self.parts is None:
             return f"a trained model with the digest {self.model_digest[:8]}"
-        return _chain(self.parts["recogniser"])
+        return chain_of(self.parts["recogniser"])
 
     @property
     def finder(self) -> str | None:
         """The chain of the detector and the tracker that it was started with, if it has `parts`."""
-        return None if self.parts is None else _chain(self.parts["finder"])
+        return None if self.parts is None else chain_of(self.parts["finder"])
 
     def model(
         self, finder: str | None = None, set: Assignments = (), registry: Registry | None = None
@@ -161,7 +167,7 @@ class Gallery:
         boxes: Sequence[Box | None] | None = None,
         false_accept: float | None = None,
         jobs: int | None = None,
-    ) -> Iterator[tuple[Any, ...]]:
+    ) -> Iterator[Row]:
         """Predict lazily, a batch at a time. Invalid arguments raise here, before any row.
 
         Parameters
@@ -175,14 +181,22 @@ class Gallery:
             The rows of `predict`, with values in the order of `columns`.
         """
         check_rate(false_accept)
-        model, matcher = model or self.model(), None
+        model = model or self.model()
         self.check(model)
+        recogniser, matcher = recogniser_of(model), None
         if len(self.templates):
-            matcher = Matcher(recogniser_of(model), self.templates, false_accept or FALSE_ACCEPT)
+            matcher = Matcher(recogniser, self.templates, false_accept or FALSE_ACCEPT)
         else:
             log.warning(NOBODY)
-        inputs = gather(samples, "pictures", boxes)
-        return named_faces(inputs, model, matcher, Resources(jobs).cores)
+        cores = Resources(jobs).cores
+        return predict_rows(
+            gather(samples, "pictures", boxes),
+            partial(_find_faces, model),
+            partial(_name_faces, recogniser, matcher, cores),
+            n_outputs=2,
+            batch_size=_BATCH_SIZE,
+            cores=cores,
+        )
 
     def save(self, path: Path | str) -> None:
         """Write the gallery.
@@ -192,10 +206,11 @@ class Gallery:
         path
             A new file, or an earlier gallery, which is kept if writing fails.
         """
-        check_replaceable(Path(path), KIND, lambda file: is_archive(file, KIND))
+        path = Path(path)
+        check_destination(path, KIND)
         header = {"model": self.model_digest, "parts": self.parts, "weighted": True}
         # Replacing a link would leave a removed person in the file that it points to.
-        file = Path(path).resolve() if Path(path).is_symlink() else Path(path)
+        file = path.resolve() if path.is_symlink() else path
         write_archive(file, KIND, _VERSION, header, vars(self.templates))
 
     @classmethod
@@ -214,21 +229,47 @@ class Gallery:
         Gallery
         """
         header, arrays = read_archive(Path(path), KIND, _VERSION, _MIGRATIONS)
-        try:
-            count = len(arrays["people"])
+        with restoring(Path(path)):
+            n_templates = len(arrays["people"])
             if not header["weighted"]:
-                arrays["weights"] = np.ones(count)
+                arrays["weights"] = np.ones(n_templates)
             gallery = cls(header["model"], FaceTemplates(**arrays), header["parts"])
-            named = gallery.parts is None or bool(gallery.finder and gallery.made_by)
-            whole = named and all(len(array) == count for array in arrays.values())
-        except (KeyError, TypeError):
-            whole = False
-        if not whole:
-            raise InputError(f"{path} is damaged: a part of the gallery is missing.")
+            lacks_parts = gallery.finder == "" or not gallery.made_by
+            if lacks_parts or any(len(array) != n_templates for array in arrays.values()):
+                raise ValueError("a part of the gallery is missing")
         if model:
             gallery.check(model, str(path))
         return gallery
 
 
-def _chain(records: Sequence[Mapping[str, Any]]) -> str:
-    return "+".join(record["name"] for record in records)
+def _find_faces(model: VideoModel, source: Input) -> list[Face]:
+    """Detect the faces of a photo, unless it comes with a box, and crop them."""
+    picture = Photo(source.item).pixels(colour=True)
+    if source.box:
+        detections = [Detection(source.box, 1.0)]
+    else:
+        detections = FaceCropper(detector=model.finder.detector).locate(picture, everyone=True)
+    recogniser = recogniser_of(model)
+    return [
+        Face(recogniser.crop(picture, face), face.box, (face.yaw, face.pitch), face.confidence)
+        for face in detections
+    ]
+
+
+def _name_faces(
+    recogniser: Recogniser, matcher: Matcher | None, cores: int, photos: Sequence[Sequence[Face]]
+) -> Iterator[tuple[str, np.float32 | None]]:
+    """Yield the name and the score of each face of some photos."""
+    crops = [face.sample for faces in photos for face in faces]
+    if matcher is None:
+        yield from [(UNKNOWN, None)] * len(crops)
+        return
+    all_features = iter(attempt(recogniser.name, (recogniser.features, np.array(crops)), cores))
+    for faces in photos:
+        matches = []
+        for face in faces:
+            features = next(all_features)
+            scores = matcher.scores(face.pose, features, face.confidence)
+            matches.append(matcher.match(scores, features))
+        for name, match in zip(matcher.resolve_conflicts(matches), matches, strict=True):
+            yield name, np.float32(match.score)

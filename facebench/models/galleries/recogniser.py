@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from itertools import starmap, takewhile
+from typing import Any, Self, cast
 
 import numpy as np
+from sklearn.base import clone
 
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
-from facebench.base.method import Branch
+from facebench.base.method import Branch, Method
 from facebench.base.naming import Calibrated, QualityWeighted
 from facebench.base.online import OnlineClassifier, TemplateMaker
 from facebench.base.part import Part
@@ -18,14 +20,17 @@ from facebench.base.views import View
 from facebench.datasets.scenes import Scene
 from facebench.errors import InputError
 from facebench.io.photos import Photo
-from facebench.models.galleries.chains import read_recogniser
 from facebench.models.galleries.templates import FaceTemplates, average_by_pose
-from facebench.models.galleries.thresholds import impostor_moments
-from facebench.pipeline.fitted import FittedClassifier, fit_representations, transform
+from facebench.models.thresholds import impostor_moments
+from facebench.pipeline.chains import read_method
+from facebench.pipeline.compatibility import Problem
+from facebench.pipeline.fitted import fit_representations, transform
 from facebench.preprocessing.crops import crop_box
 from facebench.preprocessing.pictures import make_aligner
 from facebench.preprocessing.regions import Region, cut_view
-from facebench.registry import Registry, record_of
+from facebench.preprocessing.stored_finders import chain_of
+from facebench.registry import Registry
+from facebench.tasks.classification import Identity
 
 _MIN_PEOPLE = 6
 """Enough to hold out pairs of people, and still learn from the rest."""
@@ -82,9 +87,11 @@ class Recogniser:
         -------
         Recogniser
         """
-        if chain.rpartition("+")[2].strip().lower() in registry.names(Representation):
+        last_name = chain.rpartition("+")[2].strip().lower()
+        if last_name in registry.names(Representation):
             chain = f"{chain}+{registry.default('embedding-tracks')}"
-        method = read_recogniser(chain, registry)
+        problem = Problem(Identity(), "pictures", has_context=True)
+        method = cast(Method, read_method(chain, registry, problem))
         if not isinstance(method.classifier, OnlineClassifier):
             online = ", ".join(registry.names(OnlineClassifier))
             raise InputError(
@@ -112,12 +119,14 @@ class Recogniser:
         Recogniser
             Without `impostor_moments`.
         """
-        own = next((p for p in (*steps, classifier) if isinstance(p, TemplateMaker)), None)
-        maker = own or registry.make(Part, registry.default("template-maker"))
-        assert isinstance(maker, TemplateMaker)
+        makers = [part for part in (*steps, classifier) if isinstance(part, TemplateMaker)]
+        maker: Any = (
+            makers[0] if makers else registry.make(Part, registry.default("template-maker"))
+        )
         view = Branch(steps).view
-        template = view.template if isinstance(view, View) else None
-        return cls(steps, classifier, maker, make_aligner(template, registry) if template else None)
+        if isinstance(view, View) and view.template:
+            return cls(steps, classifier, maker, make_aligner(view.template, registry))
+        return cls(steps, classifier, maker)
 
     @property
     def name(self) -> str:
@@ -137,11 +146,11 @@ class Recogniser:
     @property
     def known_moments(self) -> FloatArray:
         """The `impostor_moments` or, without any, those that a `Calibrated` embedding brings."""
-        last = self.steps[-1]
-        brought = last.impostor_scores if isinstance(last, Calibrated) else {}
-        if len(self.impostor_moments) or self.classifier.name not in brought:
+        embedding = self.steps[-1]
+        calibrations = embedding.impostor_scores if isinstance(embedding, Calibrated) else {}
+        if len(self.impostor_moments) or self.classifier.name not in calibrations:
             return self.impostor_moments
-        mean, deviation = brought[self.classifier.name]
+        mean, deviation = calibrations[self.classifier.name]
         return np.array([[mean, deviation**2, 0]])
 
     def difference_from(self, records: Sequence[Mapping[str, Any]]) -> str:
@@ -157,15 +166,15 @@ class Recogniser:
         str
             Such as "hog, not lbp". Empty if the features are the same.
         """
-        if (chain := "+".join(record["name"] for record in records)) != self.name:
-            return f"{chain}, not {self.name}"
+        if chain_of(records) != self.name:
+            return f"{chain_of(records)}, not {self.name}"
         for step, stored in zip(self.steps, records, strict=False):
-            own = record_of(step)
-            if own["fingerprint"] != stored["fingerprint"]:
+            if step.fingerprint() != stored["fingerprint"]:
                 return f"other weights than this {step.name} has"
-            for key, value in {**step.stored_defaults, **stored["parameters"]}.items():
-                if (now := own["parameters"].get(key)) != value:
-                    return f"{step.name}.{key}={value}, not {now}"
+            for parameter, stored_value in {**step.stored_defaults, **stored["parameters"]}.items():
+                value = step.get_params().get(parameter)
+                if value != stored_value:
+                    return f"{step.name}.{parameter}={stored_value}, not {value}"
         return ""
 
     def parts(self) -> Iterator[Part]:
@@ -195,18 +204,18 @@ class Recogniser:
         Recogniser
             A fitted copy.
         """
-        n_fixed = next((n for n, s in enumerate(self.steps) if s.learns != "nothing"), None)
-        fixed = self.steps[:n_fixed]
-        learning = self.steps[len(fixed) :]
+        fixed_steps = tuple(takewhile(lambda step: step.learns == "nothing", self.steps))
+        learning_steps = self.steps[len(fixed_steps) :]
         try:
-            faces, sources = self._training_set(scenes, detector, fixed)
-            moments = self._held_out_moments(learning, faces, sources)
+            faces, sources = self._training_set(scenes, detector, fixed_steps)
+            moments = self._held_out_moments(learning_steps, faces, sources)
         except TooFewPeopleError:
-            if learning:
+            if learning_steps:
                 raise
             return replace(self, impostor_moments=np.empty((0, 3)))
-        fitted, _ = fit_representations(learning, faces.features, faces.people)
-        return replace(self, steps=(*fixed, *fitted), impostor_moments=moments, records=())
+        fitted_steps, _ = fit_representations(learning_steps, faces.features, faces.people)
+        steps = (*fixed_steps, *fitted_steps)
+        return replace(self, steps=steps, impostor_moments=moments, records=())
 
     def describe(self, frame: Pictures, faces: Iterable[Detection]) -> FloatArray:
         """Extract the features of faces.
@@ -254,15 +263,17 @@ class Recogniser:
             One for each pose cell that the faces reach or, with a `QualityWeighted` maker, for each
             face that has any quality.
         """
-        if isinstance(self.maker, QualityWeighted):
-            person, weighed = np.array([name]), []
-            for frame, face in faces:
-                if (quality := self.maker.quality(face)) > 0:
-                    features, pose = self.describe(frame, [face]), [(face.yaw, face.pitch)]
-                    weighed.append(FaceTemplates(person, features, np.array(pose), np.r_[quality]))
-            return FaceTemplates.concatenate(weighed)
-        rows = ((self.describe(frame, [face])[0], (face.yaw, face.pitch)) for frame, face in faces)
-        return average_by_pose(name, rows, self.maker)
+
+        def describe(frame: Pictures, face: Detection) -> tuple[FloatArray, Sequence[float]]:
+            return self.describe(frame, [face])[0], (face.yaw, face.pitch)
+
+        if not isinstance(self.maker, QualityWeighted):
+            return average_by_pose(name, starmap(describe, faces), self.maker)
+        return FaceTemplates.concatenate(
+            FaceTemplates.of_face(name, *describe(frame, face), quality)
+            for frame, face in faces
+            if (quality := self.maker.quality(face)) > 0
+        )
 
     def crop(self, frame: Pictures, face: Detection) -> Pictures:
         """Cut a face out as the first representation takes it.
@@ -306,35 +317,42 @@ class Recogniser:
 
         Only people of one source are compared, since its light and backdrop make them more alike.
         """
-        _, first, owner = np.unique(faces.people, return_index=True, return_inverse=True)
-        folds = (np.argsort(np.argsort(sources[first], kind="stable")) % _FOLDS)[owner]
-        scores: dict[str, list[FloatArray]] = {source: [] for source in sources}
+        _, first_rows, person_of_face = np.unique(
+            faces.people, return_index=True, return_inverse=True
+        )
+        # Dealing the people out by source spreads each source evenly over the folds.
+        turns = np.argsort(np.argsort(sources[first_rows], kind="stable"))
+        folds = turns[person_of_face] % _FOLDS
+        pairs_by_source: dict[str, list[FloatArray]] = {source: [] for source in sources}
         for fold in range(_FOLDS):
             training = faces[folds != fold]
-            fitted, _ = fit_representations(steps, training.features, training.people)
-            for source, found in scores.items():
-                held = faces[(folds == fold) & (sources == source)]
-                if len(set(held.people)) > 1:
-                    features = self.maker.normalise(transform(fitted, held.features))
-                    found += self._impostor_scores(replace(held, features=features))
-        moments = [impostor_moments(found) for found in scores.values() if found]
+            fitted_steps, _ = fit_representations(steps, training.features, training.people)
+            for source, pairs in pairs_by_source.items():
+                held_out = faces[(folds == fold) & (sources == source)]
+                if len(set(held_out.people)) > 1:
+                    features = self.maker.normalise(transform(fitted_steps, held_out.features))
+                    pairs += self._impostor_scores(replace(held_out, features=features))
+        moments = [impostor_moments(pairs) for pairs in pairs_by_source.values() if pairs]
         if not moments:
             raise TooFewPeopleError("No training source has enough people to hold out two.")
         return np.array(moments)
 
     def _impostor_scores(self, faces: FaceTemplates) -> list[FloatArray]:
         """Enrol everybody, and return the scores of each person's faces for each other person."""
-        own = {person: faces[faces.people == person] for person in faces.people}
+        rows_of = {person: faces.people == person for person in faces.people}
         gallery = FaceTemplates.concatenate(
-            [
-                average_by_pose(person, zip(rows.features, rows.poses, strict=True), self.maker)
-                for person, rows in own.items()
-            ]
+            average_by_pose(
+                person, zip(faces.features[rows], faces.poses[rows], strict=True), self.maker
+            )
+            for person, rows in rows_of.items()
         )
-        fitted = self.fit_classifier(gallery)
-        scores = fitted.decision_function(faces.features, faces.context)
-        others = list(enumerate(fitted.classes_))
-        return [scores[faces.people == p, k] for p in own for k, other in others if other != p]
+        classifier = self.fit_classifier(gallery)
+        scores = classifier.decision_function(faces.features, faces.context)
+        return [
+            scores[rows, column]
+            for person, rows in rows_of.items()
+            for column in np.flatnonzero(classifier.classes_ != person)
+        ]
 
     def fit_classifier(self, gallery: FaceTemplates) -> OnlineClassifier:
         """Fit a copy of the classifier on enrolled people.
@@ -349,7 +367,6 @@ class Recogniser:
         OnlineClassifier
             Its `classes_` are their names.
         """
-        arguments = gallery.features, gallery.people, gallery.context
-        fitted = FittedClassifier.fit(self.classifier, *arguments).classifier
-        assert isinstance(fitted, OnlineClassifier)
-        return fitted
+        classifier: OnlineClassifier = clone(self.classifier)
+        classifier.fit(gallery.features, gallery.people, context=gallery.context)
+        return classifier

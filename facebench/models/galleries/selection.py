@@ -1,8 +1,9 @@
 """Choosing which faces of a person's photos and clips to enrol."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeAlias
@@ -16,16 +17,14 @@ from facebench.base.kinds import BoolArray, Pictures
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
 from facebench.io.videos import CAMERA
-from facebench.models.galleries.recogniser import Recogniser
-from facebench.models.galleries.sources import is_picture, some_of
+from facebench.models.galleries.sources import first_and_count, is_photo
 from facebench.models.galleries.templates import FaceTemplates
-from facebench.models.galleries.thresholds import impostor_bound
 from facebench.models.galleries.video_model import VideoModel, recogniser_of
+from facebench.models.thresholds import impostor_bound
 from facebench.preprocessing.clips import followed, read_frames
 from facebench.preprocessing.crops import crop_box
 
 _Source: TypeAlias = Path | str
-_Frame: TypeAlias = tuple[Pictures, list[Detection]]
 
 _MIN_CONFIDENCE = 0.7
 _DOMINANCE = 1.5
@@ -43,6 +42,18 @@ the main face of a picture, and any other face."""
 _BLUR_SIDE, _BLUR_WINDOW, _MOST_BLUR = 64, 5, 0.83
 """The limit lies below the blur at which strangers pass for each other, as measured in
 reports/deep/galleries.md."""
+
+
+class _Outcome(Enum):
+    """What became of a photo, or of a frame of a clip."""
+
+    ALONE = auto()  # its only face is used
+    LARGEST = auto()  # the largest of its faces is used
+    MATCHED = auto()  # another face than its main one is used
+    EMPTY = auto()
+    CROWDED = auto()
+    BLURRED = auto()
+    UNLIKE = auto()  # none of its faces matches the person
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,7 @@ class _Candidates:
 
     @property
     def people(self) -> list[FaceTemplates]:
-        return [templates for templates in (self.main, *self.others) if len(templates)]
+        return [templates for templates in (self.main, *self.others) if templates]
 
 
 def main_face(faces: Iterable[Detection]) -> Detection | None:
@@ -84,9 +95,11 @@ def main_face(faces: Iterable[Detection]) -> Detection | None:
     Detection or None
         The only confident face, or one that is 1.5 times as wide as any other.
     """
-    by_size = sorted(_confident(faces), key=lambda face: -face.box.side)
-    first, second, *_ = *by_size, None, None
-    return None if first and second and first.box.side < _DOMINANCE * second.box.side else first
+    largest_first = sorted(_confident(faces), key=lambda face: -face.box.side)
+    if not largest_first:
+        return None
+    largest, *others = largest_first
+    return None if others and largest.box.side < _DOMINANCE * others[0].box.side else largest
 
 
 def is_blurred(frame: Pictures, face: Detection) -> bool:
@@ -111,81 +124,105 @@ class FaceSelection:
     def __init__(self, name: str, model: VideoModel, frames: int | None) -> None:
         self.name, self.model, self.frames = name, model, frames
         self.recogniser = recogniser_of(model)
-        # For each source, how many of its frames were used, or left out for each cause.
-        self.counts: dict[_Source, Counter[str]] = {}
+        self.outcomes: dict[_Source, Counter[_Outcome]] = defaultdict(Counter)
 
-    def templates(self, sources: Sequence[_Source], enrolled: FaceTemplates) -> FaceTemplates:
-        """Return the new templates, given those that the person has already."""
-        self.counts = {source: Counter() for source in sources}
+    def templates(self, sources: Sequence[_Source], gallery: FaceTemplates) -> FaceTemplates:
+        """Return the person's new templates, given everyone's that are enrolled already."""
         if self.recogniser.weighted:
-            read = [self._photo(one) if is_picture(one) else self._clip(one) for one in self.counts]
-            found = self._matching([source for source in read if source.people], enrolled)
+            candidates = [
+                self._read_photo(source) if is_photo(source) else self._read_clip(source)
+                for source in dict.fromkeys(sources)
+            ]
+            templates = self._matching(candidates, gallery[gallery.people == self.name])
         else:
             faces = chain.from_iterable(map(self._main_faces, sources))
-            found = self.recogniser.templates(self.name, faces)
-        self._warn_of_unused()
-        return found
+            templates = self.recogniser.templates(self.name, faces)
+        self._warn_of_unused(sources)
+        return templates
 
-    def _photo(self, source: _Source) -> _Candidates:
+    def _read_photo(self, source: _Source) -> _Candidates:
         ((frame, faces),) = self._detections_in(source)
+        is_alone = len(faces) == 1
         # A portrait may be all there is of a person, and its weight allows for the doubt.
-        main = faces[0] if len(faces) == 1 else self._main_face(faces)
-        sharp = [face for face in faces if not is_blurred(frame, face)]
-        if main and main not in sharp:
-            self.counts[source]["blurred"] += 1
-        else:
-            self.counts[source][_use_of(main, faces)] += 1
-        templates = [self.recogniser.templates(self.name, [(frame, face)]) for face in sharp]
-        chosen = [one for one, face in zip(templates, sharp, strict=True) if face is main]
-        others = [one for one, face in zip(templates, sharp, strict=True) if face is not main]
-        return _Candidates(source, FaceTemplates.concatenate(chosen), others, len(faces) == 1)
+        main = faces[0] if is_alone else self._main_face(faces)
+        self._record(source, frame, faces, main)
+        main_templates, other_templates = FaceTemplates.concatenate(), []
+        for face in faces:
+            if is_blurred(frame, face):
+                continue
+            templates = self.recogniser.templates(self.name, [(frame, face)])
+            if face is main:
+                main_templates = templates
+            else:
+                other_templates.append(templates)
+        return _Candidates(source, main_templates, other_templates, is_alone)
 
-    def _clip(self, source: _Source) -> _Candidates:
-        """Make templates of faces that are evenly spread over a clip, in constant memory."""
-        kept: list[FaceTemplates] = []
-        counts, step = self.counts[source], 1
-        for index, seen in enumerate(self._main_faces(source)):
-            if index % step == 0 and len(kept) == _MOST_PER_CLIP:
-                kept, step = kept[::2], 2 * step
-            if index % step == 0:
-                kept.append(self.recogniser.templates(self.name, [seen]))
+    def _read_clip(self, source: _Source) -> _Candidates:
+        sample = self._sample_of(source)
+        counts = self.outcomes[source]
+        n_usable = counts[_Outcome.ALONE] + counts[_Outcome.LARGEST]
         # In a clip of two people, the few frames that show one of them may show either.
-        used = counts["alone"] + counts["largest"]
-        if used < _NOTABLE_SHARE * (used + counts["crowded"]):
-            counts["crowded"] += counts.pop("alone", 0) + counts.pop("largest", 0)
-            kept = []
-        person = sample = FaceTemplates.concatenate(kept)
+        if n_usable < _NOTABLE_SHARE * (n_usable + counts[_Outcome.CROWDED]):
+            counts[_Outcome.CROWDED] += n_usable
+            del counts[_Outcome.ALONE], counts[_Outcome.LARGEST]
+            sample = FaceTemplates.concatenate()
         if len(sample) > 1:
-            person = _most_seen(self.recogniser, sample, sample)
-            # Profiles may be unlike the rest too, but they weigh little.
-            if (others := 1 - person.weights.sum() / sample.weights.sum()) > _NOTABLE_SHARE:
-                log.warning(
-                    f"{source}: {others:.0%} of its faces are left out, since they don't look like "
-                    "the person whom it shows most."
-                )
-            scale = min(1, _CLIP_WEIGHT / person.weights.sum())
-            person = replace(person, weights=person.weights * scale)
-        return _Candidates(source, person, (), counts["alone"] > counts["largest"])
+            sample = self._person_of_clip(source, sample)
+        return _Candidates(source, sample, (), counts[_Outcome.ALONE] > counts[_Outcome.LARGEST])
+
+    def _sample_of(self, clip: _Source) -> FaceTemplates:
+        """Make templates of faces that are evenly spread over a clip, in constant memory."""
+        sample: list[FaceTemplates] = []
+        step = 1
+        for index, frame_and_face in enumerate(self._main_faces(clip)):
+            if index % step == 0:
+                if len(sample) == _MOST_PER_CLIP:
+                    sample, step = sample[::2], 2 * step
+                sample.append(self.recogniser.templates(self.name, [frame_and_face]))
+        return FaceTemplates.concatenate(sample)
+
+    def _person_of_clip(self, clip: _Source, sample: FaceTemplates) -> FaceTemplates:
+        """Keep the faces of the person whom a clip shows most, and limit their total weight."""
+        person = self._most_seen(sample, among=sample)
+        weight = person.weights.sum()
+        # Profiles may be unlike the rest too, but they weigh little.
+        share_left_out = 1 - weight / sample.weights.sum()
+        if share_left_out > _NOTABLE_SHARE:
+            log.warning(
+                f"{clip}: {share_left_out:.0%} of its faces are left out, since they don't look "
+                "like the person whom it shows most."
+            )
+        return replace(person, weights=person.weights * min(1, _CLIP_WEIGHT / weight))
 
     def _main_faces(self, source: _Source) -> Iterator[tuple[Pictures, Detection]]:
         for frame, faces in self._detections_in(source):
-            face = self._main_face(faces)
-            if face and self.recogniser.weighted and is_blurred(frame, face):
-                self.counts[source]["blurred"] += 1
-                continue
-            self.counts[source][_use_of(face, faces)] += 1
-            if face:
-                yield frame, face
+            main = self._main_face(faces)
+            outcome = self._record(source, frame, faces, main)
+            if main and outcome is not _Outcome.BLURRED:
+                yield frame, main
 
     def _main_face(self, faces: Sequence[Detection]) -> Detection | None:
-        face = main_face(faces)
-        # One photo can decide a name, so a smaller bystander must not win by being clearer.
-        if face and self.recogniser.weighted and face.box.side < max(f.box.side for f in faces):
-            return None
-        return face
+        main = main_face(faces)
+        if main and self.recogniser.weighted:
+            # One photo can decide a name, so a smaller bystander must not win by being clearer.
+            return main if main.box.side == max(face.box.side for face in faces) else None
+        return main
 
-    def _detections_in(self, source: _Source) -> Iterator[_Frame]:
-        if is_picture(source):
+    def _record(
+        self, source: _Source, frame: Pictures, faces: Sequence[Detection], main: Detection | None
+    ) -> _Outcome:
+        """Note why a frame's main face is used, or why it isn't."""
+        if main is None:
+            outcome = _Outcome.CROWDED if _confident(faces) else _Outcome.EMPTY
+        elif self.recogniser.weighted and is_blurred(frame, main):
+            outcome = _Outcome.BLURRED
+        else:
+            outcome = _Outcome.ALONE if len(faces) == 1 else _Outcome.LARGEST
+        self.outcomes[source][outcome] += 1
+        return outcome
+
+    def _detections_in(self, source: _Source) -> Iterator[tuple[Pictures, list[Detection]]]:
+        if is_photo(source):
             frame = decode_picture(Path(source), colour=True)
             yield frame, self.model.finder.detector.detect(frame)
             return
@@ -196,101 +233,103 @@ class FaceSelection:
 
     def _matching(self, sources: Sequence[_Candidates], enrolled: FaceTemplates) -> FaceTemplates:
         """Take from each source the face that matches the person's reference."""
-        reference = enrolled if len(enrolled) else self._first_reference(sources)
-        if not len(reference):
-            return reference
+        reference = enrolled or self._first_reference(sources)
+        if not reference:
+            return FaceTemplates.concatenate()
         kept, doubtful = [], []
-        for source in sources:
-            if len(match := self._match(source, reference)):
+        for candidates in sources:
+            if not candidates.people:
+                continue
+            if match := self._match(candidates, reference):
                 kept.append(match)
-                if match is not source.main:
-                    self.counts[source.source] = Counter(matched=1)
-            elif source.alone and len(reference) == 1:
+                if match is not candidates.main:
+                    self.outcomes[candidates.source] = Counter([_Outcome.MATCHED])
+            elif candidates.alone and len(reference) == 1:
                 # Of two portraits that differ, either may be the odd one.
-                kept.append(source.main)
-                doubtful.append(source.source)
-            elif len(source.main):
-                self.counts[source.source] = Counter(unlike=1)
+                kept.append(candidates.main)
+                doubtful.append(candidates.source)
+            elif candidates.main:
+                self.outcomes[candidates.source] = Counter([_Outcome.UNLIKE])
         if doubtful:
             log.warning(
-                f"The face in {some_of(doubtful)} is enrolled, but doesn't match the other face of "
-                f"{self.name}. If either is someone else's, remove {self.name} and add them again."
+                f"The face in {first_and_count(doubtful)} is enrolled, but doesn't match the other "
+                f"face of {self.name}. If either is someone else's, remove {self.name} and add "
+                "them again."
             )
         return FaceTemplates.concatenate(kept)
 
-    def _first_reference(self, sources: Sequence[_Candidates]) -> FaceTemplates:
+    def _first_reference(self, sources: Sequence[_Candidates]) -> FaceTemplates | None:
         """Decide who a new name stands for. A face that is alone is surer than the largest."""
-        with_main = [source for source in sources if len(source.main)]
-        trusted = [source for source in with_main if source.alone] or with_main
-        main_faces = FaceTemplates.concatenate([source.main for source in trusted])
-        if not trusted:
-            return main_faces
-        if trusted[0].alone:
-            return _most_seen(self.recogniser, main_faces, main_faces)
+        with_main = [candidates for candidates in sources if candidates.main]
+        portraits = [candidates for candidates in with_main if candidates.alone]
+        main_faces = FaceTemplates.concatenate(
+            candidates.main for candidates in portraits or with_main
+        )
+        if portraits:
+            return self._most_seen(main_faces, among=main_faces)
+        if not with_main:
+            return None
+        files = first_and_count([candidates.source for candidates in with_main])
         log.warning(
             f"Nothing shows {self.name} alone, so the largest of several faces is taken for "
-            f"theirs, in {some_of([source.source for source in trusted])}. If that is someone "
-            f"else, remove {self.name} and add a portrait first."
+            f"theirs, in {files}. If that is someone else, remove {self.name} and add a portrait "
+            "first."
         )
-        everyone = [person for source in sources for person in source.people]
-        return _most_seen(self.recogniser, main_faces, FaceTemplates.concatenate(everyone))
+        everyone = (person for candidates in sources for person in candidates.people)
+        return self._most_seen(main_faces, among=FaceTemplates.concatenate(everyone))
 
-    def _match(self, source: _Candidates, reference: FaceTemplates) -> FaceTemplates:
-        """Return the templates of the source's person who matches best, or none if too poorly."""
+    def _match(self, candidates: _Candidates, reference: FaceTemplates) -> FaceTemplates | None:
+        """Return the templates of the source's person who matches best, if well enough."""
         classifier = self.recogniser.fit_classifier(reference)
-        scores = [
-            np.average(classifier.decision_function(p.features, p.context)[:, 0], weights=p.weights)
-            for p in source.people
-        ]
-        best, moments = source.people[int(np.argmax(scores))], self.recogniser.known_moments
-        best_score = float(max(scores))
-        if best is source.main:
-            matches = best_score > impostor_bound(moments, _MAIN_DEVIATIONS)
-        else:
-            matches = len(moments) > 0 and best_score > impostor_bound(moments, _OTHER_DEVIATIONS)
-        return best if matches else FaceTemplates.concatenate([])
 
-    def _warn_of_unused(self) -> None:
+        def mean_score(person: FaceTemplates) -> float:
+            scores = classifier.decision_function(person.features, person.context)
+            return float(np.average(scores[:, 0], weights=person.weights))
+
+        best, moments = max(candidates.people, key=mean_score), self.recogniser.known_moments
+        if best is not candidates.main and not len(moments):
+            return None
+        n_deviations = _MAIN_DEVIATIONS if best is candidates.main else _OTHER_DEVIATIONS
+        return best if mean_score(best) > impostor_bound(moments, n_deviations) else None
+
+    def _most_seen(self, faces: FaceTemplates, among: FaceTemplates) -> FaceTemplates:
+        """Return those of `faces` that show the person who is seen most `among` some faces."""
+        # Each face is enrolled as a person of its own, under a name that sorts as its row does.
+        numbers = np.array([f"{row:09}" for row in range(len(faces))])
+        classifier = self.recogniser.fit_classifier(replace(faces, people=numbers))
+        bound = impostor_bound(self.recogniser.known_moments, _MAIN_DEVIATIONS)
+
+        def matches(probes: FaceTemplates) -> BoolArray:
+            return classifier.decision_function(probes.features, probes.context) > bound
+
+        most_matched = (among.weights @ matches(among)).argmax()
+        return faces[matches(faces)[:, most_matched]]
+
+    def _warn_of_unused(self, sources: Sequence[_Source]) -> None:
         """Warn once for each cause, since a folder may hold thousands of frames."""
-        counts = self.counts.items()
-        if empty := [source for source, count in counts if count["empty"] == count.total()]:
-            log.warning(f"Left out, for showing no clear face: {some_of(empty)}.")
-        if unlike := [source for source, count in counts if count["unlike"]]:
+
+        def sources_with(outcome: _Outcome) -> list[_Source]:
+            return [source for source, counts in self.outcomes.items() if counts[outcome]]
+
+        if empty := [path for path in sources if set(self.outcomes[path]) <= {_Outcome.EMPTY}]:
+            log.warning(f"Skipped {first_and_count(empty)}: no clear face was found.")
+        if unlike := sources_with(_Outcome.UNLIKE):
             log.warning(
-                f"Left out, for showing no face that matches the others of {self.name}: "
-                f"{some_of(unlike)}. If that is {self.name} with a very different look, crop it to "
-                "one face and add it under another name."
+                f"Skipped files without a face that matches the others of {self.name}: "
+                f"{first_and_count(unlike)}. If that is {self.name} with a very different look, "
+                "crop it to one face and add it under another name."
             )
-        total = sum(self.counts.values(), Counter[str]())
-        for cause, reason, advice in (
-            ("crowded", "showing several faces and no main one", "Crop them to one face."),
-            ("blurred", "a blurred face, which strangers would match", "Use sharper ones."),
+        totals = sum(self.outcomes.values(), Counter[_Outcome]())
+        for outcome, reason, advice in (
+            (_Outcome.CROWDED, "showing several faces and no main one", "Crop them to one face."),
+            (_Outcome.BLURRED, "a blurred face, which strangers would match", "Use sharper ones."),
         ):
-            if sources := [source for source, count in counts if count[cause]]:
+            if totals[outcome]:
                 log.warning(
-                    f"Left out, for {reason}: {total[cause]:,} of {total.total():,} pictures or "
-                    f"frames, in {some_of(sources)}. {advice}"
+                    f"Skipped {totals[outcome]:,} of {totals.total():,} pictures or frames for "
+                    f"{reason}, in {first_and_count(sources_with(outcome))}. {advice}"
                 )
 
 
 def _confident(faces: Iterable[Detection]) -> list[Detection]:
     return [face for face in faces if face.confidence >= _MIN_CONFIDENCE]
-
-
-def _use_of(main: Detection | None, faces: Sequence[Detection]) -> str:
-    """Say why a frame's main face is used, or why it has none."""
-    if main:
-        return "alone" if len(faces) == 1 else "largest"
-    return "crowded" if _confident(faces) else "empty"
-
-
-def _most_seen(recogniser: Recogniser, faces: FaceTemplates, seen: FaceTemplates) -> FaceTemplates:
-    """Return those of `faces` that show the person whom most of the `seen` faces show."""
-    numbered = replace(faces, people=np.array([f"{row:09}" for row in range(len(faces))]))
-    classifier = recogniser.fit_classifier(numbered)
-    bound = impostor_bound(recogniser.known_moments, _MAIN_DEVIATIONS)
-
-    def alike(probes: FaceTemplates) -> BoolArray:
-        return classifier.decision_function(probes.features, probes.context) > bound
-
-    return faces[alike(faces)[:, (seen.weights @ alike(seen)).argmax()]]

@@ -1,32 +1,21 @@
-"""The inputs of the video commands: clips, cameras, pictures and folders of pictures."""
+"""The sources of faces to enrol or to track: photos, clips, and folders of them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from facebench.errors import InputError
 from facebench.io.formats import looks_like_picture
 from facebench.io.listing import entries, is_hidden
 from facebench.io.videos import VIDEO_SUFFIXES
 
 
-def is_picture(source: Path | str) -> bool:
+def is_photo(source: Path | str) -> bool:
     """Tell a picture file from a clip."""
     return Path(source).is_file() and looks_like_picture(Path(source))
 
 
 def is_media(path: Path) -> bool:
     """Whether a path is that of a picture or a video file."""
-    return path.is_file() and (path.suffix.lower() in VIDEO_SUFFIXES or is_picture(path))
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """List the pictures in a folder, in natural order, or raise `InputError` if there are none."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} isn't a folder. Give a folder of pictures.")
-    files = [path for path in entries(folder) if not is_hidden(path) and is_picture(path)]
-    if not files:
-        raise InputError(f"{folder} holds no pictures. Give the folder that they lie in.")
-    return files
+    return path.is_file() and (path.suffix.lower() in VIDEO_SUFFIXES or is_photo(path))
 
 
 def folders_in(folder: Path) -> list[Path]:
@@ -39,6 +28,6 @@ def media_in(folder: Path) -> list[Path]:
     return [path for path in entries(folder) if not is_hidden(path) and is_media(path)]
 
 
-def some_of(files: Sequence[Path | str]) -> str:
+def first_and_count(files: Sequence[Path | str]) -> str:
     """Name the first of some files in a message, and count the rest."""
-    return f"{files[0]}" + (f" and {len(files) - 1:,} more" if files[1:] else "")
+    return f"{files[0]} and {len(files) - 1:,} more" if len(files) > 1 else str(files[0])

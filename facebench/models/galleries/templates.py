@@ -33,7 +33,7 @@ class FaceTemplates:
     def __len__(self) -> int:
         return len(self.people)
 
-    def __getitem__(self, rows: Array) -> "FaceTemplates":
+    def __getitem__(self, rows: Array | list[int]) -> "FaceTemplates":
         return FaceTemplates(*(array[rows] for array in vars(self).values()))
 
     @property
@@ -43,13 +43,31 @@ class FaceTemplates:
         return Context(self.poses, self.weights, np.arange(count), np.zeros(count, dtype=int))
 
     @classmethod
-    def concatenate(cls, parts: Sequence["FaceTemplates"]) -> Self:
+    def of_face(
+        cls, person: str, features: FloatArray, pose: Sequence[float], weight: float
+    ) -> Self:
+        """Make a single template.
+
+        Parameters
+        ----------
+        person, features, pose, weight
+            Its row of each attribute.
+
+        Returns
+        -------
+        FaceTemplates
+        """
+        return cls(*(np.array([value]) for value in (person, features, pose, weight)))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["FaceTemplates"] = ()) -> Self:
         """Join sets of templates, in order.
 
         Parameters
         ----------
         parts
-            Those that aren't empty have the same number of features.
+            Those that aren't empty have the same number of features. Without any, the result is
+            empty.
 
         Returns
         -------
@@ -65,10 +83,13 @@ def average_by_pose(
     person: str, faces: Iterable[tuple[FloatArray, Sequence[float]]], maker: TemplateMaker
 ) -> FaceTemplates:
     """Average one person's (features, pose) pairs in each pose cell, in constant memory."""
+    # Each sum holds the number of faces, the yaw, the pitch, and then the features.
     sums: dict[Hashable, FloatArray] = {}
     for features, pose in faces:
         cell = maker.pose_cell(pose)
         sums[cell] = sums.get(cell, 0) + np.concatenate([[1], pose, features])
-    means = np.array([total[1:] / total[0] for total in sums.values()] or np.empty((0, 2)))
-    features = maker.normalise(means[:, 2:])
-    return FaceTemplates(np.full(len(means), person), features, means[:, :2], np.ones(len(means)))
+    if not sums:
+        return FaceTemplates.concatenate()
+    means = np.array([total[1:] / total[0] for total in sums.values()])
+    poses, features = means[:, :2], maker.normalise(means[:, 2:])
+    return FaceTemplates(np.full(len(means), person), features, poses, np.ones(len(means)))

@@ -5,24 +5,31 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
-from facebench._archive import is_archive, read_archive, under, write_archive
+from facebench._archive import check_destination, is_archive, restoring, under, write_archive
 from facebench._execution.keys import digest_of
-from facebench._files import check_replaceable
-from facebench.base.detection import Detector, Finder, Tracker
+from facebench.base.detection import Finder
 from facebench.base.kinds import Array
 from facebench.base.online import OnlineClassifier
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.errors import InputError, unknown_name
-from facebench.models.galleries.chains import read_finder
 from facebench.models.galleries.recogniser import Recogniser
+from facebench.pipeline.chains import read_method
+from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
+from facebench.preprocessing.stored_finders import (
+    VIDEO_MODEL,
+    VIDEO_MODEL_VERSION,
+    read_video_model,
+    restore_finder,
+)
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed
+from facebench.tasks.finding import FaceTracking
 
-_KIND, _VERSION = "video model", 1
+_Model = TypeVar("_Model", bound="VideoModel")
 
 _NO_PRETRAINED = (
     "Without --model, faces are found and named by pretrained parts, and none are installed. "
@@ -85,18 +92,14 @@ class VideoModel:
             if naming and not recogniser:
                 recogniser = registry.default("pretrained-recogniser")
         except InputError:
-            broken = (
-                f"\n{plugin} failed to load: {why}" for plugin, why in registry.failures.items()
-            )
-            raise InputError("".join([_NO_PRETRAINED, *broken])) from None
-        found = _untrained_finder(finder, registry)
-        if not recogniser:
-            assign(list(found.parts()), set)
-            return cls(found)
-        untrained = Recogniser.from_chain(recogniser, registry)
-        if untrained.learns:
-            raise _must_be_trained("--recogniser", recogniser)
-        return cls(found, configured_recogniser(found, untrained, set, registry))
+            failures = [f"{name} failed to load: {why}" for name, why in registry.failures.items()]
+            raise InputError("\n".join([_NO_PRETRAINED, *failures])) from None
+        model = cls(_pretrained_finder(finder, registry))
+        if recogniser:
+            model = replace(model, recogniser=Recogniser.from_chain(recogniser, registry))
+            if recogniser_of(model).learns:
+                raise _must_be_trained("--recogniser", recogniser)
+        return configured(model, set, registry)
 
     @classmethod
     def from_records(
@@ -118,19 +121,19 @@ class VideoModel:
         VideoModel
         """
         registry = registry or installed()
-        found = (
-            _untrained_finder(finder, registry)
+        return cls(
+            _pretrained_finder(finder, registry)
             if finder
-            else _restored_finder(records["finder"], {}, registry)
+            else restore_finder(records["finder"], {}, registry),
+            _restore_recogniser(records["recogniser"], {}, registry),
         )
-        return cls(found, _restored_recogniser(records["recogniser"], {}, registry))
 
     @property
     def records(self) -> dict[str, Any] | None:
         """The parts as JSON values, if none of them learns and so these say all about them."""
-        if self.finder.detector.learns or self.recogniser is None or self.recogniser.learns:
+        if self.finder.detector.learns or self.recogniser is None:
             return None
-        if len(self.recogniser.impostor_moments):
+        if self.recogniser.learns or len(self.recogniser.impostor_moments):
             return None
         groups = {"finder": self.finder.parts(), "recogniser": self.recogniser.parts()}
         origins = {entry.part: entry.origin for entry in installed().entries()}
@@ -169,7 +172,7 @@ class VideoModel:
         path
             A new file, or an earlier video model. No other file is replaced.
         """
-        check_destination(Path(path))
+        check_destination(Path(path), VIDEO_MODEL)
         header = {
             "digest": self.digest,
             "generated": self.generated,
@@ -177,7 +180,7 @@ class VideoModel:
             "recogniser": self.recogniser
             and [*self._step_records(), record_of(self.recogniser.classifier)],
         }
-        write_archive(Path(path), _KIND, _VERSION, header, self._arrays())
+        write_archive(Path(path), VIDEO_MODEL, VIDEO_MODEL_VERSION, header, self._arrays())
 
     @classmethod
     def load(
@@ -204,43 +207,30 @@ class VideoModel:
                 "on, and takes no gallery. Leave it out to use pretrained parts, or give a model "
                 "of `facebench video train`."
             )
-        header, arrays = read_archive(Path(path), _KIND, _VERSION)
-        try:
-            model = cls._restored(header, arrays, registry or installed())
-            whole = model.digest == header["digest"]
-        except InputError as error:
-            raise InputError(f"{path} can't be used. {error}") from None
-        except (KeyError, TypeError, ValueError):
-            whole = False
-        if not whole:
-            raise InputError(f"{path} is damaged: its content has changed. Train it again.")
+        registry = registry or installed()
+        finder, header, arrays = read_video_model(Path(path), registry)
+        with restoring(Path(path)):
+            records = header["recogniser"]
+            recogniser = records and _restore_recogniser(records, arrays, registry)
+            model = cls(finder, recogniser, header["generated"])
+            if model.digest != header["digest"]:
+                raise ValueError("its content has changed")
         assign([part for part in model.parts() if not isinstance(part, Representation)], set)
         return model
 
-    def _step_records(self) -> list[Mapping[str, Any]]:
+    def _step_records(self) -> Sequence[Mapping[str, Any]]:
         """Describe the representations as first stored, so new parameters keep the digest."""
         if self.recogniser is None:
             return []
-        return [*(self.recogniser.records or map(record_of, self.recogniser.steps))]
+        return self.recogniser.records or [record_of(step) for step in self.recogniser.steps]
 
     def _arrays(self) -> dict[str, Array]:
-        arrays = _prefixed("detector", self.finder.detector)
+        arrays = _exported("detector", self.finder.detector)
         if self.recogniser:
             arrays["strangers"] = self.recogniser.impostor_moments
             for number, step in enumerate(self.recogniser.steps):
-                arrays |= _prefixed(f"step{number}", step)
+                arrays |= _exported(f"step{number}", step)
         return arrays
-
-    @classmethod
-    def _restored(
-        cls, header: Mapping[str, Any], arrays: Mapping[str, Array], registry: Registry
-    ) -> Self:
-        finder = _restored_finder(header["finder"], arrays, registry)
-        if not header["recogniser"]:
-            return cls(finder, None, header["generated"])
-        recogniser = _restored_recogniser(header["recogniser"], arrays, registry)
-        recogniser = replace(recogniser, impostor_moments=arrays["strangers"])
-        return cls(finder, recogniser, header["generated"])
 
 
 def recogniser_of(model: VideoModel) -> Recogniser:
@@ -253,9 +243,9 @@ def recogniser_of(model: VideoModel) -> Recogniser:
     return model.recogniser
 
 
-def check_destination(path: Path) -> None:
-    """Raise `InputError` unless a video model can be written there, and replaces nothing else."""
-    check_replaceable(path, _KIND, lambda file: is_archive(file, _KIND))
+def read_finder(chain: str, registry: Registry) -> Finder:
+    """Build an unfitted ``detector[+tracker]``."""
+    return cast(Finder, read_method(chain, registry, Problem(FaceTracking(), "scenes")))
 
 
 def assign(parts: list[Part], assignments: Assignments) -> None:
@@ -274,19 +264,20 @@ def assign(parts: list[Part], assignments: Assignments) -> None:
         part.check()
 
 
-def configured_recogniser(
-    finder: Finder, recogniser: Recogniser, assignments: Assignments, registry: Registry
-) -> Recogniser:
-    """Apply assignments to both, and return the recogniser with the aligner that it then needs."""
-    assign([*finder.parts(), *recogniser.parts()], assignments)
-    return Recogniser.from_parts(recogniser.steps, recogniser.classifier, registry)
+def configured(model: _Model, assignments: Assignments, registry: Registry) -> _Model:
+    """Apply assignments to an untrained model, and give it the aligner that it then needs."""
+    assign(list(model.parts()), assignments)
+    if model.recogniser is None:
+        return model
+    steps, classifier = model.recogniser.steps, model.recogniser.classifier
+    return replace(model, recogniser=Recogniser.from_parts(steps, classifier, registry))
 
 
-def _prefixed(prefix: str, part: Part) -> dict[str, Array]:
-    return {f"{prefix}/{name}": array for name, array in part.export().items()}
+def _exported(group: str, part: Part) -> dict[str, Array]:
+    return {f"{group}/{name}": array for name, array in part.export().items()}
 
 
-def _untrained_finder(chain: str, registry: Registry) -> Finder:
+def _pretrained_finder(chain: str, registry: Registry) -> Finder:
     finder = read_finder(chain, registry)
     if finder.detector.learns:
         raise _must_be_trained("--finder", chain)
@@ -300,26 +291,16 @@ def _must_be_trained(option: str, chain: str) -> InputError:
     )
 
 
-def _restored_finder(
-    records: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], registry: Registry
-) -> Finder:
-    detector, *trackers = records
-    return Finder(
-        "+".join(record["name"] for record in records),
-        registry.restore(Detector, detector, under("detector", arrays)),
-        *(registry.restore(Tracker, record, {}) for record in trackers),
-    )
-
-
-def _restored_recogniser(
+def _restore_recogniser(
     records: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], registry: Registry
 ) -> Recogniser:
-    *first, last = records
+    *step_records, classifier_record = records
     steps = tuple(
         registry.restore(Representation, record, under(f"step{number}", arrays))
-        for number, record in enumerate(first)
+        for number, record in enumerate(step_records)
     )
-    recogniser = Recogniser.from_parts(
-        steps, registry.restore(OnlineClassifier, last, {}), registry
-    )
-    return replace(recogniser, records=tuple(first))
+    classifier = registry.restore(OnlineClassifier, classifier_record, {})
+    recogniser = Recogniser.from_parts(steps, classifier, registry)
+    # Pretrained parts are restored without any arrays.
+    moments = arrays["strangers"] if arrays else recogniser.impostor_moments
+    return replace(recogniser, impostor_moments=moments, records=tuple(step_records))

@@ -26,20 +26,27 @@ def annotated(
 ) -> Pictures:
     """Return a copy of an RGB frame with each track's box, name, angles and line of sight."""
     picture = Image.fromarray(frame)
-    pen, size = ImageDraw.Draw(picture), max(11, min(picture.size) // 28)
-    thickness = max(2, size // 8)
+    pen = ImageDraw.Draw(picture)
+    text_size = max(11, min(picture.size) // 28)
+    font, thickness = _font(text_size), max(2, text_size // 8)
+
+    def write(text: str, left: float, top: float, colour: str) -> None:
+        """Write on black, as near to the place as the picture's edges allow."""
+        left = min(left, picture.width - pen.textlength(text, font))
+        top = min(top, picture.height - 1.3 * text_size)
+        place = max(0, left), max(0, top)
+        pen.rectangle(pen.textbbox(place, text, font, stroke_width=1), "black")
+        pen.text(place, text, colour, font)
+
     for track, face in faces.items():
-        colour, (x, y, width, height) = _COLOURS[track % len(_COLOURS)], face.box
+        colour = _COLOURS[track % len(_COLOURS)]
+        x, y, width, height = face.box
         pen.rectangle((x, y, x + width, y + height), outline=colour, width=thickness)
-        labels = {y - 1.4 * size: f"{track}: {names[track]}"}
         if math.isfinite(face.yaw + face.pitch):
-            labels[y + height + 0.2 * size] = f"yaw {face.yaw:+z.0f}° pitch {face.pitch:+z.0f}°"
             yaw, pitch = np.radians([face.yaw, face.pitch])
             sight = -0.6 * face.box.side * np.array([np.sin(yaw) * np.cos(pitch), np.sin(pitch)])
             pen.line((*face.box.centre, *(face.box.centre + sight)), colour, thickness)
-        for top, text in labels.items():
-            left = max(0, min(x, picture.width - pen.textlength(text, _font(size))))
-            place = left, max(0, min(top, picture.height - 1.3 * size))
-            pen.rectangle(pen.textbbox(place, text, _font(size), stroke_width=1), "black")
-            pen.text(place, text, colour, _font(size))
+            angles = f"yaw {face.yaw:+z.0f}° pitch {face.pitch:+z.0f}°"
+            write(angles, x, y + height + 0.2 * text_size, colour)
+        write(f"{track}: {names[track]}", x, y - 1.4 * text_size, colour)
     return np.asarray(picture)

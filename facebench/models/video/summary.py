@@ -3,10 +3,11 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from facebench.errors import InputError
-from facebench.models.strangers import UNKNOWN
+from facebench.models.thresholds import UNKNOWN
 from facebench.models.video.tracking import Sighting
 
 _MOST_WAITING = 10_000
@@ -54,23 +55,26 @@ def appearances(sightings: Iterable[Sighting], gap: float = 1.0) -> Iterator[App
     """
     if not gap >= 0:
         raise InputError(f"--gap is {gap:g}. It must be 0 seconds or more.")
-    current: dict[str | int, Appearance] = {}
-    ended: list[tuple[int, Appearance]] = []
-    for (frame, time), rows in groupby(sightings, lambda row: (row.frame, row.time)):
-        seen = {(r.track if r.identity == UNKNOWN else r.identity): r.identity for r in rows}
-        for key, one in list(current.items()):
+    # A stretch belongs to a name or, for an unknown face, to its track's number.
+    ongoing: dict[str | int, Appearance] = {}
+    ended: list[tuple[int, Appearance]] = []  # a heap, by the first frame
+    for (frame, time), rows in groupby(sightings, attrgetter("frame", "time")):
+        present = {
+            (row.track if row.identity == UNKNOWN else row.identity): row.identity for row in rows
+        }
+        for key, stretch in list(ongoing.items()):
             # A variable rate may hold one frame for longer than the gap.
-            unbroken = key in seen and frame == one.last_frame + 1
-            if not unbroken and round(time - one.end, 3) > gap:
-                heapq.heappush(ended, (one.first_frame, current.pop(key)))
-        for key, identity in seen.items():
-            one = current.get(key) or Appearance(identity, time, time, 0, frame, frame, 0)
-            seconds = round(time - one.start, 3)
-            current[key] = one._replace(
-                end=time, seconds=seconds, last_frame=frame, frames=one.frames + 1
+            is_unbroken = key in present and frame == stretch.last_frame + 1
+            if not is_unbroken and round(time - stretch.end, 3) > gap:
+                heapq.heappush(ended, (stretch.first_frame, ongoing.pop(key)))
+        for key, identity in present.items():
+            stretch = ongoing.get(key) or Appearance(identity, time, time, 0, frame, frame, 0)
+            seconds = round(time - stretch.start, 3)
+            ongoing[key] = stretch._replace(
+                end=time, seconds=seconds, last_frame=frame, frames=stretch.frames + 1
             )
-        earliest = min(one.first_frame for one in current.values())
-        while ended and (ended[0][0] <= earliest or len(ended) > _MOST_WAITING):
+        earliest_ongoing = min(stretch.first_frame for stretch in ongoing.values())
+        while ended and (ended[0][0] <= earliest_ongoing or len(ended) > _MOST_WAITING):
             yield heapq.heappop(ended)[1]
-    ended += ((one.first_frame, one) for one in current.values())
-    yield from (one for _, one in sorted(ended))
+    ended += ((stretch.first_frame, stretch) for stretch in ongoing.values())
+    yield from (stretch for _, stretch in sorted(ended))

@@ -4,7 +4,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,12 +16,12 @@ from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
-from facebench.io.playback import DEFAULT_RATE, TimedFrame
+from facebench.io.playback import DEFAULT_RATE
 from facebench.io.videos import decode_video, rate_for_copy, write_video
 from facebench.models.galleries.gallery import NOBODY, Gallery
-from facebench.models.galleries.sources import is_picture
+from facebench.models.galleries.sources import is_photo
 from facebench.models.galleries.video_model import VideoModel, recogniser_of
-from facebench.models.strangers import FALSE_ACCEPT, UNKNOWN, check_rate
+from facebench.models.thresholds import FALSE_ACCEPT, UNKNOWN, check_rate
 from facebench.models.video.annotation import annotated
 from facebench.models.video.identification import TrackIdentifier
 from facebench.preprocessing.clips import followed, read_frames
@@ -105,26 +105,27 @@ def track_faces(
         gallery = Gallery.load(gallery, model)
     model = model or (gallery.model() if gallery else VideoModel.pretrained(naming=False))
     finder, identifier = model.finder, _identifier(model, gallery, false_accept)
-    times: deque[float] = deque()
+
+    # A video's own times wait here, from the decoding of each frame until it is tracked.
+    timestamps: deque[float] = deque()
     if not isinstance(clip, str | os.PathLike):
-        name, pictures = "The clip", clip
-    elif is_picture(clip):
-        name, pictures = str(clip), [decode_picture(Path(clip), colour=True)]
+        pictures, clip = clip, "The clip"
+    elif is_photo(clip):
+        pictures = [decode_picture(Path(clip), colour=True)]
         finder = replace(finder, tracker=None)
     elif Path(clip).is_dir():
-        name, pictures = str(clip), read_frames(clip)
+        pictures = read_frames(clip)
     elif rate is not None:
         raise InputError(f"{clip} has its own times. --rate is for a folder of frames.")
     else:
         if video_out:
             _refuse_overwriting(Path(clip), Path(video_out))
             rate = rate_for_copy(clip, Path(video_out))
-        name, pictures = str(clip), _noting_times(decode_video(clip, log.warning), times)
+        pictures = _decode_with_times(clip, timestamps)
 
-    rate, count, seen = rate or DEFAULT_RATE, 0, 0
-    with ExitStack() as stack:
-        append = stack.enter_context(write_video(video_out, rate)) if video_out else None
-        for count, (frame, tracked) in enumerate(followed(finder, islice(pictures, frames)), 1):
+    rate, number, any_face = rate or DEFAULT_RATE, 0, False
+    with write_video(video_out, rate) if video_out else nullcontext() as append:
+        for number, (frame, tracked) in enumerate(followed(finder, islice(pictures, frames)), 1):
             names = dict.fromkeys(tracked, UNKNOWN)
             if identifier:
                 recogniser = recogniser_of(model)
@@ -132,15 +133,18 @@ def track_faces(
                 if finder.tracker is None and recogniser.weighted:
                     identifier.reset()
                 names = identifier.update(tracked, partial(recogniser.describe, frame))
+            # The identifier may have given the tracks new numbers.
             faces = dict(zip(names, tracked.values(), strict=True))
-            stamp = times.popleft() if times else None
+            timestamp = timestamps.popleft() if timestamps else None
             if append:
-                append(annotated(frame, faces, names), stamp)
-            seen += len(faces)
-            time = (count - 1) / rate if stamp is None else stamp
-            yield from (_row(count, time, n, faces[n], names[n]) for n in sorted(faces))
-    if not seen:
-        log.warning(f"{name} shows no face in {count:,} frame{'s' * (count != 1)}: no rows.")
+                append(annotated(frame, faces, names), timestamp)
+            time = (number - 1) / rate if timestamp is None else timestamp
+            for track, face in sorted(faces.items()):
+                any_face = True
+                yield _sighting(number, time, track, face, names[track])
+    if not any_face:
+        unit = "frame" if number == 1 else "frames"
+        log.warning(f"{clip} shows no face in {number:,} {unit}: no rows.")
 
 
 def _identifier(
@@ -149,15 +153,15 @@ def _identifier(
     if gallery is None:
         return None
     gallery.check(model)
-    if not len(gallery.templates):
+    if not gallery.templates:
         log.warning(NOBODY)
         return None
     return TrackIdentifier(recogniser_of(model), gallery.templates, false_accept)
 
 
-def _noting_times(frames: Iterable[TimedFrame], times: deque[float]) -> Iterator[Pictures]:
-    for frame in frames:
-        times.append(frame.time)
+def _decode_with_times(video: Path | str, timestamps: deque[float]) -> Iterator[Pictures]:
+    for frame in decode_video(video, log.warning):
+        timestamps.append(frame.time)
         yield frame.pixels
 
 
@@ -166,7 +170,10 @@ def _refuse_overwriting(clip: Path, out: Path) -> None:
         raise InputError(f"--video-out would overwrite the clip {clip}. Name another file.")
 
 
-def _row(frame: int, time: float, track: int, face: Detection, name: str) -> Sighting:
-    x, y, width, height, yaw, pitch = (round(v, 1) + 0.0 for v in (*face.box, face.yaw, face.pitch))
+def _sighting(frame: int, time: float, track: int, face: Detection, name: str) -> Sighting:
+    # Adding zero turns −0.0 into 0.0.
+    x, y, width, height, yaw, pitch = (
+        round(value, 1) + 0.0 for value in (*face.box, face.yaw, face.pitch)
+    )
     confidence, time = round(face.confidence, 3), round(time, 3) + 0.0
     return Sighting(frame, track, x, y, width, height, yaw, pitch, confidence, name, time)

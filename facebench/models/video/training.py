@@ -11,10 +11,15 @@ from facebench.datasets.manifests import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
-from facebench.models.galleries.chains import read_finder
 from facebench.models.galleries.recogniser import Recogniser, TooFewPeopleError
-from facebench.models.galleries.sources import pictures_in
-from facebench.models.galleries.video_model import VideoModel, assign, configured_recogniser
+from facebench.models.galleries.sources import is_photo, media_in
+from facebench.models.galleries.video_model import (
+    VideoModel,
+    assign,
+    configured,
+    read_finder,
+    recogniser_of,
+)
 from facebench.pipeline.parameters import Assignments, seeds
 from facebench.registry import Registry
 from facebench.registry import registry as installed
@@ -59,47 +64,56 @@ def train_video_model(
         that need no data at all are given none, unless `protocols` or `data` is.
     """
     registry = registry or installed()
-    chain = finder or f"{registry.default('detector')}+{registry.default('tracker')}"
-    found = read_finder(chain, registry)
-    untrained = Recogniser.from_chain(recogniser or registry.default("recogniser"), registry)
-    untrained = configured_recogniser(found, untrained, set, registry)
-    parts = [*found.parts(), *untrained.parts()]
+    finder = finder or f"{registry.default('detector')}+{registry.default('tracker')}"
+    recogniser = recogniser or registry.default("recogniser")
+    model = VideoModel(read_finder(finder, registry), Recogniser.from_chain(recogniser, registry))
+    model = configured(model, set, registry)
+    parts = list(model.parts())
     assign(parts, seeds(parts, seed))
+    detector, untrained = model.finder.detector, recogniser_of(model)
 
-    nothing_learns = not (found.detector.learns or untrained.learns)
-    if nothing_learns and len(untrained.known_moments) and not (protocols or data):
-        return VideoModel.pretrained(chain, untrained.name, set=set, registry=registry)
+    needs_data = detector.learns or untrained.learns or not len(untrained.known_moments)
+    if not (needs_data or protocols or data):
+        return VideoModel.pretrained(finder, recogniser, set=set, registry=registry)
 
-    empty = [_empty_scene(path) for path in pictures_in(Path(scenes))] if scenes else []
+    empty_scenes = _empty_scenes(Path(scenes)) if scenes else []
     path = None if data is None else Path(data)
     is_manifest = path is not None and path.suffix.lower() in MANIFEST_SUFFIXES | {".txt"}
-    names = protocols or [registry.default("scene-manifest" if is_manifest else "scenes")]
-    sources = [_source(name, registry) for name in dict.fromkeys(names)]
-    marked = [
-        scene
-        for place, source in enumerate(sources)
-        for scene in source.scenes(Request(data=None if place else path, seed=seed))
-    ]
+    protocols = protocols or [registry.default("scene-manifest" if is_manifest else "scenes")]
+    sources = [_source(name, registry) for name in dict.fromkeys(protocols)]
+    face_scenes: list[Scene] = []
+    for source in sources:
+        face_scenes += source.scenes(Request(data=path, seed=seed))
+        path = None  # the data belongs to the first protocol
     generated = all(source.generates_scenes for source in sources)
-    log.info(f"Training on {len(marked) + len(empty):,} {'generated ' * generated}pictures.")
+    all_scenes = face_scenes + empty_scenes
+    log.info(f"Training on {len(all_scenes):,} {'generated ' if generated else ''}pictures.")
     # Results differ in their last digits with the number of threads.
     with threadpool_limits(1):
-        found.detector.fit(marked + empty)
+        detector.fit(all_scenes)
         try:
-            return VideoModel(found, untrained.trained(marked, found.detector), generated)
+            return VideoModel(model.finder, untrained.trained(face_scenes, detector), generated)
         except TooFewPeopleError as error:
             log.warning(f"{error} The model will track faces, but can't name them.")
-            return VideoModel(found, None, generated)
+            return VideoModel(model.finder, None, generated)
 
 
 def _source(name: str, registry: Registry) -> SceneSource:
     protocol = registry.get(Protocol, name)()
     if not isinstance(protocol, SceneSource):
-        able = (e.part.name for e in registry.entries(Protocol) if issubclass(e.part, SceneSource))
-        raise InputError(f"{name} has no whole pictures to train on. These do: {', '.join(able)}.")
+        entries = registry.entries(Protocol)
+        names = ", ".join(
+            entry.part.name for entry in entries if issubclass(entry.part, SceneSource)
+        )
+        raise InputError(f"{name} has no whole pictures to train on. These do: {names}.")
     return protocol
 
 
-def _empty_scene(path: Path) -> Scene:
-    decode_picture(path, at_least=1)  # refuses a damaged file by its name, before any training
-    return Scene(path.read_bytes())
+def _empty_scenes(folder: Path) -> list[Scene]:
+    """Read a folder of pictures without faces."""
+    files = list(filter(is_photo, media_in(folder)))
+    if not files:
+        raise InputError(f"{folder} holds no pictures. Give the folder that they lie in.")
+    for file in files:
+        decode_picture(file, at_least=1)  # refuses a damaged file by its name, before any training
+    return [Scene(file.read_bytes()) for file in files]
