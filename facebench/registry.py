@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import chain
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -52,7 +53,6 @@ ROLES: dict[type[Part], str] = {
 _NAMESPACES = (Part, Task, Degradation)
 """Tasks and degradations never appear in a chain, so they may share a name with another part."""
 
-_GROUP = "facebench"
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
 
@@ -79,8 +79,10 @@ class Registry:
 
         `among` narrows the names that an error suggests.
         """
-        places = ((namespace, name) for namespace in (_namespace(role), *_NAMESPACES))
-        entries = next(filter(None, map(self._entries.get, places)), [])
+        # A name in another namespace is looked up too, for an error that says what it is.
+        namespaces = (_namespace(role), *_NAMESPACES)
+        claims = (self._entries.get((namespace, name)) for namespace in namespaces)
+        entries = next(filter(None, claims), [])
         if len(entries) > 1:
             raise InputError(_conflict(name, entries))
         if entries and issubclass(entries[0].part, role):
@@ -133,15 +135,15 @@ class Registry:
         return part.restore(arrays) if arrays else part
 
     def default(self, role: str) -> str:
-        """Return the name that fills a role when the user names none."""
+        """Return the name that fills a role when the user names none. The last plugin wins."""
         if role not in self._defaults:
             raise InputError(f"No installed plugin offers a default {role}. Name one.")
         return self._defaults[role]
 
     def entries(self, role: type[Part] = Part) -> list[Entry]:
         """List the parts of one role, in the order of their registration."""
-        every = (entry for entries in self._entries.values() for entry in entries)
-        return [entry for entry in every if issubclass(entry.part, role)]
+        entries = chain.from_iterable(self._entries.values())
+        return [entry for entry in entries if issubclass(entry.part, role)]
 
     def names(self, role: type[Part] = Part) -> list[str]:
         """List the names of one role."""
@@ -150,24 +152,22 @@ class Registry:
     def conflicts(self) -> list[str]:
         """Describe each name that is claimed twice."""
         claims = self._entries.items()
-        return [_conflict(name, found) for (_, name), found in claims if len(found) > 1]
+        return [_conflict(name, entries) for (_, name), entries in claims if len(entries) > 1]
 
     def add(self, part: type[Part]) -> None:
         """Register a part that the core made for one comparison."""
         self._entries[_namespace(part), part.name].append(Entry(part, CORE))
 
     def load_entry_points(self) -> None:
-        """Register every installed package."""
+        """Register facebench's own parts, and then each installed plugin in the order of names."""
         # pluggy's own loader stops at the first import that fails, and skips repeated names.
-        points = metadata.entry_points(group=_GROUP)
-        for point in sorted(points, key=lambda point: point.dist.name if point.dist else ""):
-            origin, version = (
-                (point.dist.name, point.dist.version) if point.dist else (point.name, "")
-            )
+        points = [(point.dist, point) for point in metadata.entry_points(group=CORE) if point.dist]
+        points.sort(key=lambda pair: (pair[0].name != CORE, pair[0].name))
+        for distribution, point in points:
             try:
-                self._register(point.load(), origin, version)
+                self._register(point.load(), distribution.name, distribution.version)
             except (Exception, SystemExit) as error:
-                self.failures[f"{origin} ({point.value})"] = describe_error(error)
+                self.failures[f"{distribution.name} ({point.value})"] = describe_error(error)
 
     def load_file(self, path: Path) -> None:
         """Register the named parts that one Python file defines."""
@@ -180,12 +180,11 @@ class Registry:
 
     def _register(self, module: ModuleType, origin: str, version: str) -> None:
         """Ask a module's hooks for its parts or, if it has none, take those that it defines."""
-        manager = pluggy.PluginManager(_GROUP)
+        manager = pluggy.PluginManager(CORE)
         manager.add_hookspecs(hooks)
         manager.register(module)
         manager.check_pending()
-        offers = manager.hook.facebench_parts() or [_defined_in(module)]
-        parts = [part for offer in offers for part in offer]
+        parts = list(chain.from_iterable(manager.hook.facebench_parts() or [_defined_in(module)]))
         if not parts:
             raise ValueError("it offers no part. A part is a subclass that sets `name`")
         for part in parts:
@@ -195,7 +194,7 @@ class Registry:
             if all(entry.part is not part for entry in entries):
                 entries.append(Entry(part, origin, version))
         for defaults in manager.hook.facebench_defaults():
-            self._defaults = {**defaults, **self._defaults}
+            self._defaults |= defaults
         for optional in manager.hook.facebench_optional_parts():
             self._optional |= optional
 
@@ -256,9 +255,12 @@ def _check_part(part: type[Part]) -> None:
 
 
 def _defined_in(module: ModuleType) -> list[type[Part]]:
-    classes = (item for item in vars(module).values() if isinstance(item, type))
-    own = (item for item in classes if item.__module__ == module.__name__)
-    return [item for item in own if issubclass(item, Part) and "name" in vars(item)]
+    return [
+        item
+        for item in vars(module).values()
+        if isinstance(item, type) and issubclass(item, Part)
+        if item.__module__ == module.__name__ and "name" in vars(item)
+    ]
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -2,6 +2,7 @@
 
 import inspect
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -64,17 +65,19 @@ def listing(registry: Registry) -> str:
 
 def description(registry: Registry, name: str) -> str:
     """Describe one part in full. This reads no data."""
-    kind = registry.get(Part, name)
-    entry = next(entry for entry in registry.entries() if entry.part is kind)
     part = registry.make(Part, name)
+    entry = next(entry for entry in registry.entries() if entry.part is type(part))
     blocks = [
-        f"{name}: a {role_of(kind)} from {entry.origin} {entry.version}".rstrip(),
-        _reflowed(inspect.cleandoc(kind.__doc__ or "")),
+        f"{name}: a {role_of(entry.part)} from {entry.origin} {entry.version}".rstrip(),
+        _reflowed(inspect.cleandoc(part.__doc__ or "")),
         "\n".join(_hanging(f"{label}: ", text) for label, text in _facts(part)),
         "\n".join(_parameters(part, "protocol" if isinstance(part, Protocol) else name)),
     ]
     if isinstance(part, Protocol):
-        blocks += _published(part.published())
+        by_source = defaultdict(list)
+        for score in part.published():
+            by_source[score.source].append(score)
+        blocks += map(_published_table, by_source.values())
     blocks.append("\n".join(_hanging("Cite: ", citation.text) for citation in part.citations))
     return "\n\n".join(filter(None, blocks))
 
@@ -83,7 +86,8 @@ def _facts(part: Part) -> Iterator[tuple[str, str]]:
     if isinstance(part, Augmenter | Representation | Kernel | Classifier):
         yield "Takes", ", ".join(part.takes)
     if isinstance(part, Representation):
-        yield from (("Gives", ", ".join(part.gives)), ("Learns from", part.learns))
+        yield "Gives", ", ".join(part.gives)
+        yield "Learns from", part.learns
     if isinstance(part, Degradation) and part.levels:
         yield "Levels", f"{', '.join(map(spell, part.levels))} ({part.unit})"
     if isinstance(part, Task) and part.metrics:
@@ -98,45 +102,48 @@ def _facts(part: Part) -> Iterator[tuple[str, str]]:
 
 def _parameters(part: Part, owner: str) -> Iterator[str]:
     for name, value in part.get_params(deep=False).items():
-        candidates = ", ".join(map(spell, part.candidates.get(name, ())))
-        yield f"{owner}.{name} = {spell(value)}" + (
-            f", tuned among {candidates}" * bool(candidates)
-        )
+        line = f"{owner}.{name} = {spell(value)}"
+        if candidates := part.candidates.get(name):
+            line += f", tuned among {', '.join(map(spell, candidates))}"
+        yield line
 
 
-def _published(scores: Sequence[Published]) -> Iterator[str]:
-    """Return a table for each source: methods against whichever of metric and setting varies."""
-    for source in dict.fromkeys(score.source for score in scores):
-        own = [score for score in scores if score.source == source]
-        one_setting = len({score.setting for score in own}) == 1
-        one_metric = len({score.metric for score in own}) == 1
-        if one_metric and not one_setting:
-            cells, fixed = {(f.method, f.setting): f.value for f in own}, own[0].metric
+def _published_table(scores: Sequence[Published]) -> str:
+    """Show one source's scores: its methods against whichever of metric and setting varies."""
+    first = scores[0]
+    one_setting = all(score.setting == first.setting for score in scores)
+    one_metric = all(score.metric == first.metric for score in scores)
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    empty_row = {}
+    for score in scores:
+        if one_setting:
+            shared, row, column = first.setting, score.method, score.metric
+        elif one_metric:
+            shared, row, column = first.metric, score.method, score.setting
         else:
-            suffix = "" if one_setting else " ({})"
-            cells = {(f.method + suffix.format(f.setting), f.metric): f.value for f in own}
-            fixed = own[0].setting if one_setting else "by setting"
-        methods, columns = (list(dict.fromkeys(names)) for names in zip(*cells, strict=True))
-        rows = [
-            [m, *(f"{cells[m, c]:g}" if (m, c) in cells else "" for c in columns)] for m in methods
-        ]
-        table = "".join(render_records(["method", *columns], rows, "table"))
-        yield f"Published in {source} ({fixed}):\n{table.rstrip()}"
+            shared, row, column = "by setting", f"{score.method} ({score.setting})", score.metric
+        cells[row][column] = f"{score.value:g}"
+        empty_row[column] = ""
+    rows = [[row, *(empty_row | values).values()] for row, values in cells.items()]
+    table = "".join(render_records(["method", *empty_row], rows, "table"))
+    return f"Published in {first.source} ({shared}):\n{table.rstrip()}"
 
 
 def _reflowed(docstring: str) -> str:
     """Wrap a docstring's prose and its indented descriptions anew, and leave other lines alone."""
-    runs: list[list[str]] = []
-    in_section = False
+    blocks: list[list[str]] = []  # the indent and the text of each paragraph or lone line
+    in_section, open_indent = False, None
     for line in docstring.splitlines():
-        indent = line[: len(line) - len(line.lstrip())]
+        text = line.lstrip()
+        indent = line.removesuffix(text)
         in_section |= line.startswith("---")
-        prose = bool(line.strip()) and in_section == bool(indent)
-        if prose and runs and runs[-1][0] == indent and runs[-1][2]:
-            runs[-1][1] += f" {line.strip()}"
+        is_prose = text and in_section == bool(indent)
+        if is_prose and indent == open_indent:
+            blocks[-1][1] += f" {text}"
         else:
-            runs.append([indent, line.strip(), "joins" * prose])
-    return "\n".join(_hanging(indent, text) for indent, text, _ in runs)
+            blocks.append([indent, text])
+        open_indent = indent if is_prose else None
+    return "\n".join(_hanging(indent, text) for indent, text in blocks)
 
 
 def _hanging(start: str, text: str) -> str:

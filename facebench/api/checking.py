@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from facebench._execution.resources import Resources
 from facebench.api.pinning import Report, check_own_files, pin_report, read_report, report_of
@@ -42,7 +42,9 @@ class CheckResult:
         return self.updated or not self.drift
 
     def __str__(self) -> str:
-        word = "updated" if self.updated else "DRIFT" if self.drift else "ok"
+        word = "DRIFT" if self.drift else "ok"
+        if self.updated:
+            word = "updated"
         lines = [
             f"{self.path}: {word} ({self.n_scores} scores)",
             *(f"  {line}" for line in self.drift),
@@ -121,50 +123,47 @@ def check_each(
     debug: bool = False,
 ) -> Iterator[CheckResult]:
     """Check one report after another, having first read them all."""
-    files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
-    found = (report for path in paths for report in _reports_in(Path(path)))
-    recorded = {path: _read(path, data, files) for path in found}
-    if update and (runs := [path for path in recorded if path.is_dir()]):
-        raise InputError(f"{runs[0]} is a run, which is never rewritten. --update is for reports.")
+    plugin_files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
     moved_files = {
         "embeddings": named_files(embeddings, "--embeddings"),
         "scores": named_files(scores, "--scores"),
     }
-    for option, given in moved_files.items():
-        known = {name for report in recorded.values() for name in getattr(report.options, option)}
-        if unknown := given.keys() - known:
+    records = {
+        path: _read(path, data, plugin_files)
+        for named_path in paths
+        for path in _reports_in(Path(named_path))
+    }
+    for option, files in moved_files.items():
+        known = {name for record in records.values() for name in getattr(record.options, option)}
+        if unknown := files.keys() - known:
             raise unknown_name(f"recorded --{option}", min(unknown), known)
-    for path, before in recorded.items():
-        if advice := plugins_to_add(before.options.plugins, files):
-            raise InputError(f"{path} can't be checked as it is. {advice}")
+    for path, (before, _, _) in records.items():
         if update:
+            if path.is_dir():
+                raise InputError(
+                    f"{path} is a run, which is never rewritten. --update is for reports."
+                )
             check_own_files(path, before.files, before.files)
-        for (_, method), status in _failed(before).items():
-            if Failure.from_stored(status).timed_out and timeout is None:
+        for (_, method), row in _rows(before).items():
+            if timeout is None and isinstance(row, str) and Failure.from_stored(row).timed_out:
                 raise InputError(f"In {path}, {method} timed out, and may hang. Give --timeout.")
     resources = Resources(jobs, timeout=timeout, use_cache=False, debug=debug)
-    for path, before in recorded.items():
-        options = _to_repeat(path, before, None if path.is_dir() else data, files)
+    for path, (before, options, recorded) in records.items():
         options = _with_moved(path, options, moved_files)
-        record = (
-            Recorded.of(load_run(path))
-            if path.is_dir()
-            else Recorded(before.options, before.decisions, set().union(*before.figures.values()))
-        )
-        results = Results(Job(options, resources, recorded=record).run())
-        now = report_of(results)
-        drift, moved, unjudged = _differences(before, now)
-        if rewrite := update and not results.failed:
+        results = Results(Job(options, resources, recorded=recorded).run())
+        verdict = _judged(path, before, report_of(results))
+        if update and not results.failed:
             pin_report(results, path, before)
-        versions = (
-            f"{name} was {old}, and is {new}"
-            for name in {**before.versions, **now.versions}
-            if (old := before.versions.get(name, "absent"))
-            != (new := now.versions.get(name, "absent"))
-        )
-        yield CheckResult(
-            path, len(_flat(before)), drift, moved, tuple(versions), unjudged, rewrite
-        )
+            verdict = replace(verdict, updated=True)
+        yield verdict
+
+
+class _Record(NamedTuple):
+    """A report or a run, and how to repeat it."""
+
+    report: Report
+    options: Options
+    recorded: Recorded
 
 
 def _reports_in(path: Path) -> list[Path]:
@@ -172,96 +171,108 @@ def _reports_in(path: Path) -> list[Path]:
         raise InputError(f"There is no report or run at {path}.")
     if path.is_file() or (path / RECORD).exists():
         return [path.parent if path.name == RECORD else path]
-    if found := sorted(path.glob("*.json")):
-        return found
+    if reports := sorted(path.glob("*.json")):
+        return reports
     raise InputError(f"{path} holds no report. Write one with `facebench compare --pin`.")
 
 
-def _read(path: Path, data: AnyPath | None, plugins: tuple[str, ...]) -> Report:
-    """Read a report or a run. A run's options then say where its files are now."""
-    if not path.is_dir():
-        return read_report(path)
-    run = load_run(path)
-    check_protocol_loads(run, plugins)
-    return replace(report_of(Results(run)), options=to_repeat(run, data))
-
-
-def _to_repeat(path: Path, report: Report, data: AnyPath | None, files: tuple[str, ...]) -> Options:
-    options = report.options
+def _read(path: Path, data: AnyPath | None, plugins: tuple[str, ...]) -> _Record:
+    """Read a report or a run, and point its options at where the data and the plugins are now."""
+    if path.is_dir():
+        run = load_run(path)
+        check_protocol_loads(run, plugins)
+        report, options, recorded = report_of(Results(run)), to_repeat(run, data), Recorded.of(run)
+    else:
+        report = read_report(path)
+        options = report.options
+        recorded = Recorded(options, report.decisions, set().union(*report.figures.values()))
+        if data is not None:
+            options = replace(options, data=str(Path(data).absolute()))
+    if advice := plugins_to_add(options.plugins, plugins):
+        raise InputError(f"{path} can't be checked as it is. {advice}")
     try:
         Selection.of(options)
     except InputError as error:
         raise InputError(f"{path} can't be checked: {error}. Put them in a plugin file.") from None
-    moved = options.data if data is None else str(Path(data).absolute())
-    return replace(options, data=moved, plugins=files)
+    return _Record(report, replace(options, plugins=plugins), recorded)
 
 
 def _with_moved(path: Path, options: Options, moved: Mapping[str, Mapping[str, str]]) -> Options:
     """Point ``--embeddings`` and ``--scores`` at where their files are now."""
-    found: dict[str, Any] = {}
-    for option, given in moved.items():
-        found[option] = {name: given.get(name, at) for name, at in getattr(options, option).items()}
-        for name, file in found[option].items():
+    changes: dict[str, Any] = {option: {} for option in moved}
+    for option, moved_files in moved.items():
+        for name, recorded_file in getattr(options, option).items():
+            file = changes[option][name] = moved_files.get(name, recorded_file)
             if not Path(file).is_file():
                 raise InputError(
                     f"{path} needs {file}, which isn't there. Say where it is: "
                     f"--{option} {name}=FILE"
                 )
-    return replace(options, **found)
+    return replace(options, **changes)
 
 
-def _flat(report: Report) -> dict[tuple[str, str, str], float]:
+def _rows(report: Report) -> dict[tuple[str, str], Mapping[str, float] | str]:
+    """Return each row's scores, or else what went wrong, by its setting and method."""
     return {
-        (setting, method, metric): value
-        for setting, methods in report.figures.items()
-        for method, values in methods.items()
-        if not isinstance(values, str)
-        for metric, value in values.items()
+        (setting, method): row
+        for setting, rows in report.figures.items()
+        for method, row in rows.items()
     }
 
 
-def _failed(report: Report) -> dict[tuple[str, str], str]:
-    return {
-        (setting, method): status
-        for setting, methods in report.figures.items()
-        for method, status in methods.items()
-        if isinstance(status, str)
-    }
-
-
-def _rows(report: Report) -> list[tuple[str, str]]:
-    return [(setting, method) for setting, methods in report.figures.items() for method in methods]
-
-
-def _differences(before: Report, now: Report) -> tuple[tuple[str, ...], ...]:
-    """Return a verdict's `drift`, `moved` and `unjudged`."""
+def _judged(path: Path, before: Report, now: Report) -> CheckResult:
+    """Compare what was recorded with what is measured now."""
     drift: list[str] = []
     moved: list[str] = []
     if before.fingerprint != now.fingerprint:
         drift.append(f"the data differ: fingerprint {before.fingerprint} is now {now.fingerprint}")
-    rows_before, rows_now = _rows(before), _rows(now)
-    shared = set(rows_before) & set(rows_now)
-    failed = {key: f"recorded as {status}" for key, status in _failed(before).items()}
-    failed = {key: status for key, status in (failed | _failed(now)).items() if key in shared}
-    drift += [f"{setting}, {method}: {status}" for (setting, method), status in failed.items()]
-    old, new = _flat(before), _flat(now)
-    judged = [key for key in old if key[:2] in shared and key[2] in now.tolerances]
-    if old and not judged:
+    old_rows, new_rows = _rows(before), _rows(now)
+    # These hold the names of rows, and of the metrics in the rows that both reports measure.
+    old_names, new_names = list(map(", ".join, old_rows)), list(map(", ".join, new_rows))
+    any_judged = False
+    for key, old in old_rows.items():
+        if key not in new_rows:
+            continue
+        row, new = ", ".join(key), new_rows[key]
+        if isinstance(new, str):
+            drift.append(f"{row}: {new}")
+        elif isinstance(old, str):
+            drift.append(f"{row}: recorded as {old}")
+        else:
+            old_names += old
+            new_names += new
+            for metric, was in old.items():
+                if metric not in now.tolerances:
+                    continue
+                any_judged = True
+                tolerance = before.tolerances.get(metric, 0.0)
+                if metric not in new:
+                    drift.append(f"{row}, {metric}: {was:.4f} now has no value")
+                elif new[metric] != was:
+                    lines = moved if abs(new[metric] - was) <= tolerance else drift
+                    lines.append(
+                        f"{row}, {metric}: {was:.4f} is now {new[metric]:.4f} "
+                        f"(tolerance {tolerance:g})"
+                    )
+    n_scores = sum(len(row) for row in old_rows.values() if not isinstance(row, str))
+    if n_scores and not (any_judged or drift):
         drift.append("none of the recorded scores is measured any more")
-    for key in judged:
-        name, tolerance = ", ".join(key), before.tolerances.get(key[2], 0.0)
-        if key[:2] in failed or old[key] == new.get(key):
-            continue
-        if key not in new:
-            drift.append(f"{name}: {old[key]:.4f} now has no value")
-            continue
-        line = f"{name}: {old[key]:.4f} is now {new[key]:.4f} (tolerance {tolerance:g})"
-        (moved if abs(new[key] - old[key]) <= tolerance else drift).append(line)
-    shared -= failed.keys()
-    names_before, names_now = (
-        dict.fromkeys([*map(", ".join, rows), *(key[2] for key in figures if key[:2] in shared)])
-        for rows, figures in ((rows_before, old), (rows_now, new))
+    unjudged = (
+        *(f"{name} is new" for name in _without(new_names, old_names)),
+        *(f"{name} is retired" for name in _without(old_names, [*new_names, *now.tolerances])),
     )
-    unjudged = [f"{name} is new" for name in names_now if name not in names_before]
-    gone = (name for name in names_before if name not in names_now | dict(now.tolerances))
-    return tuple(drift), tuple(moved), (*unjudged, *(f"{name} is retired" for name in gone))
+    versions = tuple(_changed_versions(before.versions, now.versions))
+    return CheckResult(path, n_scores, tuple(drift), tuple(moved), versions, unjudged)
+
+
+def _without(names: Iterable[str], others: Iterable[str]) -> list[str]:
+    """Return each name that isn't among the others, once and in order."""
+    excluded = set(others)
+    return [name for name in dict.fromkeys(names) if name not in excluded]
+
+
+def _changed_versions(before: Mapping[str, str], now: Mapping[str, str]) -> Iterator[str]:
+    for name in {**before, **now}:
+        old, new = before.get(name, "absent"), now.get(name, "absent")
+        if old != new:
+            yield f"{name} was {old}, and is {new}"

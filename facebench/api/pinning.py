@@ -62,17 +62,18 @@ def report_of(results: Results) -> Report:
     """Extract a run's scores."""
     run = results.run
     shortener = PathShortener([run])
-    tolerances = {m.name: m.tolerance for m in run.metrics if m.tolerance is not None}
-    values: dict[tuple[str, str], dict[str, float]] = {(r.setting, r.method): {} for r in run.rows}
+    tolerances = {
+        metric.name: metric.tolerance for metric in run.metrics if metric.tolerance is not None
+    }
     tolerances |= _subgroup_tolerances(run)
-    for record in results.records:
-        if record.value is not None and (key := _key(record.metric, record.subgroup)) in tolerances:
-            values[record.setting, record.method][key] = round(record.value, _DIGITS)
-    figures: dict[str, dict[str, Mapping[str, float] | str]] = {s.name: {} for s in run.settings}
+    figures: dict[str, dict[str, Any]] = {setting.name: {} for setting in run.settings}
     for row in run.rows:
-        figures[row.setting][row.method] = (
-            shortener.shorten(row.status) if row.failure else values[row.setting, row.method]
-        )
+        figures[row.setting][row.method] = shortener.shorten(row.status) if row.failure else {}
+    for record in results.records:
+        scores = figures[record.setting].get(record.method)
+        key = _key(record.metric, record.subgroup)
+        if isinstance(scores, dict) and record.value is not None and key in tolerances:
+            scores[key] = round(record.value, _DIGITS)
     decisions = () if all(made == Decisions() for made in run.decisions) else run.decisions
     return Report(run.options, run.fingerprint, run.versions, tolerances, figures, decisions)
 
@@ -83,18 +84,23 @@ def _key(metric: str, subgroup: str) -> str:
 
 def _subgroup_tolerances(run: Run) -> dict[str, float]:
     """Widen each tolerance as a subgroup's standard error widens. A gap gets two subgroups'."""
-    found: dict[str, float] = {}
-    for whole in breakdowns_of(Analysis(run)):
-        total = len(np.unique(whole.design.tested))
-        sizes = {s.name: s.n_samples for s in whole.subgroups if s.n_samples >= FEWEST_SAMPLES}
-        factors = {name: (total / size) ** 0.5 for name, size in sizes.items()}
-        for name, metric in whole.metrics.items():
-            own = {_key(name, subgroup): factor for subgroup, factor in factors.items()}
-            own[_key(f"{name}_gap", whole.grouping.column)] = sum(sorted(factors.values())[-2:])
-            if metric.tolerance is not None:
-                for key, factor in own.items():
-                    found[key] = max(found.get(key, 0), float(f"{metric.tolerance * factor:.2g}"))
-    return found
+    widest: dict[str, float] = {}
+    for breakdown in breakdowns_of(Analysis(run)):
+        n_tested = len(np.unique(breakdown.design.tested))
+        factors = {
+            subgroup.name: (n_tested / subgroup.n_samples) ** 0.5
+            for subgroup in breakdown.subgroups
+            if subgroup.n_samples >= FEWEST_SAMPLES
+        }
+        gap_factor = sum(sorted(factors.values())[-2:])
+        for name, metric in breakdown.metrics.items():
+            if metric.tolerance is None:
+                continue
+            by_key = {_key(name, subgroup): factor for subgroup, factor in factors.items()}
+            by_key[_key(f"{name}_gap", breakdown.grouping.column)] = gap_factor
+            for key, factor in by_key.items():
+                widest[key] = max(widest.get(key, 0), float(f"{metric.tolerance * factor:.2g}"))
+    return widest
 
 
 def read_report(path: Path) -> Report:
@@ -121,11 +127,10 @@ def _with_paths(options: Options, change: Callable[[str], str], start: Path) -> 
     def changed(value: Value) -> Value:
         return change(value) if isinstance(value, str) and (start / value).exists() else value
 
-    values = {
-        key: tuple(map(changed, own)) if key == PICTURES_KEY else own
-        for key, own in options.set.items()
-    }
-    return replace(options.with_paths(change), set=values)
+    assignments = dict(options.set)
+    if PICTURES_KEY in assignments:
+        assignments[PICTURES_KEY] = tuple(map(changed, assignments[PICTURES_KEY]))
+    return replace(options.with_paths(change), set=assignments)
 
 
 def check_pin_destination(path: Path) -> None:
@@ -145,7 +150,7 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
     """
     report = report_of(results)
     if kept:
-        stated = {name: kept.tolerances.get(name, own) for name, own in report.tolerances.items()}
+        stated = {name: kept.tolerances.get(name, new) for name, new in report.tolerances.items()}
         report = replace(report, options=kept.options, tolerances=stated)
 
     def relative(other: str) -> str:
@@ -155,9 +160,9 @@ def pin_report(results: Results, path: Path, kept: Report | None = None) -> None
 
     options = _with_paths(report.options, relative, Path())
     with scratch_folder(path.parent) as scratch:
-        own = (figure.name for figure in results.run.figures)
+        supplied = (figure.name for figure in results.run.figures)
         degraded = (f"degraded-{m.name}".replace("_", "-") for m in results.run.leading_metrics)
-        kept_plots = ("sweep", "training-size", "subgroups", *degraded, *own)
+        kept_plots = ("sweep", "training-size", "subgroups", *degraded, *supplied)
         plots = results.save_plots(scratch, only=kept_plots)
         files = {relative(str(_plots_folder(path) / p.name)): p.read_bytes() for p in plots}
     images = [f"![{Path(name).stem}]({quote(name)})\n" for name in files]
@@ -202,11 +207,11 @@ def _from_version_1(path: Path, header: dict[str, Any]) -> dict[str, Any]:
     """Take from the page what version 1 didn't record: its files, and how it cropped."""
     page = path.with_suffix(".md")
     text = page.read_text("utf-8", "replace") if page.is_file() else ""
-    own = []
+    written = []
     if re.fullmatch(rf"## .*\n{_REPEAT}facebench compare [^\n]*\n", text, re.DOTALL):
-        own = [
-            page,
-            *(plot for plot in _plots_folder(path).glob("*.png") if f"![{plot.stem}]" in text),
-        ]
-    files = {file.relative_to(path.parent).as_posix(): _digest(file.read_bytes()) for file in own}
+        plots = _plots_folder(path).glob("*.png")
+        written = [page, *(plot for plot in plots if f"![{plot.stem}]" in text)]
+    files = {
+        file.relative_to(path.parent).as_posix(): _digest(file.read_bytes()) for file in written
+    }
     return header | {"files": files, "decisions": decisions_of_version_1(header["options"], text)}

@@ -15,10 +15,10 @@ from facebench.cli import (
     check,
     compare,
     gallery,
-    housekeeping,
     models,
     new_plugin,
     report,
+    storage,
     suspects,
     video,
 )
@@ -35,8 +35,8 @@ app = typer.Typer(
 app.command()(compare.compare)
 app.command("list")(catalogue.list_parts)
 app.command()(catalogue.describe)
-app.command()(housekeeping.data)
-app.command()(housekeeping.cache)
+app.command()(storage.data)
+app.command()(storage.cache)
 app.command()(report.report)
 app.command()(suspects.suspects)
 app.command()(check.check)

@@ -39,14 +39,15 @@ def make_options(
     `shorthands` are options that stand for ``--set protocol.NAME=VALUE``, where they aren't None.
     """
     protocol = name_of(protocol) if isinstance(protocol, Protocol) else protocol
+    plugin_files = [str(Path(path).expanduser().absolute()) for path in several(plugins)]
     lists = ("settings", "representations", "kernels", "classifiers", "train", "by")
     try:
         options = TypeAdapter(Options).validate_python(
             {
                 **{key: several(value) if key in lists else value for key, value in others.items()},
-                "protocol": (protocol or registry().default("protocol")).lower(),
+                "protocol": (protocol or registry(plugin_files).default("protocol")).lower(),
                 "data": None if data is None else str(Path(data).expanduser().absolute()),
-                "plugins": [str(Path(path).expanduser().absolute()) for path in several(plugins)],
+                "plugins": plugin_files,
             }
         )
     except ValidationError as error:

@@ -149,6 +149,31 @@ def test_a_plugin_that_fails_to_import_is_listed_and_all_else_works(cli, install
     assert cli("compare", *SMALL_DEMO, "--method", SOUND, "--jobs=1").status == 0
 
 
+WITH_DEFAULTS = """
+from facebench_protocols.demo import Demo
+
+class Mine(Demo):
+    name = "{name}"
+
+@fb.hookimpl
+def facebench_defaults():
+    return dict(protocol="{name}", detector="{name}-detector")
+"""
+
+
+@pytest.mark.parametrize("package", ["acme", "zeta"])
+def test_a_packages_defaults_replace_the_built_in_ones_and_a_files_replace_both(
+    install, tmp_path, package
+):
+    install(package, WITH_DEFAULTS.format(name="installed"))
+    file = write_plugin(tmp_path / "mine.py", WITH_DEFAULTS.format(name="mine"))
+    assert fb.registry().default("detector") == "installed-detector"
+    assert fb.registry([file]).default("detector") == "mine-detector"
+    assert fb.registry([file]).default("tracker") == "kalman"
+    results = fb.compare(methods="trivial", plugins=file, splits=1, jobs=1, debug=True)
+    assert results.run.options.protocol == "mine"
+
+
 def test_two_plugins_with_one_name_are_an_error_that_names_both(cli, install):
     for name in ("first", "second"):
         install(name, "class Twin(fb.Representation):\n    name = 'twin'")

@@ -13,7 +13,7 @@ import pytest
 from sklearn import metrics
 
 import facebench as fb
-from facebench.api.checking import _differences
+from facebench.api.checking import _judged
 from facebench.api.pinning import read_report, report_of
 from facebench.datasets import open_set_setting
 from facebench.report import prediction_file
@@ -243,7 +243,7 @@ def test_a_pinned_report_judges_subgroups(classified):
     assert scores["accuracy"] == pytest.approx(classified.records[0].value, abs=1e-6)
     assert 0.01 < before.tolerances["accuracy [site=a]"] < before.tolerances["accuracy_gap [site]"]
     changed = {METHOD: scores | {"accuracy [site=a]": scores["accuracy [site=a]"] - 0.1}}
-    drift, *_ = _differences(before, replace(before, figures={setting: changed}))
+    drift = _judged("pinned.json", before, replace(before, figures={setting: changed})).drift
     assert [line.split(":")[0] for line in drift] == [f"{setting}, {METHOD}, accuracy [site=a]"]
 
 
