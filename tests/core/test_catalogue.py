@@ -36,7 +36,9 @@ def test_data_lists_what_is_missing_and_refuses_an_unknown_name(cli):
 
 def test_clearing_the_cache_removes_only_what_facebench_put_there(cli, empty_cache):
     fb.compare(Toy(), "pixels+linear+nearest", jobs=1)
-    assert "Results: 3," in cli("cache").out
+    stored = list(empty_cache.glob("stages/*.stage"))
+    assert stored
+    assert f"Results: {len(stored)}," in cli("cache").out
     for name in ("stages/notes.txt", "data/mine/photo.jpg"):
         (empty_cache / name).parent.mkdir(exist_ok=True, parents=True)
         (empty_cache / name).touch()
