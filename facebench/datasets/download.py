@@ -84,7 +84,7 @@ def _attempts(addresses: Sequence[str], failures: dict[str, OSError]) -> Iterato
         if addresses:
             time.sleep(pause)
         yield from addresses
-        addresses = [each for each in addresses if isinstance(failures[each], _TemporaryError)]
+        addresses = [url for url in addresses if isinstance(failures[url], _TemporaryError)]
 
 
 def _transfer(address: str, file: Path) -> None:

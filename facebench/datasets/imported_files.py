@@ -7,7 +7,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from facebench.base.kinds import Array, FloatArray, IntArray
+from facebench.base.kinds import Array, FloatArray, IntArray, object_array
+from facebench.datasets.splits import first_occurrences
 from facebench.datasets.vector_columns import VectorColumns, read_numbers
 from facebench.errors import InputError, describe_error
 from facebench.io.path_matching import plain_path
@@ -70,53 +71,54 @@ def read_embeddings(file: Path) -> EmbeddingFile:
         )
     if not vectors.any():
         raise InputError(f"{file} holds no vectors: each is zero or NaN. Compute them again.")
-    paths = list(map(plain_path, written))
-    first: dict[str, int] = {}
-    firsts = np.array([first.setdefault(path, row) for row, path in enumerate(paths)])
-    again = np.flatnonzero(firsts != np.arange(len(paths)))
-    if len(
-        conflicting := again[_differ(vectors[again], vectors[firsts[again]], vectors).any(axis=1)]
-    ):
+    paths = object_array(list(map(plain_path, written)))
+    first_rows = first_occurrences(paths)
+    repeats = np.flatnonzero(first_rows != np.arange(len(paths)))
+    conflicts = repeats[
+        _differ(vectors[repeats], vectors[first_rows[repeats]], vectors).any(axis=1)
+    ]
+    if len(conflicts):
         raise faulty_rows(
             f"{file} lists a path twice, with different vectors",
-            (f"rows {firsts[row] + 1} and {row + 1}: {paths[row]}" for row in conflicting),
+            (f"rows {first_rows[row] + 1} and {row + 1}: {paths[row]}" for row in conflicts),
             "Keep one row for each picture.",
         )
-    vectors = np.delete(vectors, again, 0) if len(again) else vectors
-    return EmbeddingFile(file, list(first), vectors, notes)
+    if len(repeats):
+        paths, vectors = np.delete(paths, repeats), np.delete(vectors, repeats, axis=0)
+    return EmbeddingFile(file, paths.tolist(), vectors, notes)
 
 
 def read_scores(file: Path) -> ScoreFile:
     """Read a table of `left`, `right` and `score`."""
+    import pandas as pd  # slow to import
+
     sheet = TableFile(file, scale=LARGE).read(["left", "right", "score"])
     sides = [sheet.read(side, plain_path) for side in ("left", "right")]
     scores = read_numbers(sheet, ["score"])[:, 0]
     sheet.refuse_faults()
     if np.isnan(scores).all():
         raise InputError(f"{file} holds no scores: each is empty or NaN. Give each pair its score.")
-    places: dict[str, int] = {}
-    left, right = (
-        np.array([places.setdefault(path, len(places)) for path in side]) for side in sides
-    )
-    paths, lines = list(places), sheet.cells.index.to_numpy()
-    keys, first, inverse = np.unique(pair_keys(left, right), True, True)
-    if len(conflicting := np.flatnonzero(_differ(scores, scores[first[inverse]], scores))):
+    codes, paths = pd.factorize(np.concatenate(sides))
+    left, right = codes.reshape(2, -1)
+    keys, first, inverse = np.unique(pair_keys(left, right), return_index=True, return_inverse=True)
+    first_rows, lines = first[inverse], sheet.cells.index
+    if len(conflicts := np.flatnonzero(_differ(scores, scores[first_rows], scores))):
         raise faulty_rows(
             f"{file} lists a pair twice, with different scores",
             (
-                f"lines {lines[first[inverse[row]]]} and {lines[row]}: "
+                f"lines {lines[first_rows[row]]} and {lines[row]}: "
                 f"{paths[left[row]]} and {paths[right[row]]}"
-                for row in conflicting
+                for row in conflicts
             ),
             "Keep one row for each pair, in either order.",
         )
-    return ScoreFile(file, paths, keys, scores[first])
+    return ScoreFile(file, paths.tolist(), keys, scores[first])
 
 
-def _differ(a: FloatArray, b: FloatArray, every: FloatArray) -> Array:
+def _differ(first: FloatArray, second: FloatArray, population: FloatArray) -> Array:
     """Allow for the rounding of a program that computed one thing twice."""
-    tolerance = 1e-4 * np.std(np.nan_to_num(every[:1000]))
-    return np.asarray(~np.isclose(a, b, rtol=0, atol=tolerance, equal_nan=True))
+    tolerance = 1e-4 * np.std(np.nan_to_num(population[:1000]))
+    return np.asarray(~np.isclose(first, second, rtol=0, atol=tolerance, equal_nan=True))
 
 
 def _from_npz(file: Path) -> tuple[list[str], Array]:

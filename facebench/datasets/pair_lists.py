@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from facebench.base.kinds import Array, BoolArray, IntArray, TextArray
 from facebench.base.pairs import Pairs
 from facebench.datasets.imported_files import pair_keys
+from facebench.datasets.splits import first_occurrences
 from facebench.errors import InputError
 from facebench.io.decimals import read_small_number
 from facebench.io.listing import natural_key
@@ -91,7 +93,7 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
     sheet.refuse_faults()
 
     if is_lfw and files is not None:
-        written = np.vectorize(lambda found: f"{found.parent.name}/{found.name}")(files)
+        written = np.vectorize(lambda file: f"{file.parent.name}/{file.name}")(files)
     # Two paths to one file are one picture.
     keys = (written if files is None else files).astype(str)
     written, lines = written.astype(str), sheet.cells.index.to_numpy()
@@ -168,9 +170,8 @@ def _refuse_contradictions(
     path: Path, keys: TextArray, same: BoolArray, written: TextArray, lines: IntArray
 ) -> None:
     """Refuse a pair that is listed as both kinds, and a picture that is said to be two people."""
-    left, right = np.unique(keys.ravel(), return_inverse=True)[1].reshape(-1, 2).T
-    _, first, inverse = np.unique(pair_keys(left, right), return_index=True, return_inverse=True)
-    earlier = first[inverse]
+    left, right = first_occurrences(keys.ravel()).reshape(-1, 2).T
+    earlier = first_occurrences(pair_keys(left, right))
 
     def describe(row: int) -> str:
         if same[row] == same[earlier[row]]:
@@ -247,8 +248,9 @@ def _label_last(cells: list[str]) -> list[str]:
 
 
 def _two_by_two(rows: Sequence[Row]) -> list[Row]:
-    twos = (rows[start : start + 2] for start in range(0, len(rows), 2))
-    return [(two[0][0], [cell for _, cells in two for cell in cells]) for two in twos]
+    """Join each odd row with the next, under the first one's line number."""
+    couples = zip_longest(rows[::2], rows[1::2], fillvalue=(0, []))
+    return [(line, first + second) for (line, first), (_, second) in couples]
 
 
 def _two_line_pair(cells: list[str]) -> list[str]:

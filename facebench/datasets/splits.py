@@ -59,22 +59,23 @@ def drawn_settings(
     """
     tied = tie_identical(samples, groups)
     labels = samples.target if stratified else len(samples)
-    count = splits if request.splits is None else request.splits
-    return tuple(
-        Setting(
+    n_splits = splits if request.splits is None else request.splits
+    in_place = samples.duplicate_groups is not None
+    population = "the samples of each class" if stratified else "the samples"
+    settings = []
+    for size in dict.fromkeys(request.train or train):
+        amount = f"{100 * size:g}%" if size < 1 else f"{size:g}"
+        setting = Setting(
             name=f"train-{size:g}",
-            label=f"Train {100 * size:g}%" if size < 1 else f"Train {size:g}",
-            splits=_draw(
-                labels, size, count, request.seed, tied, samples.duplicate_groups is not None
-            ),
+            label=f"Train {amount}",
+            splits=_draw(labels, size, n_splits, request.seed, tied, in_place=in_place),
             groups=tied,
             training_size=float(size),
-            description="Each split trains on a random "
-            + (f"{100 * size:g}%" if size < 1 else f"{size:g}")
-            + f" of the samples{' of each class' * stratified}, and tests the others.",
+            description=f"Each split trains on a random {amount} of {population}, and tests the "
+            "others.",
         )
-        for size in dict.fromkeys(request.train or train)
-    )
+        settings.append(setting)
+    return tuple(settings)
 
 
 def tie_identical(samples: Samples, groups: Array | None = None) -> IntArray | None:
@@ -114,7 +115,7 @@ def join_groups(*groupings: Array | None) -> IntArray | None:
     (n_samples,) or None
         Numbers from 0, in the order of each group's first sample. None if all groupings are.
     """
-    links = [_first_alike(keys) for keys in groupings if keys is not None]
+    links = [first_occurrences(keys) for keys in groupings if keys is not None]
     if not links:
         return None
     count = len(links[0])
@@ -236,18 +237,16 @@ def _draw(
         masks = [ranks_in_class(classes, draw) < wanted[classes] for draw in draws]
     else:
         # Numbered by their first samples, so that the draw doesn't depend on what they are called.
-        firsts, group = np.unique(_first_alike(groups), return_inverse=True)
+        firsts, group = np.unique(first_occurrences(groups), return_inverse=True)
         contents = _group_contents(names, classes, group)
-        masks = [
-            _whole_groups(names, classes, contents, wanted, draw, firsts if in_place else None)[
-                group
-            ]
-            for draw in draws
-        ]
+        places = firsts if in_place else None
+        chosen = (_whole_groups(names, classes, contents, wanted, draw, places) for draw in draws)
+        masks = [is_training[group] for is_training in chosen]
     return tuple(Split(np.flatnonzero(mask), np.flatnonzero(~mask)) for mask in masks)
 
 
-def _first_alike(keys: Array) -> IntArray:
+def first_occurrences(keys: Array) -> IntArray:
+    """Return, for each key, the index at which it first occurs."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first[inverse]
 
@@ -303,12 +302,12 @@ def _whole_groups(
         for topping_up, room in rounds:
             for index in order[~chosen[order]].tolist():
                 content = contents[index]
-                if topping_up and all(taken[own] for own, _ in content):
+                if topping_up and all(taken[label] for label, _ in content):
                     continue
-                if all(taken[own] + count <= room[own] for own, count in content):
+                if all(taken[label] + count <= room[label] for label, count in content):
                     chosen[index] = True
-                    for own, count in content:
-                        taken[own] += count
+                    for label, count in content:
+                        taken[label] += count
             if all(taken):
                 return chosen
     raise InputError(

@@ -1,5 +1,7 @@
 """Finding the vectors in a table of embeddings, among boxes, landmarks and confidences."""
 
+import csv
+import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from facebench.base.kinds import FloatArray
+from facebench.base.kinds import Array, FloatArray
 from facebench.errors import InputError, listed
 from facebench.io.decimals import looks_like_number, read_small_number
 from facebench.io.spreadsheets import Sheet
@@ -62,19 +64,19 @@ class VectorColumns:
         series = {key: cls(group, len(group)) for key, group in groups.items() if len(group) > 1}
         singles = [group[0] for group in groups.values() if len(group) == 1]
 
-        found = [*lists, *series.values()]
-        annotations = [one for one in found if _ANNOTATION.search(one.names[0])]
+        vectors = [*lists, *series.values()]
+        annotations = [vector for vector in vectors if _ANNOTATION.search(vector.names[0])]
         for pattern, x in series.items():
             y = series.get(re.sub(r"(?<![a-z])x(?![a-z])", "y", pattern), x)
             if y is not x and y.length == x.length:
                 annotations += [x, y]
-        candidates = [one for one in found if one not in annotations]
+        candidates = [vector for vector in vectors if vector not in annotations]
         unexplained = [name for name in singles if not _ANNOTATION.search(name)]
-        if candidates and len(unexplained) >= max(one.length for one in candidates):
+        if candidates and len(unexplained) >= max(vector.length for vector in candidates):
             candidates.append(cls(unexplained, len(unexplained)))
         # With no numbering to go by, nothing says where an annotation's columns end.
-        plain_table = not found and singles == unexplained
-        if plain_table and (len(singles) > 1 or singles == names != []):
+        plain_table = not vectors and singles == unexplained
+        if plain_table and (len(singles) > 1 or len(singles) == len(names) == 1):
             candidates.append(cls(singles, len(singles)))
 
         with_numbers = [name for name in names if name in numeric or lengths[name]]
@@ -97,7 +99,8 @@ class VectorColumns:
         if len(self.names) == self.length:
             return read_numbers(sheet, self.names)
         vectors = sheet.read(self.names[0], self._read_list, may_be_empty=True)
-        return np.array([np.full(self.length, np.nan) if v is None else v for v in vectors])
+        absent = np.full(self.length, np.nan)
+        return np.array([absent if vector is None else vector for vector in vectors])
 
     def describe(self, source: str) -> str:
         """Say which columns were read, for the run's notes."""
@@ -127,13 +130,11 @@ class VectorColumns:
 
 def read_numbers(sheet: Sheet, columns: Sequence[str]) -> FloatArray:
     """Return (n_rows, n_columns) numbers, NaN for a row with none. Faults go to the sheet."""
-    cells = np.ascontiguousarray(sheet.cells[list(columns)])
     if sheet.usual_mark == ".":
-        # NumPy reads plain numbers many times faster than a `NumberReader`.
         with suppress(ValueError):
-            numbers = np.where(cells == "", "nan", cells).astype(float)
+            numbers = _plain_numbers(sheet.cells[list(columns)].to_numpy())
             if ((abs(numbers) < _LARGEST).all(axis=1) | np.isnan(numbers).all(axis=1)).all():
-                return np.asarray(numbers)
+                return numbers
     read_number = sheet.number_reader(*columns)
 
     def convert(text: str) -> float:
@@ -145,6 +146,27 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> FloatArray:
             fault = f"the vector's length is {len(columns):,}, and some numbers are empty or NaN"
             sheet.faults.setdefault(line, fault)
     return numbers
+
+
+def _plain_numbers(cells: Array) -> FloatArray:
+    """Convert cells as programs write them, far faster than a `NumberReader`, or raise."""
+    import pandas as pd  # slow to import
+
+    if cells.shape[1] == 1:
+        # Scores near 1 may differ in their last bit alone, which older versions of pandas round.
+        return np.where(cells == "", "nan", cells).astype(float)
+    column = pd.read_csv(
+        io.StringIO("\n".join(["number", *cells.ravel().tolist(), ""])),
+        sep="\0",
+        quoting=csv.QUOTE_NONE,
+        skip_blank_lines=False,
+        keep_default_na=False,
+        na_values=["", "nan", "NaN"],
+        low_memory=False,
+    )["number"].to_numpy()
+    if column.dtype.kind not in "fi":
+        raise ValueError("Some cell is no plain number.")
+    return column.astype(float).reshape(cells.shape)
 
 
 def _not_huge(number: float) -> float:
@@ -175,7 +197,7 @@ def _span(names: Sequence[str]) -> str:
 
 def _unclear(sheet: Sheet, candidates: Sequence[VectorColumns], names: Sequence[str]) -> InputError:
     if candidates:
-        choices = " or ".join(f"in {_span(one.names)}" for one in candidates)
+        choices = " or ".join(f"in {_span(vector.names)}" for vector in candidates)
         return InputError(
             f"The vectors of {sheet.path} could be {choices}. Delete the columns that aren't part "
             "of them, or number all that are in one series, such as f0, f1, f2."

@@ -63,7 +63,7 @@ class Column(NamedTuple):
         -------
         Column
         """
-        distinct, codes = _distinct([v if isinstance(v, str) else _as_text(v) for v in values])
+        distinct, codes = _distinct(list(map(_as_text, values)))
         typed = not any(isinstance(value, str | bytes) for value in values)
         return cls(np.array(distinct, str)[codes], _numbers(distinct)[codes], typed)
 
@@ -96,6 +96,8 @@ def _distinct(cells: Sequence[str]) -> tuple[list[str], Array]:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, str):
+        return value
     text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
     text = text.removesuffix(" 00:00:00") if isinstance(value, datetime) else text
     gap = text == "nan" if isinstance(value, Real) else text in ("None", "<NA>", "NaT")

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from numbers import Real
 from pathlib import Path
 
-_BLOCK = 1 << 20
 _FINGERPRINT_LENGTH = 16
 
 
@@ -22,14 +21,11 @@ def file_digest(path: str | os.PathLike[str]) -> str:
     str
         The SHA-256 in hexadecimal. Empty if the file can't be read, which its reader then reports.
     """
-    digest = hashlib.sha256()
     try:
         with Path(path).open("rb", buffering=0) as file:
-            while block := file.read(_BLOCK):
-                digest.update(block)
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return ""
-    return digest.hexdigest()
 
 
 def fingerprint(digests: Iterable[str], *columns: Iterable[object]) -> str:

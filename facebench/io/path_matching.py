@@ -7,9 +7,10 @@ tell two paths apart.
 import posixpath
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,7 +87,8 @@ class FileFinder:
         """Return how many leading characters to drop. On a tie, paths within the folder win."""
         if not paths:
             return 0
-        first, last, tried = min(paths), max(paths), paths[:: 1 + len(paths) // _TRIED]
+        stride = 1 + len(paths) // _TRIED
+        first, last, tried = min(paths), max(paths), paths[::stride]
         ends = (slash.end() for slash in re.finditer("/+(?=[^/])", first))
 
         def merit(start: int) -> tuple[int, bool]:
@@ -109,47 +111,46 @@ def match_paths(names: Sequence[str], paths: Sequence[str], file: Path) -> IntAr
     """
     names = list(map(plain_path, names))
     places = {path: place for place, path in enumerate(paths)}
-    for fold, by_tail in ((False, True), (True, False), (True, True)):
-        if not (wanted := [name for name in dict.fromkeys(names) if name not in places]):
+    for ignore_case, by_tail in ((False, True), (True, False), (True, True)):
+        unmatched = [name for name in dict.fromkeys(names) if name not in places]
+        if not unmatched:
             break
         taken = {places[name] for name in names if name in places}
         free = [path for place, path in enumerate(paths) if place not in taken]
-        links = set(_links(wanted, free, fold, by_tail))
-        _refuse_ambiguous(links, file)
+        link = partial(_links, ignore_case=ignore_case, by_tail=by_tail)
+        links = {*link(unmatched, free), *((name, path) for path, name in link(free, unmatched))}
+        _refuse_ambiguous(links, file, "the sample {} could be")
+        _refuse_ambiguous({(path, name) for name, path in links}, file, "{} could be the samples")
         places |= {name: places[path] for name, path in links}
     return np.array([places.get(name, -1) for name in names], int)
 
 
 def _links(
-    names: Sequence[str], paths: Sequence[str], fold: bool, by_tail: bool
+    tails: Sequence[str], paths: Sequence[str], *, ignore_case: bool, by_tail: bool
 ) -> Iterator[tuple[str, str]]:
-    """Pair names with paths. Of those with a common suffix, only the longest matches count."""
+    """Pair each path with the `tails` that equal it or, `by_tail`, its longest such ending."""
 
     def key(path: str) -> str:
-        return (path.casefold() if fold else path).replace("../", "")
+        return (path.casefold() if ignore_case else path).replace("../", "")
 
-    for whole, longer in ((names, paths), (paths, names))[: 1 + by_tail]:
-        by_key = defaultdict(list)
-        for one in whole:
-            by_key[key(one)].append(one)
-        for other in longer:
-            tail = key(other)
-            while by_tail and tail and tail not in by_key:
-                tail = tail.partition("/")[2]
-            for one in by_key.get(tail, ()):
-                yield (one, other) if whole is names else (other, one)
+    tails_by_key = defaultdict(list)
+    for tail in tails:
+        tails_by_key[key(tail)].append(tail)
+    for path in paths:
+        ending = key(path)
+        while by_tail and ending and ending not in tails_by_key:
+            ending = ending.partition("/")[2]
+        for tail in tails_by_key.get(ending, ()):
+            yield tail, path
 
 
-def _refuse_ambiguous(links: set[tuple[str, str]], file: Path) -> None:
-    for side, claim in enumerate(("the sample {} could be", "{} could be the samples")):
-        first: dict[str, str] = {}
-        ambiguous = {
-            k[side] for k in links if first.setdefault(k[side], k[1 - side]) != k[1 - side]
-        }
-        if ambiguous:
-            one = min(ambiguous)
-            choices = sorted(link[1 - side] for link in links if link[side] == one)
-            raise InputError(
-                f"In {file}, {claim.format(one)} {listed(choices)}. Write the paths as the data "
-                "has them, with their folders."
-            )
+def _refuse_ambiguous(links: set[tuple[str, str]], file: Path, claim: str) -> None:
+    """Raise `InputError` if two links start at the same path."""
+    counts = Counter(start for start, _ in links)
+    if len(counts) < len(links):
+        ambiguous = min(start for start, count in counts.items() if count > 1)
+        choices = sorted(end for start, end in links if start == ambiguous)
+        raise InputError(
+            f"In {file}, {claim.format(ambiguous)} {listed(choices)}. Write the paths as the data "
+            "has them, with their folders."
+        )

@@ -8,7 +8,7 @@ import csv
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain, islice
@@ -34,6 +34,7 @@ LARGE = 10
 """How many times those limits a table may be if no picture will be read."""
 
 _DELIMITERS = "\t;,| "
+_INVISIBLE = "\ufeff\u200b"
 _HEADER_WITHIN = 50
 _LISTED = 10
 _LONGEST_LINE = 4_000_000
@@ -70,7 +71,12 @@ class Sheet:
 
     @classmethod
     def of_rows(
-        cls, path: Path, header: Sequence[str], rows: Sequence[Row], known: Collection[str]
+        cls,
+        path: Path,
+        header: Sequence[str],
+        rows: Sequence[Row],
+        known: Collection[str],
+        usual_mark: str = ".",
     ) -> Self:
         """Make a sheet of rows that are as long as the header."""
         import pandas as pd  # slow to import
@@ -79,7 +85,9 @@ class Sheet:
         text = np.array([cells for _, cells in rows], object).reshape(len(rows), len(names))
         cells = pd.DataFrame(text, [line for line, _ in rows], names, dtype=object)
         cells = cells.loc[:, (names != "") & ~names.duplicated()]
-        return cls(path, header, cells, [name for name in cells.columns if name in known])
+        return cls(
+            path, header, cells, [name for name in cells.columns if name in known], usual_mark
+        )
 
     def heading(self, column: str) -> str:
         """Return a column's name as the file spells it."""
@@ -179,8 +187,7 @@ class TableFile:
         if not (block := _take(rows, n_characters)):
             raise InputError(f"{self.path} has a header and no rows.")
         while block:
-            sheet = Sheet.of_rows(self.path, header, block, known)
-            yield replace(sheet, usual_mark="," if source == ";" else ".")
+            yield Sheet.of_rows(self.path, header, block, known, "," if source == ";" else ".")
             block = _take(rows, n_characters)
 
     def rows_without_header(self) -> Iterator[Row]:
@@ -238,7 +245,8 @@ class TableFile:
                     f"{self.path}, line {line}, has more cells than the header. "
                     f"{'Give' if self._worksheets else quoting} every column a name."
                 )
-            cells = cells[:width] + [""] * (width - len(cells))
+            if len(cells) != width:
+                cells = cells[:width] + [""] * (width - len(cells))
             if cells[-1].casefold() != names[-1] or _folded(cells) != names:
                 yield line, cells
 
@@ -251,7 +259,12 @@ class TableFile:
         """Yield the filled rows of the worksheet with this title, or split at this delimiter."""
         rows = self._worksheets[source] if self._worksheets else _csv_rows(self.path, source)
         for line, cells in rows:
-            if any(stripped := [cell.strip().strip("\ufeff\u200b") for cell in cells]):
+            stripped = list(map(str.strip, cells))
+            if not "".join(
+                stripped
+            ).isascii():  # rare, and a table of vectors has millions of cells
+                stripped = [cell.strip(_INVISIBLE) for cell in stripped]
+            if any(stripped):
                 yield line, stripped
 
     def _within_limit(self, rows: Iterator[Row]) -> Iterator[Row]:
@@ -354,8 +367,13 @@ def _csv_rows(path: Path, delimiter: str) -> Iterator[Row]:
             yield line
 
     with _reading(path), path.open(encoding="utf-8-sig") as file:
+        lines = recorded(file)
         try:
-            for cells in split(recorded(file)):
+            for line in lines:
+                if '"' in line or delimiter == " ":
+                    cells = next(split(chain([line], lines)))
+                else:
+                    cells = line.split(delimiter)  # the same cells once stripped, and much sooner
                 if len(row_lines) > 1:
                     # Only a strict reading tells a cell of several lines from a stray quote.
                     list(split(row_lines, strict=True))

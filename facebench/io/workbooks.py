@@ -37,8 +37,10 @@ def read_workbook(path: Path, most_rows: float, titles: int) -> dict[str, Record
             for title, rows in _cells(path, stored_values=False).items():
                 for line, cells in rows.items():
                     stored = sheets[title].get(line) or [""] * len(cells)
-                    both = zip(stored, cells, strict=True)
-                    sheets[title][line] = [a or (b and UNCALCULATED) for a, b in both]
+                    sheets[title][line] = [
+                        UNCALCULATED if formula and not value else value
+                        for value, formula in zip(stored, cells, strict=True)
+                    ]
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
@@ -65,9 +67,8 @@ def _inspect(path: Path, most_rows: float, titles: int) -> bool:
                 continue
             with archive.open(part) as file:
                 xml = file.read(part.file_size)
-            if (
-                count := sum(b"v>" in row or b"is>" in row for row in xml.split(b"row>"))
-            ) > most_rows + titles:
+            count = sum(b"v>" in row or b"is>" in row for row in xml.split(b"row>"))
+            if count > most_rows + titles:
                 raise InputError(
                     f"{path} has a sheet of {count:,} rows, past the limit of {most_rows:,}. "
                     "List a part of the data."

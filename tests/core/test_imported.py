@@ -174,6 +174,18 @@ def test_tables_of_vectors(tmp_path, text):
     assert read.vectors == pytest.approx(np.array([[0.5, -1.25], [0.001, 2]]))
 
 
+def test_plain_tables_keep_every_bit(tmp_path):
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(200, 8)) * 10.0 ** random.integers(-6, 6, (200, 8))
+    names = [f"{row}.jpg" for row in range(200)]
+    vectors = pd.DataFrame(numbers.astype(np.float32), index=pd.Index(names, name="path"))
+    vectors.to_csv(tmp_path / "e.csv")
+    np.testing.assert_array_equal(read_embeddings(tmp_path / "e.csv").vectors, vectors)
+    scores = pd.DataFrame({"left": names, "right": "other.jpg", "score": numbers[:, 0]})
+    scores.to_csv(tmp_path / "s.csv", index=False)
+    np.testing.assert_array_equal(read_scores(tmp_path / "s.csv").scores, numbers[:, 0])
+
+
 @pytest.mark.parametrize(
     ("reader", "text", "cause"),
     [
@@ -183,6 +195,9 @@ def test_tables_of_vectors(tmp_path, text):
         (read_scores, "left,right,score\na,b,\n", "holds no scores"),
         (read_embeddings, "\n\n", "is empty"),
         (read_scores, "left,right,score\na,b,inf\n", "line 2"),
+        (read_scores, "left,right,score\na,b,True\na,c,False\n", "line 2.*no number"),
+        (read_embeddings, 'path,0,1\na,1,2\nb,"3\n4",5\n', "line 3"),
+        (read_embeddings, "path,0,1\na,1,2\nb,#N/A,#N/A\n", "line 3.*formula"),
         (read_scores, "left,right,score\na,b,1\nb,a,2\n", "lines 2 and 3"),
     ],
 )
