@@ -15,7 +15,6 @@ from facebench.base.metrics import Prediction
 from facebench.base.pairs import Pairs, ScoredPairs
 from facebench.base.rows import Outcome
 from facebench.results.analysis import Analysis
-from facebench.results.subgroups import breakdowns_of
 from facebench.tasks.classification import ACCURACY, BALANCED_ACCURACY, MACRO_F1
 from facebench.tasks.open_set import OPEN_SET_METRICS
 from facebench.tasks.regression import MAE, RMSE
@@ -246,7 +245,7 @@ def called_real(name, trials, worse=0.0):
     """Give, for each metric that has a gap, the share of its gaps that are called real."""
     rng, found = np.random.default_rng(1), {}
     for _ in range(trials):
-        (breakdown,) = breakdowns_of(Analysis(WORLDS[name](rng, worse)))
+        (breakdown,) = Analysis(WORLDS[name](rng, worse)).breakdowns
         for metric in breakdown.metrics.values():
             if gap := breakdown.gap("method", metric.name):
                 found.setdefault(metric.label, []).append(gap.p < 0.05)

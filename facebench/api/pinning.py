@@ -29,7 +29,7 @@ from facebench.report.private_paths import PathShortener
 from facebench.results.analysis import Analysis
 from facebench.results.migrations import decisions_of_version_1, with_typed_decisions
 from facebench.results.run import Options, Run
-from facebench.results.subgroups import FEWEST_SAMPLES, breakdowns_of
+from facebench.results.subgroups import FEWEST_SAMPLES
 
 FORMAT_VERSION = 3
 _DIGITS = 6
@@ -85,8 +85,8 @@ def _key(metric: str, subgroup: str) -> str:
 def _subgroup_tolerances(run: Run) -> dict[str, float]:
     """Widen each tolerance as a subgroup's standard error widens. A gap gets two subgroups'."""
     widest: dict[str, float] = {}
-    for breakdown in breakdowns_of(Analysis(run)):
-        n_tested = len(np.unique(breakdown.design.tested))
+    for breakdown in Analysis(run).breakdowns:
+        n_tested = len(np.unique(breakdown.whole.design.tested))
         factors = {
             subgroup.name: (n_tested / subgroup.n_samples) ** 0.5
             for subgroup in breakdown.subgroups

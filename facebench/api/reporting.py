@@ -1,24 +1,21 @@
 """From runs to a report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from facebench._progress import progress_bar
 from facebench.api.results import Results
 from facebench.api.summarizing import read_runs, run_name
+from facebench.base.samples import Samples
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.loading import load_experiment
 from facebench.evaluation.options import AnyPath
 from facebench.evaluation.recorded import check_protocol_loads, moved
 from facebench.report.chapter import Chapter
-from facebench.report.contents import Contents
+from facebench.report.contents import SIGNATURE, Contents
 from facebench.report.folder import check_folder, write_file, write_folder
-from facebench.report.page.layout import SIGNATURE
-from facebench.report.plots import plots_of
 from facebench.report.private_paths import PathShortener
-from facebench.report.score_tables import fill_tables
-from facebench.report.tables import TableOptions
+from facebench.report.score_tables import TableOptions
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import columns_of, with_columns
 from facebench.results.merging import by_data_set, check_same_subgroups, merge
@@ -90,14 +87,8 @@ def write_report(
     options = TableOptions(tuple(dict.fromkeys(metrics)), digits, labels, baseline)
     _check_options([analysis.run for analysis in analyses], options)
     chapters = [
-        Chapter(
-            analysis,
-            own,
-            fill_tables(analysis, options),
-            plots_of(analysis, labels),
-            options,
-        )
-        for analysis, own in zip(analyses, data_sets, strict=True)
+        Chapter(analysis, same_data, options)
+        for analysis, same_data in zip(analyses, data_sets, strict=True)
     ]
     # Results of this process may run the plugin files that their own comparison was given.
     trusted = {
@@ -123,12 +114,12 @@ def _analyses(data_sets: Sequence[Mapping[str, Run]], by: Sequence[str]) -> list
     merged = list(map(merge, data_sets))
     known = [{name.casefold() for name in columns_of(run)} for run in merged]
     analyses = []
-    for run, own, columns in zip(merged, data_sets, known, strict=True):
+    for run, runs, columns in zip(merged, data_sets, known, strict=True):
         elsewhere = set.union(*known) - columns
         asked = [column for column in by if column.casefold() not in elsewhere]
-        recorded = [column for one in own.values() for column in one.options.by]
+        recorded = [column for part in runs.values() for column in part.options.by]
         analyses.append(Analysis(with_columns(run, asked if by else recorded)))
-        check_same_subgroups(own, analyses[-1].run.options.by)
+        check_same_subgroups(runs, analyses[-1].run.options.by)
     return analyses
 
 
@@ -158,7 +149,8 @@ def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
         raise InputError(f"{out} is not an earlier report, so it stays. Give --out another name.")
 
     if trusted is not None:
-        contents = Contents([_with_faces(own, trusted) for own in contents.chapters])
+        for chapter in contents.chapters:
+            chapter.samples = _load_faces(chapter, trusted)
     with progress_bar("Drawing the report", None):
         page = contents.page().encode("utf-8", "backslashreplace")
         if alone:
@@ -169,7 +161,7 @@ def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
     return out / PAGE
 
 
-def _with_faces(chapter: Chapter, trusted: _Plugins) -> Chapter:
+def _load_faces(chapter: Chapter, trusted: _Plugins) -> Samples:
     """Load the data again, as the first of the runs that read pictures did."""
     name, run = max(chapter.runs.items(), key=lambda item: item[1].read_pictures)
     check_protocol_loads(run, trusted[name])
@@ -179,4 +171,4 @@ def _with_faces(chapter: Chapter, trusted: _Plugins) -> Chapter:
         raise InputError(f"--faces needs pictures or clips, and {name} read {kind}. Leave it out.")
     if not run.has_samples(experiment.samples, experiment.fingerprint):
         raise InputError("The data has changed since the run. Give --data the copy that it used.")
-    return replace(chapter, samples=experiment.samples)
+    return experiment.samples

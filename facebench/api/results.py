@@ -22,19 +22,13 @@ from facebench.report.score_tables import fill_tables
 from facebench.report.tables import FilledTable
 from facebench.report.terminal import as_text
 from facebench.results.analysis import Analysis, best_row
-from facebench.results.confusion import (
-    NO_FACE,
-    confusion_of,
-    person_column,
-    person_scores,
-    predicts_labels,
-)
 from facebench.results.grouping import as_numeric, check_pairs_kept, with_columns
-from facebench.results.prediction_table import prediction_blocks
+from facebench.results.predictions import confusion_of, named_predictions
 from facebench.results.records import COLUMNS, Record, records_of
 from facebench.results.run import Run
+from facebench.results.scores import SettingScores
 from facebench.results.statistics import Paired
-from facebench.results.subgroup_records import subgroup_records
+from facebench.results.subgroups import person_column, person_scores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,7 +55,7 @@ class Results:
         return Analysis(self.run)
 
     @cached_property
-    def _sheets(self) -> list[FilledTable]:
+    def _tables(self) -> list[FilledTable]:
         return fill_tables(self._analysis)
 
     @cached_property
@@ -72,7 +66,7 @@ class Results:
     @cached_property
     def records(self) -> tuple[Record, ...]:
         """One record for each setting, method and metric, and then those of any subgroups."""
-        return (*records_of(self._analysis), *subgroup_records(self._analysis))
+        return tuple(records_of(self._analysis))
 
     @property
     def frame(self) -> "pd.DataFrame":
@@ -92,10 +86,10 @@ class Results:
         def objects(column: Array) -> Array:
             return column.astype(object) if column.dtype.kind == "U" else column
 
-        columns = {name: as_numeric(name, own) for name, own in self.run.columns.items()}
-        blocks = list(prediction_blocks(replace(self.run, columns=columns), objects))
-        names = blocks[0] if blocks else ()
-        frame = pd.DataFrame({name: np.concatenate([b[name] for b in blocks]) for name in names})
+        columns = {name: as_numeric(name, column) for name, column in self.run.columns.items()}
+        tables = list(named_predictions(replace(self.run, columns=columns), objects))
+        names = tables[0] if tables else ()
+        frame = pd.DataFrame({name: np.concatenate([t[name] for t in tables]) for name in names})
         if "correct" in frame:
             return frame.astype({"correct": "boolean"})
         return frame
@@ -134,15 +128,15 @@ class Results:
         """
         import pandas as pd
 
-        setting = self._setting(setting)
-        method = self._method(method or best_row(self.run, setting).method, setting)
-        row = self._analysis.rows[setting, method]
-        if not predicts_labels(self.run, row):
-            cause = "it predicts no labels" if row.outcomes else row.status
-            raise InputError(f"{method} has no confusion matrix in {setting}: {cause}.")
-        names, counts = confusion_of(self.run, row)
-        frame = pd.DataFrame(counts, names, names).rename_axis(index="truth", columns="predicted")
-        return frame.drop(index=NO_FACE, errors="ignore")
+        scores = self._setting(setting)
+        setting = scores.setting.name
+        row = _row(scores, method or best_row(self.run, setting).method)
+        if row.failure or not self.run.answers.predicts_labels:
+            cause = row.status if row.failure else "it predicts no labels"
+            raise InputError(f"{row.method} has no confusion matrix in {setting}: {cause}.")
+        names, counts = confusion_of(scores.predictions(row.method))
+        frame = pd.DataFrame(counts, names[: len(counts)], names)
+        return frame.rename_axis(index="truth", columns="predicted")
 
     def by_person(self, metric: str | None = None, setting: str | None = None) -> "pd.DataFrame":
         """Score each tested person or, where people aren't known, each class or group.
@@ -161,22 +155,21 @@ class Results:
         """
         import pandas as pd
 
-        setting, column = self._setting(setting), person_column(self.run)
+        scores, column = self._setting(setting), person_column(self.run)
         if column is None:
             raise InputError("This run knows neither people nor classes. Use by() with a column.")
         check_pairs_kept(self.run, column)
-        known = list(self._analysis.metrics)
-        known = ["frr", *known] if self.run.of_pairs else known
+        known = [*self.run.answers.person_metrics, *scores.metrics]
         if (metric := metric or known[0]) not in known:
             raise unknown_name("metric", metric, known)
-        methods = [row.method for row in self.run.rows if row.setting == setting]
-        people, scores = person_scores(self._analysis, column, setting, methods, metric)
-        return pd.DataFrame(scores, pd.Index(people, name=column), pd.Index(methods, name="method"))
+        methods = list(scores.rows)
+        people, values = person_scores(scores, column, methods, metric)
+        return pd.DataFrame(values, pd.Index(people, name=column), pd.Index(methods, name="method"))
 
     @property
     def failed(self) -> tuple[Row, ...]:
         """The rows whose method failed. Each has the cause as its `status`."""
-        return tuple(row for row in self.run.rows if row.status != "ok")
+        return tuple(row for row in self.run.rows if row.failure)
 
     def paired(
         self, a: str, b: str, metric: str | None = None, setting: str | None = None
@@ -197,18 +190,15 @@ class Results:
         Paired
             The score of `a` minus that of `b`, with its 95% interval and uncorrected p-value.
         """
-        analysis = self._analysis
-        metric = metric or self.run.metrics[0].name
-        setting = self._setting(setting)
-        if metric not in analysis.metrics:
-            raise unknown_name("metric", metric, analysis.metrics)
-        a, b = (self._method(name, setting) for name in (a, b))
-        if found := analysis.paired(setting, a, b, metric):
-            return found
-        lacking = b if analysis.measured(setting, a, metric) else a
-        status = analysis.rows[setting, lacking].status
-        cause = "the metric doesn't apply to it" if status == "ok" else status
-        raise InputError(f"{lacking} has no {metric} in {setting}: {cause}")
+        scores, metric = self._setting(setting), metric or self.run.metrics[0].name
+        if metric not in scores.metrics:
+            raise unknown_name("metric", metric, scores.metrics)
+        first, second = _row(scores, a), _row(scores, b)
+        if difference := scores.paired(a, b, metric):
+            return difference
+        lacking = second if scores.estimate(a, metric) else first
+        cause = lacking.status if lacking.failure else "the metric doesn't apply to it"
+        raise InputError(f"{lacking.method} has no {metric} in {lacking.setting}: {cause}")
 
     def render(self, format: str = "table", *, width: int = 80) -> str:
         """Format the results as text.
@@ -227,11 +217,11 @@ class Results:
         """
         match format:
             case "table":
-                return as_text(self.run, self._sheets, width).plain
+                return as_text(self.run, self._tables, width).plain
             case "markdown":
                 return as_markdown(self._shared.run, fill_tables(self._shared))
             case "latex":
-                return as_latex(self._shared.run, fill_tables(self._shared))
+                return as_latex((self._shared.run, table) for table in fill_tables(self._shared))
         return "".join(render_records(COLUMNS, self._rows(), format))
 
     def print(self, format: str = "table") -> None:
@@ -247,7 +237,7 @@ class Results:
             return
         console = Console(force_jupyter=False)
         width = console.width if console.is_terminal else 80
-        text = as_text(self.run, self._sheets, width, output_encoding())
+        text = as_text(self.run, self._tables, width, output_encoding())
         if console.is_terminal:
             console.print(text, soft_wrap=True, end="")
         else:
@@ -276,19 +266,13 @@ class Results:
 
         return save_plots(self._shared, Path(folder), suffix, only)
 
-    def _setting(self, name: str | None) -> str:
-        known = list(self._analysis.designs)
+    def _setting(self, name: str | None) -> SettingScores:
+        settings = self._analysis.settings
         if name is None and len(self.run.undamaged_settings) > 1:
-            raise InputError(f"Name one of the settings: {', '.join(known)}.")
-        if name and name not in known:
-            raise unknown_name("setting", name, known)
-        return name or known[0]
-
-    def _method(self, name: str, setting: str) -> str:
-        known = [row.method for row in self.run.rows if row.setting == setting]
-        if name not in known:
-            raise unknown_name("method", name, known)
-        return name
+            raise InputError(f"Name one of the settings: {', '.join(settings)}.")
+        if name and name not in settings:
+            raise unknown_name("setting", name, settings)
+        return settings[name or self.run.settings[0].name]
 
     def _rows(self) -> Iterator[tuple[object, ...]]:
         return map(attrgetter(*COLUMNS), self.records)
@@ -303,6 +287,12 @@ class Results:
         from facebench.report.html import as_html
 
         return as_html(self._shared.run, fill_tables(self._shared))
+
+
+def _row(scores: SettingScores, method: str) -> Row:
+    if method not in scores.rows:
+        raise unknown_name("method", method, scores.rows)
+    return scores.rows[method]
 
 
 class NotSavedError(InputError):

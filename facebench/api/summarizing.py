@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from facebench.api.results import Results
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.options import AnyPath
-from facebench.report.formats import render_records
 from facebench.report.summary import RankTable, rank_methods
 from facebench.report.summary_tables import finding_of, summary_tables
+from facebench.report.terminal import plain_lines
 from facebench.results.analysis import Analysis
 from facebench.results.merging import by_data_set, merge
 from facebench.results.ranks import Friedman
@@ -36,7 +36,7 @@ class Summary:
         """Methods by data sets. Rates are fractions. NaN where a method failed or didn't run."""
         import pandas as pd
 
-        columns = {own.name: dict(own.scores) for own in self._table.data_sets}
+        columns = {data_set.name: dict(data_set.scores) for data_set in self._table.data_sets}
         return pd.DataFrame(columns, index=self._table.methods, dtype=float).rename_axis("method")
 
     @property
@@ -44,7 +44,7 @@ class Summary:
         """The same for the methods that ran on every data set: 1 is best, and a failure is last."""
         import pandas as pd
 
-        ranks, names = self._table.ranks, [own.name for own in self._table.data_sets]
+        ranks, names = self._table.ranks, [data_set.name for data_set in self._table.data_sets]
         frame = pd.DataFrame(list(ranks.values()), list(ranks), names, dtype=float)
         return frame.rename_axis("method")
 
@@ -60,11 +60,7 @@ class Summary:
 
     def __repr__(self) -> str:
         table = summary_tables(self._table, {}, 2)[0]
-        rows = (
-            [line.label, *(c.value or ("failed" if c.failed else "–") for c in line.cells)]
-            for line in table.lines
-        )
-        text = "".join(render_records((table.stub, *table.columns), rows, "table"))
+        text = "".join(plain_lines(table))
         return "\n".join([text, *table.notes[:-1], finding_of(self._table, {})])
 
 
@@ -83,7 +79,7 @@ def summarize(*runs: Results | AnyPath, metrics: Sequence[str] | str = ()) -> Su
     -------
     Summary
     """
-    analyses = [Analysis(merge(own)) for own in by_data_set(read_runs(runs))]
+    analyses = [Analysis(merge(same_data)) for same_data in by_data_set(read_runs(runs))]
     if len(analyses) < 2:
         raise InputError("A summary needs runs on two data sets or more. For one, use Results.")
     wanted = [metrics] if isinstance(metrics, str) else metrics

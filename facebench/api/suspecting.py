@@ -113,8 +113,8 @@ def find_suspects(
 
 
 def _from_run(run: Run, given: Options, selection: Selection) -> tuple[Options, Selection]:
-    """Take a run's data and its best methods, unless the user named some or they score pairs."""
-    best = [] if selection.methods or run.of_pairs else _best_rows(run)
+    """Take a run's data and its best methods, unless the user named some or they predict no target."""
+    best = [] if selection.methods or not run.answers.outputs else _best_rows(run)
     if best:
         try:
             methods = {row.chain: recorded_method(row.chain, run.options) for row in best}

@@ -33,7 +33,9 @@ from .protocol import Request as Request
 from .representation import Embedding as Embedding
 from .rows import Outcome as Outcome
 from .rows import Row as Row
+from .tables import Axis as Axis
 from .tables import Figure as Figure
+from .tables import HeatMap as HeatMap
 from .tables import Panel as Panel
 from .tables import Series as Series
 from .tables import read_published as read_published

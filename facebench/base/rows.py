@@ -90,3 +90,8 @@ class Row:
     def status(self) -> str:
         """Either "ok" or the `failure` in words."""
         return self.failure.status if self.failure else "ok"
+
+    @property
+    def mean_seconds(self) -> float:
+        """The time for one split, of a method that didn't fail."""
+        return sum(outcome.seconds for outcome in self.outcomes) / len(self.outcomes)

@@ -1,9 +1,10 @@
 """Tables, published scores and plots, as plain data that a run can store and any format show."""
 
 import csv
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,62 @@ def read_published(path: Path) -> tuple[Published, ...]:
 
 @dataclass(frozen=True)
 class Series:
-    """Points in two dimensions or, with `z`, in three. A "surface" is triangulated over x and y."""
+    """Points in two dimensions or, with `z`, in three."""
 
     label: str
     x: tuple[float, ...]
     y: tuple[float, ...]
     z: tuple[float, ...] | None = None
-    style: Literal["line", "dashed", "points", "surface"] = "line"
+    style: Literal["line", "dashed", "dotted", "points", "hollow", "surface"] = "line"
+    """Points that are "hollow" rest on too little to judge.
+
+    A "surface" is triangulated over x and y.
+    """
+    intervals: tuple[tuple[float, float], ...] = ()
+    """The low and the high end for each point: along y or, in a panel with `rows`, along x."""
+    marked: tuple[int, ...] | None = None
+    """The indices of the points that get a marker. By default all do, except on a long line."""
+    look: int | None = None
+    """The number of its colour and marker. By default, series with one label look alike."""
+
+    @classmethod
+    def of(cls, label: str, x: Iterable[float], y: Iterable[float]) -> Self:
+        """Make a line from arrays.
+
+        Parameters
+        ----------
+        label
+            Its entry in the legend.
+        x, y : (n_points,)
+        """
+        return cls(label, tuple(map(float, x)), tuple(map(float, y)))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The scale and the ticks of one axis."""
+
+    log: bool = False
+    ticks: tuple[tuple[float, str], ...] = ()
+    """Each tick's position and text. By default they are chosen for the data."""
+    includes: tuple[float, ...] = ()
+    """Values that are in view even if no point is there."""
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """A grid of values that are shown as colours. Column i is at x = i."""
+
+    values: tuple[tuple[float, ...], ...]
+    """One tuple for each of the panel's `rows`. A cell with NaN is grey."""
+    label: str
+    """Of the colour bar. The heat maps of a figure share that of the last."""
+    highest: float
+    """The value of the darkest colour. The lightest is 0."""
+    style: Literal["errors", "shares"] = "errors"
+    """With "shares", small values stay visible, and a small grid has numbers in its cells."""
+    missing: str = ""
+    """What the legend says of grey cells."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +150,11 @@ class Panel:
     y_label: str
     series: tuple[Series, ...]
     z_label: str = ""
+    x_axis: Axis = Axis()
+    y_axis: Axis = Axis()
+    rows: tuple[str, ...] = ()
+    """If y stands for categories: their names. Row i is at y = i, and row 0 is on top."""
+    heat_map: HeatMap | None = None
 
 
 @dataclass(frozen=True)
@@ -109,3 +164,5 @@ class Figure:
     name: str
     title: str
     panels: tuple[Panel, ...]
+    shares_y: bool = False
+    """Whether all panels show the same range of y."""

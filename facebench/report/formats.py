@@ -1,4 +1,4 @@
-"""Plain rows of values, in each output format."""
+"""Plain rows of values, in each output format. CSV and JSON are written here."""
 
 import csv
 import io
@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
-from rich.cells import cell_len
 
 from facebench.errors import unknown_name
-from facebench.report import latex, markdown
-from facebench.report.escaping import for_latex, for_markdown, for_spreadsheet, printable
+from facebench.report.escaping import for_spreadsheet
+from facebench.report.latex import tabular
+from facebench.report.markdown import markdown_table
+from facebench.report.tables import FilledTable
+from facebench.report.terminal import plain_lines
 
 Format: TypeAlias = Literal["table", "csv", "json", "markdown", "latex"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -35,7 +37,7 @@ def write_records(columns: Sequence[str], rows: Records, format: str) -> None:
 
 def render_records(
     columns: Sequence[str], rows: Records, format: str, encoding: str = "utf-8"
-) -> Iterator[str]:
+) -> Iterable[str]:
     """Return the text of `write_records`, in pieces. Only a table is limited to `encoding`."""
     values = ([_plain(value) for value in row] for row in rows)
     match format:
@@ -44,11 +46,12 @@ def render_records(
         case "json":
             return _json(columns, values)
         case "table":
-            return _table(columns, list(values), encoding)
+            return plain_lines(FilledTable.of(columns, values), encoding)
         case "markdown":
-            return _markdown(columns, list(values))
+            return [markdown_table(FilledTable.of(columns, values)), "\n"]
         case "latex":
-            return _latex(columns, list(values))
+            table = FilledTable.of(columns, values)
+            return [tabular(table, table.rows), "\n"]
     raise unknown_name("format", format, FORMATS)
 
 
@@ -92,48 +95,3 @@ def _json(columns: Sequence[str], rows: Records) -> Iterator[str]:
     for index, row in enumerate(rows):
         yield (",\n " if index else "\n ") + json.dumps(dict(zip(columns, row, strict=True)))
     yield "\n]\n"
-
-
-def _cell_text(value: object) -> str:
-    """Give a number three decimals, or as many as a small one needs for two significant digits."""
-    if not isinstance(value, float):
-        return "" if value is None else str(value)
-    if 1e-9 < abs(value) < 0.01:
-        return np.format_float_positional(value, precision=2, fractional=False)
-    return f"{value:z.3f}"
-
-
-def _for_reading(
-    columns: Sequence[str], rows: Sequence[Sequence[object]]
-) -> tuple[list[list[str]], list[bool]]:
-    """Return the heading and the rows as text, and which columns hold no text."""
-    texts = [list(map(_cell_text, row)) for row in [columns, *rows]]
-    return texts, [not any(isinstance(r[i], str) for r in rows) for i in range(len(columns))]
-
-
-def _table(
-    columns: Sequence[str], rows: Sequence[Sequence[object]], encoding: str
-) -> Iterator[str]:
-    texts, numeric = _for_reading(columns, rows)
-    texts = [[printable(text, encoding) for text in row] for row in texts]
-    widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
-    texts.insert(1, ["-" * width for width in widths])
-    for row in texts:
-        pads = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
-        cells = zip(row, pads, numeric, strict=True)
-        yield "  ".join(pad + t if right else t + pad for t, pad, right in cells).rstrip() + "\n"
-
-
-def _markdown(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    texts, numeric = _for_reading(columns, rows)
-    lines = [markdown.table_line(map(for_markdown, row)) for row in texts]
-    lines.insert(1, markdown.table_line("--:" if right else ":--" for right in numeric))
-    yield "\n".join(lines) + "\n"
-
-
-def _latex(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Iterator[str]:
-    texts, numeric = _for_reading(columns, rows)
-    heading, *body = (latex.table_line(map(for_latex, row)) for row in texts)
-    begin = rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in numeric)}}}"
-    end = r"\end{tabular}"
-    yield "\n".join([begin, r"\toprule", heading, r"\midrule", *body, r"\bottomrule", end, ""])

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from facebench.report.labels import p_text
-from facebench.report.tables import Cell, FilledTable, Line, caveats_of, legend_of
+from facebench.report.tables import Cell, FilledTable, legend_of
+from facebench.report.wording import caveats_of
 from facebench.results.run import Run
 
 _PRINTED_WIDTH = 92
@@ -19,22 +19,14 @@ _P_LEGEND = (
 
 def as_html(run: Run, tables: Sequence[FilledTable]) -> str:
     """Return the tables as a fragment of a page, with its own style."""
-    legend = html_legend(run, tables)
-    values = {"run": run, "tables": tables, "caveats": caveats_of(run), "legend": legend}
-    return render("tables.html", **values)
+    return render("tables.html", run=run, tables=tables)
 
 
 def html_legend(run: Run, tables: Sequence[FilledTable]) -> str:
     """Explain the marks that the tables have in HTML."""
-    tested = any(
-        shown_p(table, column, cell)
-        for table in tables
-        for line in table.lines
-        for column, cell in enumerate(line.cells)
-    )
-    return (
-        legend_of(run, tables, best="Bold", tied="†", interval="[low, high]") + _P_LEGEND * tested
-    )
+    legend = legend_of(tables, run.unit_name, best="Bold", tied="†", interval="[low, high]")
+    shows_p = any(cell.p_against_best for table in tables for cell in table.cells())
+    return legend + _P_LEGEND if shows_p else legend
 
 
 def render(template: str, **values: object) -> str:
@@ -46,24 +38,24 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(bodies_of=bodies_of, printed_parts=printed_parts, shown_p=shown_p)
+    environment.globals.update(
+        caveats_of=caveats_of, legend_of=html_legend, printed_parts=printed_parts
+    )
     return environment.get_template(template).render(values)
 
 
 def printed_parts(table: FilledTable) -> list[list[int]]:
-    """Divide the columns into runs that fit across a printed page."""
-    parts: list[list[int]] = [[]]
-    used = 0
-    for column, heading in enumerate(table.columns):
-        cells = [line.cells[column] for line in table.lines]
-        words = [len(word) for word in heading.split()]
-        width = max([*words, *map(_width, cells)], default=0) + _PADDING
-        if table.has_published(column):
+    """Divide the columns into runs that fit across a printed page. Each starts with the first."""
+    parts, used = [[0]], 0
+    for index, heading in list(enumerate(table.columns))[1:]:
+        cells = table.column(index)
+        width = max([*map(len, heading.split()), *map(_width, cells)], default=0) + _PADDING
+        if table.has_published[index]:
             width += max(len("Published"), *(len(cell.published) for cell in cells)) + _PADDING
-        if parts[-1] and used + width > _PRINTED_WIDTH:
-            parts.append([])
+        if used and used + width > _PRINTED_WIDTH:
+            parts.append([0])
             used = 0
-        parts[-1].append(column)
+        parts[-1].append(index)
         used += width
     return parts
 
@@ -71,23 +63,4 @@ def printed_parts(table: FilledTable) -> list[list[int]]:
 def _width(cell: Cell) -> int:
     """An interval is in smaller type, and a change from the baseline may wrap."""
     intervals = (len(", ".join(ends)) for ends in (cell.interval, cell.change_interval) if ends)
-    return max(len(f"{cell.value} ± {cell.spread}"), len("p < 0.001"), *intervals)
-
-
-def bodies_of(table: FilledTable) -> list[list[Line]]:
-    """Part the lines to sort from those that stay last: a gap, which has no subgroup's size."""
-    last = [line for line in table.lines if table.column and not line.remark]
-    return [list(table.lines[: len(table.lines) - len(last)]), *[last] * bool(last)]
-
-
-def shown_p(table: FilledTable, column: int, cell: Cell) -> str:
-    """Return the p against the best, where an interval or a † raises the question."""
-    if cell.p_adjusted is None:
-        return ""
-    bests = (line.cells[column].interval for line in table.lines if line.cells[column].best)
-    overlaps = cell.interval is not None and any(
-        float(cell.interval[0]) <= float(best[1]) and float(best[0]) <= float(cell.interval[1])
-        for best in bests
-        if best
-    )
-    return p_text(cell.p_adjusted) if overlaps or cell.tied else ""
+    return max(len(f"{cell.text} ± {cell.spread}"), len("p < 0.001"), *intervals)

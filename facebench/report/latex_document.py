@@ -18,7 +18,7 @@ def bibliography_of(citations: Sequence[Citation]) -> str:
     return "\n".join(entries.values())
 
 
-def document_of(title: str, figures: Mapping[str, str], n_tables: int, cites: bool) -> str:
+def document_of(title: str, figures: Mapping[str, str], n_tables: int, *, cites: bool) -> str:
     """Return a whole document with the tables, the plots and the references.
 
     `figures` holds each plot's caption, by the stem of its file.

@@ -6,14 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from facebench._files import replacing
+from facebench.base.tables import Figure
 from facebench.errors import unknown_name
-from facebench.report.damage_plots import damage_plots
-from facebench.report.drawing import Plot, plot_of
-from facebench.report.labels import labels_of
-from facebench.report.setting_plots import setting_plots
-from facebench.report.subgroup_plots import subgroup_plots
-from facebench.report.tables import caveats_of
+from facebench.report.drawing import draw
+from facebench.report.setting_plots import error_plots, setting_plots, subgroup_plots
 from facebench.report.trend_plots import trend_plots
+from facebench.report.wording import caveats_of, labels_of
 from facebench.results.analysis import Analysis
 
 SUFFIXES = ("png", "pdf", "svg")
@@ -29,23 +27,25 @@ def save_plots(
     for plot in (plot for plot in plots_of(analysis) if plot.name.startswith(only)):
         paths.append(folder / f"{plot.name}.{suffix}")
         with replacing(paths[-1]) as scratch:
-            scratch.write_bytes(plot.render(suffix, [plot.title, *caveats_of(analysis.run)]))
+            scratch.write_bytes(draw(plot, suffix, [plot.title, *caveats_of(analysis.run)]))
     return paths
 
 
-def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> list[Plot]:
+def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> list[Figure]:
     """Return all that the run allows, under names that are distinct and safe for files.
 
     Methods have the labels of the tables, and `renamed` holds new ones as ``--label`` does.
     """
     run = analysis.run
     labels = labels_of(run, renamed)
-    plots = [plot_of(figure) for figure in run.figures if figure.panels]
+    plots = [figure for figure in run.figures if figure.panels]
     plots += trend_plots(analysis, labels)
-    plots += damage_plots(analysis, labels)
-    plots += [plot for s in run.undamaged_settings for plot in setting_plots(analysis, s, labels)]
-    plots += subgroup_plots(analysis, labels)
-    named: dict[str, Plot] = {}
+    for scores in analysis.undamaged:
+        plots += setting_plots(scores, labels)
+    for breakdown in analysis.breakdowns:
+        plots += subgroup_plots(breakdown, labels)
+    plots += error_plots(analysis.settings[run.settings[0].name], labels)
+    named: dict[str, Figure] = {}
     for plot in plots:
         name = re.sub(r"[^a-z0-9]+", "-", plot.name.lower())[:80].strip("-") or "plot"
         while name in named:

@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.base.kinds import Array
 from facebench.report.escaping import for_spreadsheet
-from facebench.results.prediction_table import n_predictions, prediction_blocks
+from facebench.results.predictions import n_predictions, named_predictions
 from facebench.results.run import Run
 
 MOST_PLAIN_ROWS = 1_048_575
@@ -26,10 +26,10 @@ def write_predictions(run: Run, folder: Path) -> None:
         else gzip.open(f"{path}.gz", "wt", 1, "utf-8", "backslashreplace", newline="")
     ) as file:
         writer = csv.writer(file)
-        for number, block in enumerate(prediction_blocks(run, _cells)):
+        for number, table in enumerate(named_predictions(run, _cells)):
             if not number:
-                writer.writerow(map(for_spreadsheet, block))
-            writer.writerows(zip(*(column.tolist() for column in block.values()), strict=True))
+                writer.writerow(map(for_spreadsheet, table))
+            writer.writerows(zip(*(column.tolist() for column in table.values()), strict=True))
 
 
 def _cells(column: Array) -> Array:

@@ -1,129 +1,312 @@
-"""Filling in a run's tables, which have its methods down."""
+"""Filling in a run's tables: those with its methods down, and those with its subgroups down."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from facebench.base.metrics import Metric
+from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
-from facebench.report.labels import labels_of
-from facebench.report.subgroup_tables import subgroup_tables
-from facebench.report.tables import (
-    Cell,
-    FilledTable,
-    Line,
-    TableOptions,
-    baseline_notes,
-    baseline_of,
-    cell_of,
+from facebench.pipeline.parameters import spell
+from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
+from facebench.report.wording import (
     heading_of,
+    labels_of,
+    leaders_in,
     number_text,
-    subtitle_of,
+    p_figure,
+    p_text,
+    scale_of,
     title_of,
 )
 from facebench.results.analysis import Analysis, notes_of
-from facebench.results.subgroups import breakdowns_of
+from facebench.results.run import Run
+from facebench.results.scores import Measured, Scores, SettingScores
+from facebench.results.statistics import Paired
+from facebench.results.subgroups import NO_GAP, Breakdown
+
+_GAP_LEGEND = (
+    "Largest gap: the highest subgroup minus the lowest, of those that can be judged. Its p and "
+    "interval are corrected for all pairs of subgroups, and p < 0.05 means that they differ."
+)
 
 
-def fill_tables(analysis: Analysis, options: TableOptions | None = None) -> list[FilledTable]:
-    """Fill in the run's tables, leaving out what has no score to show."""
-    run, options = analysis.run, options or TableOptions()
-    everything = tuple(TableRow(m, m) for m in dict.fromkeys(row.method for row in run.rows))
-    filled = []
-    for table in run.tables or (Table("Results", everything, tuple(analysis.metrics)),):
-        settings = [s for s in run.settings if table.settings is None or s.name in table.settings]
-        names = options.metrics or table.metrics
-        metrics = [analysis.metrics[name] for name in names if name in analysis.metrics]
-        if table.across == "metrics":
-            copies = [(subtitle_of(s), [(heading_of(m), s, m) for m in metrics]) for s in settings]
-        else:
-            copies = [
-                (subtitle_of(m, settings), [(_column_of(s), s, m) for s in settings])
-                for m in metrics
-            ]
-        for subtitle, columns in copies:
-            copy = _fill(analysis, table, columns, options)
-            if any(cell != Cell() for cell in copy.cells()):
-                filled.append(replace(copy, title=f"{table.title}: {subtitle}"))
-    return filled + [
-        table
-        for breakdown in breakdowns_of(analysis)
-        for table in subgroup_tables(analysis, breakdown, options)
+@dataclass(frozen=True)
+class TableOptions:
+    """A reader's choices for the tables."""
+
+    metrics: tuple[str, ...] = ()
+    """Replaces each table's own metrics."""
+    digits: int = 2
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """New labels, by method or by present label."""
+    baseline: str | None = None
+    """A method or label. Each score then also shows its difference from that row."""
+
+
+_USUAL = TableOptions()
+_Columns = Sequence[tuple[str, SettingScores, Metric]]
+"""For each column of scores: its heading, its setting and its metric."""
+
+
+def fill_tables(analysis: Analysis, options: TableOptions = _USUAL) -> list[FilledTable]:
+    """Return the `method_tables`, and then the `subgroup_tables`."""
+    return [*method_tables(analysis, options), *subgroup_tables(analysis, options)]
+
+
+def method_tables(analysis: Analysis, options: TableOptions) -> Iterator[FilledTable]:
+    """Fill in the tables that the run lists, leaving out what has no score to show."""
+    run = analysis.run
+    methods = dict.fromkeys(row.method for row in run.rows)
+    every_row = tuple(TableRow(method, method) for method in methods)
+    for table in run.tables or [Table("Results", every_row, tuple(analysis.metrics))]:
+        for subtitle, columns in _copies(analysis, table, options):
+            filled = _method_table(run, table, columns, options)
+            if any(cell != NO_SCORE for row in filled.rows for cell in row[1:]):
+                split_counts = {len(scores.setting.splits) for _, scores, _ in columns}
+                n_splits = split_counts.pop() if len(split_counts) == 1 else 1
+                yield replace(filled, subject=f"{table.title}: {subtitle}", n_splits=n_splits)
+
+
+def subgroup_tables(analysis: Analysis, options: TableOptions) -> Iterator[FilledTable]:
+    """Fill in a table for each setting, ``--by`` column and metric, with the methods across."""
+    leading = [metric.name for metric in analysis.run.leading_metrics]
+    for breakdown in analysis.breakdowns:
+        # Like its own table, a level of damage shows the leading metrics alone.
+        usual = leading if breakdown.whole.setting.damage else analysis.metrics
+        for name, metric in breakdown.metrics.items():
+            is_wanted = name in (options.metrics or usual) or name not in analysis.metrics
+            if is_wanted and (table := _subgroup_table(breakdown, metric, options)):
+                yield table
+
+
+def _copies(
+    analysis: Analysis, table: Table, options: TableOptions
+) -> Iterator[tuple[str, _Columns]]:
+    """Yield the subtitle and the columns of each copy of a table."""
+    settings = [
+        scores
+        for name, scores in analysis.settings.items()
+        if table.settings is None or name in table.settings
     ]
+    names = options.metrics or table.metrics
+    metrics = [analysis.metrics[name] for name in names if name in analysis.metrics]
+    if table.across == "metrics":
+        for scores in settings:
+            columns = [(heading_of(metric), scores, metric) for metric in metrics]
+            yield title_of(scores.setting), columns
+    else:
+        for metric in metrics:
+            columns = [(_heading(scores.setting), scores, metric) for scores in settings]
+            yield heading_of(metric), columns
 
 
-def _column_of(setting: Setting) -> str:
+def _heading(setting: Setting) -> str:
     """Leave out the name of a damaged setting's undamaged one, which heads the first column."""
     damage = setting.damage
     return f"{damage.degradation}={damage.level:g}" if damage else title_of(setting)
 
 
-def _fill(
-    analysis: Analysis,
-    table: Table,
-    columns: Sequence[tuple[str, Setting, Metric]],
-    options: TableOptions,
-) -> FilledTable:
-    methods = [row.method for row in table.rows if row.method]
-    baseline = baseline_of(analysis.run, options, table)
-    standings = [analysis.standings(s.name, methods, m.name) for _, s, m in columns]
-    settings = {setting.name: setting for _, setting, _ in columns}
+def _method_table(run: Run, table: Table, columns: _Columns, options: TableOptions) -> FilledTable:
+    baseline = _baseline_of(run, options, table)
+    settings = dict.fromkeys(scores for _, scores, _ in columns)
+    by_column = [
+        _score_column(scores, metric, table.rows, baseline, options.digits)
+        for _, scores, metric in columns
+    ]
     footnotes: dict[str, int] = {}
-    sources: dict[str, None] = {}
-    lines = []
-    for row in table.rows:
-        method = row.method or row.label
-        ran = [analysis.rows[s, method] for s in settings if (s, row.method) in analysis.rows]
-        failed = {own.setting for own in ran if own.status != "ok"}
-        cells = []
-        quoted_from: dict[str, None] = {}
-        for (_, setting, metric), standing in zip(columns, standings, strict=True):
-            cell = Cell(failed=setting.name in failed)
-            if row.method and (measured := analysis.measured(setting.name, method, metric.name)):
-                change = None
-                if baseline and baseline != method:
-                    change = analysis.paired(setting.name, method, baseline, metric.name)
-                cell = cell_of(measured, standing.get(method), change, metric, options.digits)
-            if published := analysis.published.get((setting.name, method, metric.name)):
-                (sources if row.method else quoted_from)[published.source] = None
-                cell = replace(cell, published=number_text(published.value, metric, options.digits))
-            cells.append(cell)
-        if not ran and not any(cell.published for cell in cells):
+    sources: set[str] = set()
+    rows = []
+    for table_row, *cells in zip(table.rows, *by_column, strict=True):
+        method = table_row.method or table_row.label
+        published = (scores.published.get((method, metric.name)) for _, scores, metric in columns)
+        row_sources = dict.fromkeys(score.source for score in published if score)
+        results = [
+            (title_of(scores.setting), scores.rows[method])
+            for scores in settings
+            if table_row.method in scores.rows
+        ]
+        if not results and not row_sources:
             continue
-
-        said: dict[str, list[str]] = {}
-        for own in ran:
-            for note in [own.status[0].upper() + own.status[1:]] if own.failure else notes_of(own):
-                said.setdefault(note, []).append(title_of(settings[own.setting]))
-        texts = [n if len(at) == len(ran) else f"{', '.join(at)}: {n}" for n, at in said.items()]
-        texts += [f"From {source}." for source in quoted_from]
-        label = options.labels.get(method) or options.labels.get(row.label) or row.label
-        remarks = [row.remark, "" if row.method else "quoted", "baseline" * (method == baseline)]
-        lines.append(
-            Line(
-                label,
-                row.method if row.method and row.method != label else "",
-                ", ".join(dict.fromkeys(filter(None, remarks))),
-                tuple(footnotes.setdefault(text, len(footnotes) + 1) for text in texts),
-                tuple(cells),
-            )
+        notes, remarks = _notes_on(results), [table_row.remark]
+        if table_row.method:
+            sources.update(row_sources)
+        else:
+            notes += [f"From {source}." for source in row_sources]
+            remarks.append("quoted")
+        if method == baseline:
+            remarks.append("baseline")
+        name = Cell(
+            options.labels.get(method) or options.labels.get(table_row.label) or table_row.label,
+            is_text=True,
+            remark=", ".join(dict.fromkeys(filter(None, remarks))),
+            footnotes=tuple(footnotes.setdefault(note, len(footnotes) + 1) for note in notes),
         )
+        if results and method != name.text:
+            row = results[0][1]
+            pins = tuple(f"{key}={spell(value)}" for key, value in row.pinned.items())
+            name = replace(name, method=method, chain=row.chain, pins=pins)
+        rows.append([name, *cells])
 
-    notes = list(table.notes)
+    notes = [*table.notes, *_baseline_notes(run, options, baseline, rows)]
     if sources:
-        notes.insert(0, f"Published scores: {'; '.join(_without_repeats(list(sources)))}.")
-    if baseline:
-        notes += baseline_notes(labels_of(analysis.run, options.labels).get(baseline), lines)
-    headings = tuple(heading for heading, _, _ in columns)
-    return FilledTable(table.title, headings, tuple(lines), tuple(footnotes), tuple(notes))
+        notes.insert(0, f"Published scores: {'; '.join(_without_repeats(sorted(sources)))}.")
+    headings = ("Method", *(heading for heading, _, _ in columns))
+    return FilledTable(headings, rows, footnotes=list(footnotes), notes=notes)
+
+
+def _score_column(
+    scores: SettingScores,
+    metric: Metric,
+    table_rows: Sequence[TableRow],
+    baseline: str | None,
+    digits: int,
+) -> Iterator[Cell]:
+    """Yield each row's score, with its standing among those rows and its published score."""
+    standings = scores.standings([row.method for row in table_rows if row.method], metric.name)
+    bests = [scores.measured(name, metric.name) for name in standings if standings[name].best]
+    for row in table_rows:
+        method, cell = row.method or row.label, NO_SCORE
+        if row.method in scores.rows:
+            has_failed = scores.rows[method].failure
+            cell = FAILED if has_failed else _score_cell(scores, method, metric, baseline, digits)
+        if standing := standings.get(row.method or ""):
+            measured = scores.measured(method, metric.name)
+            overlaps = any(best and measured and measured.overlaps(best) for best in bests)
+            if standing.best:
+                cell = replace(cell, best=True)
+            elif standing.p_adjusted is not None and (standing.tied or overlaps):
+                p = p_text(standing.p_adjusted)
+                cell = replace(cell, tied=bool(standing.tied), p_against_best=p)
+        if published := scores.published.get((method, metric.name)):
+            cell = replace(cell, published=number_text(published.value, metric, digits))
+        yield cell
+
+
+def _notes_on(results: Sequence[tuple[str, Row]]) -> list[str]:
+    """Gather a method's notes from its rows, and name the settings of those that not all have."""
+    settings_by_note: dict[str, list[str]] = {}
+    for setting, row in results:
+        for note in [row.status[0].upper() + row.status[1:]] if row.failure else notes_of(row):
+            settings_by_note.setdefault(note, []).append(setting)
+    return [
+        note if len(settings) == len(results) else f"{', '.join(settings)}: {note}"
+        for note, settings in settings_by_note.items()
+    ]
 
 
 def _without_repeats(sources: Sequence[str]) -> Iterator[str]:
-    """Write "A, x" and "A, y" as "A, x" and "y", in an order that allows the most of that."""
-    before: list[str] = []
-    for source in sorted(sources):
+    """Write the sorted sources "A, x" and "A, y" as "A, x" and "y"."""
+    previous: list[str] = []
+    for source in sources:
         pieces = source.split(", ")
-        shared = sum(takewhile(bool, map(str.__eq__, before, pieces[:-1])))
-        yield ", ".join(pieces[shared:])
-        before = pieces
+        n_shared = sum(takewhile(bool, map(str.__eq__, previous, pieces[:-1])))
+        yield ", ".join(pieces[n_shared:])
+        previous = pieces
+
+
+def _subgroup_table(
+    breakdown: Breakdown, metric: Metric, options: TableOptions
+) -> FilledTable | None:
+    """Return None if no subgroup has enough tests for the metric."""
+    run, setting, name = breakdown.run, breakdown.whole.setting, metric.name
+    methods, remark = leaders_in(breakdown.whole)
+    baseline = _baseline_of(run, options)
+    rows, outside_gap, any_scored = [], [], False
+    for subgroup in breakdown.subgroups:
+        scored = list(subgroup.merits(methods, name))
+        if subgroup.is_mixed and not scored:
+            continue
+        any_scored |= bool(scored) and not subgroup.is_mixed
+        size = subgroup.size_text(scored[0], name) if scored else "no score"
+        if any(subgroup.too_small(method, name) for method in scored):
+            size += ": too small to judge"
+        if not subgroup.in_gap:
+            outside_gap.append(f"{subgroup.value} stays out of the gap.")
+        cells = (_score_cell(subgroup, m, metric, baseline, options.digits) for m in methods)
+        label = Cell(subgroup.value, is_text=True, remark=size)
+        rows.append([label, *(replace(cell, spread="") for cell in cells)])
+    is_unknown = all(breakdown.values(method, name, "values") is None for method in methods)
+    if not methods or not (is_unknown or any_scored):
+        return None
+
+    notes, footer = _baseline_notes(run, options, baseline, rows), []
+    legend = [run.answers.subgroup_note, *outside_gap]
+    gaps = [breakdown.gap(method, name) for method in methods]
+    if any(gaps):
+        gap_row, p_row = [Cell.of("Largest gap")], [Cell.of("p of the gap")]
+        for gap in gaps:
+            gap_size = Measured(gap.value, gap.low, gap.high) if gap else None
+            gap_row.append(measured_cell(gap_size, metric, options.digits))
+            p_row.append(Cell(p_figure(gap.p)) if gap else NO_SCORE)
+        footer = [gap_row, p_row]
+        legend.insert(0, _GAP_LEGEND)
+    else:
+        notes.insert(0, breakdown.why_absent(methods[0], name) if is_unknown else NO_GAP)
+    labels = labels_of(run, options.labels)
+    headings = (f"{labels[m]} (baseline)" if m == baseline else labels[m] for m in methods)
+    return FilledTable(
+        (breakdown.column, *headings),
+        rows + footer,
+        subject=f"{heading_of(metric)} by {breakdown.column}: {title_of(setting)}{remark}",
+        n_splits=len(setting.splits),
+        n_footer_rows=len(footer),
+        notes=notes,
+        legend=list(filter(None, legend)),
+    )
+
+
+def measured_cell(measured: Measured | None, metric: Metric, digits: int) -> Cell:
+    """Write a score with its spread and its interval."""
+    if measured is None:
+        return NO_SCORE
+    return Cell(
+        number_text(measured.value, metric, digits),
+        number=measured.value,
+        spread="" if measured.spread is None else number_text(measured.spread, metric, digits),
+        interval=_interval(measured, metric, digits),
+    )
+
+
+def _score_cell(
+    scores: Scores, method: str, metric: Metric, baseline: str | None, digits: int
+) -> Cell:
+    """Write a method's score, and its change from the baseline."""
+    cell = measured_cell(scores.measured(method, metric.name), metric, digits)
+    if not baseline or baseline == method:
+        return cell
+    if (change := scores.paired(method, baseline, metric.name)) is None:
+        return cell
+    return replace(
+        cell,
+        change=number_text(change.difference, metric, digits, "+"),
+        change_interval=_interval(change, metric, digits),
+        change_p="" if change.p is None else p_text(change.p),
+    )
+
+
+def _interval(score: Measured | Paired, metric: Metric, digits: int) -> tuple[str, str] | None:
+    if score.low is None or score.high is None:
+        return None
+    # One digit fewer is easier to read, unless the interval is too narrow for that.
+    if digits > 1 and (score.high - score.low) * scale_of(metric) >= 2 * 10.0 ** (1 - digits):
+        digits -= 1
+    return number_text(score.low, metric, digits), number_text(score.high, metric, digits)
+
+
+def _baseline_of(run: Run, options: TableOptions, *preferred: Table) -> str | None:
+    """Return the method that the baseline names. A label in `preferred` tables has precedence."""
+    by_label = {row.label: row.method for table in (*run.tables, *preferred) for row in table.rows}
+    return options.baseline and (by_label.get(options.baseline) or options.baseline)
+
+
+def _baseline_notes(
+    run: Run, options: TableOptions, baseline: str | None, rows: Sequence[Sequence[Cell]]
+) -> list[str]:
+    if not baseline or not any(cell.change for row in rows for cell in row):
+        return []
+    return [
+        f"Signed values: the difference from {labels_of(run, options.labels)[baseline]}, with its "
+        "95% interval and the p of the paired test, neither corrected for the other comparisons."
+    ]

@@ -1,208 +1,176 @@
-"""The plots of one setting: CMC, ROC, error by pose, and scores against time."""
+"""The plots of one setting: the task's curves, time, and errors by pose, subgroup and person."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
-from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from facebench.base.kinds import FloatArray
-from facebench.base.rows import Outcome, Row
 from facebench.base.samples import Setting
-from facebench.report.drawing import Plot, is_narrow, legend, look, panels
-from facebench.report.leaders import best_of, merits_in
-from facebench.report.pair_plots import pair_plots
-from facebench.report.tables import heading_of, scale_of, title_of
-from facebench.results import curves
-from facebench.results.analysis import Analysis
+from facebench.base.tables import Axis, Figure, HeatMap, Panel, Series
+from facebench.errors import InputError
+from facebench.report.trend_plots import score_series
+from facebench.report.wording import heading_of, leaders_in, scale_of, title_of
+from facebench.results.grouping import columns_of
+from facebench.results.predictions import confusion_of
+from facebench.results.scores import SettingScores, merit_of
+from facebench.results.subgroups import Breakdown, person_column, person_scores
 
-_UNTESTED = "0.85"
-_ANGLES = ("yaw", "pitch")
-MOST_ANGLES = 15
+_MOST_SUBGROUPS, _MOST_LABELS, _MOST_PEOPLE = 14, 40, 40
+_MOST_ANGLES = 15
 """With more distinct angles than this, pose counts as continuous and is put in bins."""
 
 
-def setting_plots(analysis: Analysis, setting: Setting, labels: Mapping[str, str]) -> list[Plot]:
-    """Return those for which the setting's rows have the scores, poses or times."""
-    shown = _Shown.of(analysis, setting, labels)
-    return [
-        *pair_plots(shown.rows, shown.names),
-        *_cmc(shown),
-        *_roc(shown),
-        *_pose_errors(shown),
-        *_time(shown),
-    ]
-
-
-@dataclass(frozen=True)
-class _Shown:
-    """The rows of one setting that its plots show."""
-
-    analysis: Analysis
-    setting: Setting
-    rows: Mapping[str, Row]
-    """By their labels."""
-    remark: str
-
-    @classmethod
-    def of(cls, analysis: Analysis, setting: Setting, labels: Mapping[str, str]) -> "_Shown":
-        methods, remark = best_of(merits_in(analysis, setting.name))
-        rows = {labels[method]: analysis.rows[setting.name, method] for method in methods}
-        return cls(analysis, setting, rows, remark)
-
-    def of_known_people(self) -> Iterator[list[Outcome]]:
-        splits = self.setting.splits
-        return (curves.without_strangers(row.outcomes, splits) for row in self.rows.values())
-
-    def names(self, name: str, title: str) -> tuple[str, str]:
-        return f"{name}-{self.setting.name}", f"{title}: {title_of(self.setting)}{self.remark}"
-
-
-def _cmc(shown: _Shown) -> Iterator[Plot]:
-    labels = shown.analysis.run.labels
-    reference = shown.setting.splits[0].reference
-    if labels is None or (n_ranks := min(50, len(np.unique(labels[reference])))) < 3:
+def setting_plots(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]:
+    """Yield those for which the setting's best methods have the scores, poses or times."""
+    methods, remark = leaders_in(scores)
+    if not methods:
         return
-    found = [curves.cmc(outcomes, n_ranks) for outcomes in shown.of_known_people()]
-
-    def paint(canvas: Canvas) -> None:
-        (axes,) = panels(canvas, [""])
-        axes.set(xlabel="Rank", ylabel="Identified within this rank (%)")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ranks, every = np.arange(1, n_ranks + 1), max(1, n_ranks // 10)
-        entries = {
-            label: axes.plot(ranks, 100 * curve, markevery=every, **look(index))[0]
-            for index, (label, curve) in enumerate(zip(shown.rows, found, strict=True))
-            if curve is not None
-        }
-        legend(canvas, entries)
-
-    if any(curve is not None for curve in found):
-        yield Plot(*shown.names("cmc", "Cumulative match characteristic"), paint)
+    outcomes = {labels[method]: scores.rows[method].outcomes for method in methods}
+    shown = {method: labels[method] for method in methods}
+    curves = scores.run.answers.figures(scores.setting.splits, outcomes)
+    for figure in (*curves, *_errors_by_pose(scores, shown), *_times(scores, shown)):
+        yield _of_setting(figure, scores.setting, remark)
 
 
-def _roc(shown: _Shown) -> Iterator[Plot]:
-    found = [curves.roc(outcomes) for outcomes in shown.of_known_people()]
+def subgroup_plots(breakdown: Breakdown, labels: Mapping[str, str]) -> Iterator[Figure]:
+    """Plot the subgroups of an undamaged setting, if there are few enough to read."""
+    subgroups, setting = breakdown.subgroups, breakdown.whole.setting
+    methods, remark = leaders_in(breakdown.whole)
+    if not methods or len(subgroups) > _MOST_SUBGROUPS or setting.damage:
+        return
+    panels, rows = [], tuple(subgroup.value for subgroup in subgroups)
+    for metric in breakdown.run.answers.subgroup_metrics or breakdown.run.leading_metrics:
+        series = []
+        for number, method in enumerate(methods, 1):
+            places = np.arange(len(subgroups)) + number / (len(methods) + 1) - 0.5
+            scores = [subgroup.measured(method, metric.name) for subgroup in subgroups]
+            upright = score_series(labels[method], places, scores, metric)
+            series.append(replace(upright, x=upright.y, y=upright.x, style="points"))
+            # A point without an interval would otherwise look the most certain.
+            small = [
+                index
+                for index, subgroup in enumerate(subgroups)
+                if scores[index] and subgroup.too_small(method, metric.name)
+            ]
+            if small:
+                hollow = Series.of(labels[method], np.take(upright.y, small), places[small])
+                series.append(replace(hollow, style="hollow"))
+        panels.append(Panel("", heading_of(metric), breakdown.column, tuple(series), rows=rows))
+    title = f"By {breakdown.column}, with 95% intervals"
+    yield _of_setting(
+        Figure(f"subgroups-{breakdown.column}", title, tuple(panels)), setting, remark
+    )
 
-    def paint(canvas: Canvas) -> None:
-        (axes,) = panels(canvas, [""])
-        axes.set(xlabel="False accepts (%)", ylabel="True accepts (%)", xscale="log")
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        entries = {}
-        for index, (label, curve) in enumerate(zip(shown.rows, found, strict=True)):
-            if curve:
-                x, y = 100 * curve.false_accepts[1:], 100 * curve.true_accepts[1:]
-                rate = curve.equal_error_rate
-                equal = [int(np.abs(x - 100 * rate).argmin())]
-                (line,) = axes.plot(x, y, markevery=equal, **look(index))
-                entries[f"{label}: EER {rate:.1%}"] = line
-        legend(canvas, entries)
 
-    if any(found):
-        yield Plot(
-            *shown.names("roc", "ROC of the classifier's scores, with the equal error rate marked"),
-            paint,
-        )
+def error_plots(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]:
+    """Plot which labels the best method confuses, and which people the three best find hardest."""
+    best = scores.ranking()[:3]
+    if not best or not scores.run.answers.predicts_labels:
+        return
+    if len(np.unique(scores.design.label)) <= _MOST_LABELS:
+        yield _of_setting(_confusion(scores, best[0], labels[best[0]]), scores.setting)
+    if person_column(scores.run) == "person":
+        with suppress(InputError):  # every picture shows another person
+            yield _of_setting(_people(scores, best, labels), scores.setting)
 
 
 def error_by_pose(
     pose: FloatArray, errors: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return the yaws, the pitches, and (pitch, yaw) mean errors: NaN where nothing was tested."""
-    centres, places = [], []
-    for angles in pose.T:
-        if len(np.unique(angles)) > MOST_ANGLES:
-            step = np.diff(MaxNLocator(MOST_ANGLES - 3).tick_values(angles.min(), angles.max()))[0]
-            angles = np.round(angles / step) * step + 0.0
-        centre, place = np.unique(angles, return_inverse=True)
-        centres.append(centre)
-        places.append(place)
-    yaws, pitches = centres
-    cells, size = places[1] * len(yaws) + places[0], len(yaws) * len(pitches)
-    counts = np.bincount(cells, minlength=size)
-    means = np.bincount(cells, errors, size) / np.where(counts, counts, np.nan)
+    (yaws, column), (pitches, row) = (np.unique(_binned(a), return_inverse=True) for a in pose.T)
+    cells, n_cells = row * len(yaws) + column, len(yaws) * len(pitches)
+    counts = np.bincount(cells, minlength=n_cells)
+    means = np.bincount(cells, errors, n_cells) / np.where(counts, counts, np.nan)
     return yaws, pitches, means.reshape(len(pitches), len(yaws))
 
 
-def _pose_errors(shown: _Shown) -> Iterator[Plot]:
-    run = shown.analysis.run
-    rows = {
-        label: row
-        for label, row in shown.rows.items()
-        if all("predicted" in outcome.columns for outcome in row.outcomes)
-    }
-    angles = dict(run.columns)
-    if run.labels is None:
-        angles |= zip(run.target_names, run.target.reshape(len(run.target), -1).T, strict=False)
-    if not rows or any(name not in angles or angles[name].dtype.kind == "U" for name in _ANGLES):
+def _binned(angles: FloatArray) -> FloatArray:
+    if len(np.unique(angles)) <= _MOST_ANGLES:
+        return angles
+    step = np.diff(MaxNLocator(_MOST_ANGLES - 3).tick_values(angles.min(), angles.max()))[0]
+    return np.asarray(np.round(angles / step) * step + 0.0)  # adding 0 turns -0.0 into 0.0
+
+
+def _of_setting(figure: Figure, setting: Setting, remark: str = "") -> Figure:
+    title = f"{figure.title}: {title_of(setting)}{remark}"
+    return replace(figure, name=f"{figure.name}-{setting.name}", title=title)
+
+
+def _errors_by_pose(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]:
+    answers, columns = scores.run.answers, columns_of(scores.run)
+    angles = [columns.get(name, np.array("")) for name in ("yaw", "pitch")]
+    if not answers.outputs or any(column.dtype.kind == "U" for column in angles):
         return
-    tested = shown.analysis.designs[shown.setting.name].tested
-    pose = np.column_stack([angles[name] for name in _ANGLES])[tested]
-    known, lead = np.isfinite(pose).all(axis=1), run.metrics[0]
-    if not known.any():
+    pose = np.column_stack(angles)[scores.design.tested]
+    if not (is_known := np.isfinite(pose).all(axis=1)).any():
         return
-    maps = []
-    for row in rows.values():
-        errors = shown.analysis.errors(row)[1] * scale_of(lead)
-        yaws, pitches, means = error_by_pose(pose[known], errors[known])
-        maps.append(means)
-
-    def paint(canvas: Canvas) -> None:
-        all_axes = panels(canvas, list(rows))
-        canvas.set_figheight(canvas.get_figheight() * 0.75 + 0.7 * is_narrow(canvas))
-        # One scale for all methods, which a few outliers must not dominate.
-        top = float(np.nanpercentile(maps, 98)) or 1.0
-        every = 1 + len(yaws) // (8 if len(rows) > 1 or is_narrow(canvas) else 16)
-        for axes, means in zip(all_axes, maps, strict=True):
-            image = axes.pcolormesh(means, cmap="magma_r", vmin=0, vmax=top)
-            across = [f"{yaw:.4g}" for yaw in yaws[::every]]
-            axes.set_xticks(np.arange(len(yaws))[::every] + 0.5, across, fontsize=8)
-            axes.set_yticks(
-                np.arange(len(pitches)) + 0.5, [f"{p:.4g}" for p in pitches], fontsize=8
-            )
-            axes.set(xlabel="Yaw (°)", facecolor=_UNTESTED)
-            if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-                axes.set_ylabel("Pitch (°)")
-            axes.title.set_fontsize(9)
-            axes.grid(visible=False)
-        label = {"degrees": "Mean error (°)", "rate": "Errors (%)"}.get(lead.unit, lead.label)
-        side = "top" if is_narrow(canvas) else "right"
-        beside = all_axes[:1] if is_narrow(canvas) else all_axes
-        canvas.colorbar(image, ax=beside, label=label, extend="max", aspect=30, location=side)
-        if np.isnan(maps).any():
-            swatch = Line2D([], [], color=_UNTESTED, linewidth=8, solid_capstyle="butt")
-            legend(canvas, {"No test sample has this pose": swatch})
-
-    yield Plot(*shown.names("error-by-pose", "Error by pose"), paint)
+    grids = {}
+    for method, label in labels.items():
+        table = scores.predictions(method)
+        metric = next(iter(answers.test_scores(table)))
+        errors = answers.errors(table) * scale_of(metric)
+        yaws, pitches, means = error_by_pose(pose[is_known], errors[is_known])
+        grids[label] = means[::-1]
+    # All methods share one scale, which a few outliers must not dominate.
+    highest = float(np.nanpercentile(list(grids.values()), 98)) or 1.0
+    meaning = {"degrees": "Mean error (°)", "rate": "Errors (%)"}.get(metric.unit, metric.label)
+    axis = Axis(ticks=tuple(enumerate(f"{yaw:.4g}" for yaw in yaws)))
+    rows = tuple(f"{pitch:.4g}" for pitch in pitches[::-1])
+    panels = []
+    for label, grid in grids.items():
+        values = tuple(map(tuple, grid))
+        heat_map = HeatMap(values, meaning, highest, missing="No test sample has this pose")
+        panels.append(
+            Panel(label, "Yaw (°)", "Pitch (°)", (), x_axis=axis, rows=rows, heat_map=heat_map)
+        )
+    yield Figure("error-by-pose", "Error by pose", tuple(panels))
 
 
-def _time(shown: _Shown) -> Iterator[Plot]:
-    metrics = shown.analysis.run.leading_metrics
-    seconds = [float(np.mean([o.seconds for o in row.outcomes])) for row in shown.rows.values()]
+def _times(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]:
+    metrics = scores.run.leading_metrics
+    seconds = {method: time for method in labels if (time := scores.rows[method].mean_seconds)}
+    if len(seconds) < 2:
+        return
+    axis = Axis(log=True, includes=(min(seconds.values()) / 2, max(seconds.values()) * 2))
+    panels = []
+    for metric in metrics:
+        series = []
+        for look, (method, label) in enumerate(labels.items()):
+            if method in seconds and (score := scores.measured(method, metric.name)):
+                point = score_series(label, [seconds[method]], [score], metric)
+                series.append(replace(point, style="points", look=look))
+        x_label = "Seconds for one split"
+        panels.append(Panel("", x_label, heading_of(metric), tuple(series), x_axis=axis))
+    title = f"{' and '.join(metric.label for metric in metrics)} against time"
+    yield Figure("time", title, tuple(panels))
 
-    def paint(canvas: Canvas) -> None:
-        entries = {}
-        for axes, metric in zip(panels(canvas, [""] * len(metrics)), metrics, strict=True):
-            axes.set(xlabel="Seconds for one split", ylabel=heading_of(metric), xscale="log")
-            for index, ((label, row), x) in enumerate(
-                zip(shown.rows.items(), seconds, strict=True)
-            ):
-                found = shown.analysis.measured(row.setting, row.method, metric.name)
-                if found and x:
-                    scores = np.array([found.value, found.low, found.high], dtype=float)
-                    value, low, high = scores * scale_of(metric)
-                    axes.vlines(x, low, high, color=look(index)["color"], linewidth=0.8)
-                    (entries[label],) = axes.plot(x, value, linestyle="none", **look(index))
-            timed = list(filter(None, seconds))
-            axes.set_xlim(min(timed) / 2, max(timed) * 2)
-            subs = (1, 2, 5) if max(timed) < 30 * min(timed) else (1,)
-            axes.xaxis.set_major_locator(LogLocator(subs=subs))
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axes.xaxis.set_minor_formatter(NullFormatter())
-        legend(canvas, entries)
 
-    if np.count_nonzero(seconds) > 1:
-        title = f"{' and '.join(metric.label for metric in metrics)} against time"
-        yield Plot(*shown.names("time", title), paint)
+def _confusion(scores: SettingScores, method: str, label: str) -> Figure:
+    names, counts = confusion_of(scores.predictions(method))
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    heat_map = HeatMap(tuple(map(tuple, shares)), "Share of the true label (%)", 100, "shares")
+    axis, rows = Axis(ticks=tuple(enumerate(names))), tuple(names[: len(counts)])
+    panel = Panel("", "Predicted", "True", (), x_axis=axis, rows=rows, heat_map=heat_map)
+    return Figure("confusion", f"Confusion matrix of {label}", (panel,))
+
+
+def _people(scores: SettingScores, methods: list[str], labels: Mapping[str, str]) -> Figure:
+    metric = scores.run.metrics[0]
+    names, values = person_scores(scores, "person", methods, metric.name)
+    tested = np.flatnonzero(~np.isnan(values[:, 0]))
+    shown = sorted(tested, key=lambda person: merit_of(values[person, 0], metric))[:_MOST_PEOPLE]
+    leaders = leaders_in(scores)[0]  # each keeps the colour that it has in the other plots
+    series = []
+    for method, column in zip(methods, values[shown].T, strict=True):
+        points = Series.of(labels[method], column * scale_of(metric), range(len(shown)))
+        series.append(replace(points, style="points", look=leaders.index(method)))
+    rows = tuple(names[person] for person in shown)
+    # The best method is drawn last, on top of the others.
+    panel = Panel("", heading_of(metric), "", tuple(series[::-1]), rows=rows)
+    hardest = f"the hardest {len(shown)} of {len(tested):,} people"
+    who = "each person" if len(shown) == len(tested) else hardest
+    return Figure("people", f"{metric.label} of {who}", (panel,))

@@ -1,6 +1,6 @@
 """Methods against data sets: a score on each, and the mean rank over them (Demšar 2006)."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -12,6 +12,8 @@ from facebench.evaluation.lineup import unused_name
 from facebench.results.analysis import Analysis
 from facebench.results.comparability import may_share_samples
 from facebench.results.ranks import Friedman, can_test, friedman, ranks_of
+from facebench.results.run import Run
+from facebench.results.scores import merit_of
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class DataSetScores:
     """One score for each method that ran on a data set."""
 
     name: str
-    analysis: Analysis
+    run: Run
     metrics: tuple[Metric, ...]
     settings: tuple[Setting, ...]
     scores: Mapping[str, float | None]
@@ -28,8 +30,7 @@ class DataSetScores:
     def merit(self, method: str) -> float:
         """Return a number that is higher for a better score, and lowest for a failure."""
         score = self.scores[method]
-        sign = -1 if self.metrics[0].better == "lower" else 1
-        return -np.inf if score is None else round(sign * score, 12)
+        return -np.inf if score is None else merit_of(score, self.metrics[0])
 
 
 @dataclass(frozen=True)
@@ -61,14 +62,12 @@ def rank_methods(analyses: Sequence[Analysis], metrics: Sequence[str] = ()) -> R
         for name, analysis in zip(_names(analyses), analyses, strict=True)
     )
     related = tuple(
-        (a.name, b.name)
-        for a, b in combinations(data_sets, 2)
-        if may_share_samples(a.analysis.run, b.analysis.run)
+        (a.name, b.name) for a, b in combinations(data_sets, 2) if may_share_samples(a.run, b.run)
     )
-    methods = [m for m in data_sets[0].scores if all(m in own.scores for own in data_sets)]
+    methods = [m for m in data_sets[0].scores if all(m in data.scores for data in data_sets)]
     if len(methods) < 2:
         return RankTable(data_sets, {}, related, None)
-    ranks = ranks_of(np.array([[own.merit(method) for method in methods] for own in data_sets]))
+    ranks = ranks_of(np.array([[data.merit(method) for method in methods] for data in data_sets]))
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     test = friedman(ranks) if can_test(*ranks.shape) and not related else None
     return RankTable(
@@ -81,28 +80,28 @@ def _names(analyses: Sequence[Analysis]) -> list[str]:
     protocols = [analysis.run.options.protocol for analysis in analyses]
     names: list[str] = []
     for protocol, run in zip(protocols, (analysis.run for analysis in analyses), strict=True):
-        own_data = run.options.data is not None and run.reference is None
-        name = run.title if own_data or protocols.count(protocol) > 1 else protocol
+        is_users_data = run.options.data is not None and run.reference is None
+        name = run.title if is_users_data or protocols.count(protocol) > 1 else protocol
         names.append(unused_name(name, names))
     return names
 
 
 def _scores(
-    name: str, analysis: Analysis, wanted: Sequence[str], compared: Collection[str]
+    name: str, analysis: Analysis, wanted: Sequence[str], compared: set[str]
 ) -> DataSetScores:
     run = analysis.run
     named = [analysis.metrics[metric] for metric in wanted if metric in analysis.metrics]
     metrics = tuple(m for m in named if m.better != "neither")[:1] or run.leading_metrics
-    undamaged = run.undamaged_settings
     # A protocol may run some methods in only some of its settings.
-    full = [s for s in undamaged if all((s.name, method) in analysis.rows for method in compared)]
-    settings = tuple(full or undamaged)
+    complete = [setting for setting in analysis.undamaged if setting.rows.keys() >= compared]
+    settings = complete or analysis.undamaged
     scores: dict[str, float | None] = {}
     for method in dict.fromkeys(row.method for row in run.rows):
-        rows = [analysis.rows.get((setting.name, method)) for setting in settings]
-        found = [analysis.measured(s.name, method, m.name) for s in settings for m in metrics]
-        if any(row and row.status != "ok" for row in rows):
+        values = [
+            setting.value_of(method, metric.name) for setting in settings for metric in metrics
+        ]
+        if any(setting.rows[method].failure for setting in settings if method in setting.rows):
             scores[method] = None
-        elif all(found):
-            scores[method] = float(np.mean([own.value for own in found if own]))
-    return DataSetScores(name, analysis, metrics, settings, scores)
+        elif None not in values:
+            scores[method] = float(np.array(values).mean())
+    return DataSetScores(name, run, metrics, tuple(used.setting for used in settings), scores)

@@ -1,50 +1,44 @@
 """The tables and the sentences that open a report of several data sets."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from facebench.report.labels import isolated, joined, p_text
+from facebench.report.score_tables import measured_cell
 from facebench.report.summary import DataSetScores, RankTable
-from facebench.report.tables import (
-    Cell,
-    FilledTable,
-    Line,
-    caveats_of,
-    heading_of,
-    number_text,
-    title_of,
-)
+from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
+from facebench.report.wording import caveats_of, heading_of, isolated, joined, p_text, title_of
+from facebench.results.scores import Measured
 from facebench.results.statistics import LEVEL
 
 
 def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> list[FilledTable]:
     """Return the scores and the ranks, with the methods in the order of their mean ranks."""
 
-    def line(method: str, cells: list[Cell]) -> Line:
+    def row_of(method: str, cells: Iterable[Cell]) -> list[Cell]:
         label, mean = labels.get(method, method), table.mean_rank(method)
-        if table.ranks:
-            best = mean == table.mean_rank(table.methods[0])
-            cells = [*cells, Cell() if mean is None else Cell(f"{mean:.2f}", best=best)]
-        return Line(label, method * (label != method), "", (), tuple(cells))
+        row = [Cell(label, is_text=True, method="" if label == method else method), *cells]
+        if mean is not None:
+            is_best = mean == table.mean_rank(table.methods[0])
+            return [*row, Cell(f"{mean:.2f}", number=mean, best=is_best)]
+        return [*row, NO_SCORE] if table.ranks else row
 
-    title, last = f"{len(table.data_sets)} data sets", ("Mean rank",) * bool(table.ranks)
+    data_sets, last_column = table.data_sets, ["Mean rank"] if table.ranks else []
     scores = FilledTable(
-        f"Scores on {title}",
-        (*map(_heading, table.data_sets), *last),
-        tuple(line(m, [_cell(own, m, digits) for own in table.data_sets]) for m in table.methods),
-        (),
-        (*map(_describe, table.data_sets), " ".join(_legend(table))),
+        ("Method", *map(_heading, data_sets), *last_column),
+        [row_of(m, [_cell(data_set, m, digits) for data_set in data_sets]) for m in table.methods],
+        subject=f"Scores on {len(data_sets)} data sets",
+        notes=(*map(_describe, data_sets), " ".join(_legend(table))),
     )
-    if not table.ranks:
-        return [scores]
     ranks = FilledTable(
-        f"Ranks on {title}",
-        (*(own.name for own in table.data_sets), *last),
-        tuple(line(m, [Cell(f"{rank:g}") for rank in own]) for m, own in table.ranks.items()),
-        (),
-        ("1 is the best. Equal scores share the mean of their ranks.", _test_result(table)),
+        ("Method", *(data_set.name for data_set in data_sets), *last_column),
+        [
+            row_of(method, [Cell(f"{rank:g}", number=rank) for rank in method_ranks])
+            for method, method_ranks in table.ranks.items()
+        ],
+        subject=f"Ranks on {len(data_sets)} data sets",
+        notes=("1 is the best. Equal scores share the mean of their ranks.", _test_result(table)),
     )
-    return [scores, ranks]
+    return [scores, ranks] if table.ranks else [scores]
 
 
 def finding_of(table: RankTable, labels: Mapping[str, str]) -> str:
@@ -75,28 +69,32 @@ def _test_result(table: RankTable) -> str:
     return f"These data sets don't show that the methods differ in rank ({test})."
 
 
-def _heading(own: DataSetScores) -> str:
-    return heading_of(replace(own.metrics[0], label=own.name))
+def _heading(data_set: DataSetScores) -> str:
+    return heading_of(replace(data_set.metrics[0], label=data_set.name))
 
 
-def _cell(own: DataSetScores, method: str, digits: int) -> Cell:
-    if (score := own.scores.get(method)) is None:
-        return Cell(failed=method in own.scores)
-    best = own.merit(method) == max(map(own.merit, own.scores))
-    return Cell(number_text(score, own.metrics[0], digits), best=best)
+def _cell(data_set: DataSetScores, method: str, digits: int) -> Cell:
+    if (score := data_set.scores.get(method)) is None:
+        return FAILED if method in data_set.scores else NO_SCORE
+    best = data_set.merit(method) == max(map(data_set.merit, data_set.scores))
+    return replace(measured_cell(Measured(score), data_set.metrics[0], digits), best=best)
 
 
-def _describe(own: DataSetScores) -> str:
-    metrics, settings = [*map(heading_of, own.metrics)], [*map(title_of, own.settings)]
-    what = "the mean of " * bool(metrics[1:]) + " and ".join(metrics)
+def _describe(data_set: DataSetScores) -> str:
+    metrics, settings = [*map(heading_of, data_set.metrics)], [*map(title_of, data_set.settings)]
+    what = f"the mean of {' and '.join(metrics)}" if len(metrics) > 1 else metrics[0]
     where = f"averaged over {', '.join(settings)}" if settings[1:] else f"setting {settings[0]}"
-    text = f"{own.name}: {what}, {where}; {own.metrics[0].better} is better."
-    return " ".join([text, *caveats_of(own.analysis.run)])
+    text = f"{data_set.name}: {what}, {where}; {data_set.metrics[0].better} is better."
+    return " ".join([text, *caveats_of(data_set.run)])
 
 
 def _legend(table: RankTable) -> Iterator[str]:
     yield "Bold: best in its column. Each data set's own tables have the intervals."
-    if any(method not in own.scores for own in table.data_sets for method in table.methods):
+    if any(
+        method not in data_set.scores for data_set in table.data_sets for method in table.methods
+    ):
         yield "–: not measured there. Only methods that ran on every data set are ranked."
-    if any(own.scores[method] is None for own in table.data_sets for method in table.ranks):
+    if any(
+        data_set.scores[method] is None for data_set in table.data_sets for method in table.ranks
+    ):
         yield "A method that failed on a data set ranks last there."

@@ -1,5 +1,6 @@
 """Tables for a terminal, in which no score is ever cut or wrapped."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from facebench.report.escaping import printable
-from facebench.report.tables import Cell, FilledTable, Line, caveats_of, legend_of
+from facebench.report.tables import NO_SCORE, Cell, FilledTable, legend_of
+from facebench.report.wording import caveats_of
 from facebench.results.run import Run
 
 GAP = "  "
@@ -41,14 +43,28 @@ def as_text(run: Run, tables: Sequence[FilledTable], width: int, encoding: str =
         page.add()
         page.table(table)
     page.add()
-    page.say(legend_of(run, tables, best="*", tied="~", interval="low-high"), "dim")
+    page.say(legend_of(tables, run.unit_name, best="*", tied="~", interval="low-high"), "dim")
     for note in run.notes:
         page.say(note)
     page.text.rstrip()
     return page.text.append("\n")
 
 
+def plain_lines(table: FilledTable, encoding: str = "utf-8") -> Iterator[str]:
+    """Yield a table's bare text, with one line for each row however wide it is."""
+    columns = []
+    for index, heading in enumerate(table.columns):
+        texts = [heading, *(cell.text for cell in table.column(index))]
+        texts = [printable(text, encoding) for text in texts]
+        width = max(map(cell_len, texts))
+        texts.insert(1, "-" * width)
+        columns.append([_pad(text, width, left=not table.is_text[index]) for text in texts])
+    return (GAP.join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
 class _Page:
+    """Text that grows line by line."""
+
     def __init__(self, width: int, encoding: str) -> None:
         self.text = Text(end="")
         self.width = width
@@ -76,15 +92,16 @@ class _Page:
 
     def table(self, table: FilledTable) -> None:
         self.say(table.title, "bold")
-        names = [name for line in table.lines for name, _ in _names(line, self.width)]
-        longest = max(cell_len(self.plain(name)) for name in [*names, table.stub])
-        longest_word = max(len(word) for line in table.lines for word in [*line.label.split(), ""])
+        names = [name for cell in table.column(0) for name, _ in _names(cell, self.width)]
+        longest = max(cell_len(self.plain(name)) for name in [*names, table.columns[0]])
+        words = (word for cell in table.column(0) for word in cell.text.split())
+        longest_word = max(map(len, words), default=0)
         narrowest = min(longest, max(NARROWEST_LABELS, min(longest_word, self.width // 2)))
 
         # Each cell takes one line if all fit so, or else two, or three. Failing that, the table
         # comes in parts.
         for depth, labels in ((1, longest), (2, narrowest), (3, narrowest), (2, narrowest)):
-            columns = [self.column(table, index, depth) for index in range(len(table.columns))]
+            columns = [self.column(table, index, depth) for index in range(1, len(table.columns))]
             if labels + _width(columns) <= self.width:
                 break
         for part in _parts(columns, self.width - labels):
@@ -95,26 +112,24 @@ class _Page:
             self.say(note, "dim")
 
     def column(self, table: FilledTable, index: int, depth: int) -> _Column:
-        cells = [line.cells[index] for line in table.lines]
-        fields = [
-            [_value(cell) for cell in cells],
-            [self.plain(f"±{cell.spread}") if cell.spread else "" for cell in cells],
-            [_interval(*cell.interval) if cell.interval else "" for cell in cells],
-        ]
-        value, spread, interval = map(_right_aligned, fields)
+        """Lay out a column of scores, whose value, spread and interval take `depth` lines."""
+        cells = table.column(index)
+        values = _right_aligned([_value(cell) for cell in cells])
+        spreads = _right_aligned([cell.spread and self.plain(f"±{cell.spread}") for cell in cells])
+        intervals = _right_aligned([_interval(cell) for cell in cells])
         rows: list[list[Styled]] = []
-        for cell, own, *rest in zip(cells, value, spread, interval, strict=True):
-            style = "red" if cell.failed else "bold green" if cell.best else "green" * cell.tied
-            beside = " ".join(filter(None, [own, *rest[: 3 - depth]]))
-            rows.append([(beside, style), *((t, "dim") for t in rest[3 - depth :] if t.strip())])
+        for cell, *fields in zip(cells, values, spreads, intervals, strict=True):
+            beside, below = fields[: 4 - depth], fields[4 - depth :]
+            first_line = " ".join(filter(None, beside)), _style(cell)
+            rows.append([first_line, *((text, "dim") for text in below if text.strip())])
 
         title = [self.plain(re.sub(r"\(([%°])\)$", r"\1", table.columns[index]))]
-        if table.has_published(index):
+        if table.has_published[index]:
             left = max(len("ours "), len(rows[0][0][0]))
             right = max(len("publ."), *(len(cell.published) for cell in cells))
             for cell, row in zip(cells, rows, strict=True):
                 row[0] = (f"{row[0][0]:>{left}} {cell.published:>{right}}", row[0][1])
-            title.append(f"{'ours ':>{len(value[0])}}".ljust(left) + f" {'publ.':>{right}}")
+            title.append(f"{'ours ':>{len(values[0])}}".ljust(left) + f" {'publ.':>{right}}")
         width = max(len(text) for row in rows for text, _ in row)
         room = max(width, 10 if depth == 3 else 16)
         # A chain may head a column. It breaks between its parts, and never within one.
@@ -138,45 +153,58 @@ class _Page:
                 self.add(*((_pad(text, width) + GAP, style) for (text, style), width in padded))
 
         self.add(rule)
-        headings = [self.wrap(table.stub, labels), *(column.heading for column in columns)]
+        headings = [self.wrap(table.columns[0], labels), *(column.heading for column in columns)]
         height = max(map(len, headings))
-        row(*([(text, "bold") for text in [""] * (height - len(h)) + h] for h in headings))
+        row(
+            *(
+                [(text, "bold") for text in [""] * (height - len(lines)) + lines]
+                for lines in headings
+            )
+        )
         self.add(rule)
-        for index, line in enumerate(table.lines):
-            named = _names(line, labels)
-            names = [(t, s) for name, s in named for t in self.wrap(name, labels, "  ")]
+        for index, cell in enumerate(table.column(0)):
+            names = [
+                (line, style)
+                for name, style in _names(cell, labels)
+                for line in self.wrap(name, labels, "  ")
+            ]
             row(names, *(column.rows[index] for column in columns))
         self.add(rule)
 
 
 def _value(cell: Cell) -> str:
     if cell.failed:
-        return "failed"
-    return (cell.value or "-") + ("*" if cell.best else "~" if cell.tied else " ")
+        return cell.text
+    mark = "*" if cell.best else "~" if cell.tied else " "
+    return cell.text.replace(NO_SCORE.text, "-") + mark
 
 
-def _interval(low: str, high: str) -> str:
-    return f"{low} to {high}" if low.startswith("-") else f"{low}-{high}"
+def _style(cell: Cell) -> str:
+    if cell.failed:
+        return "red"
+    return "bold green" if cell.best else "green" if cell.tied else ""
 
 
-def _names(line: Line, width: int) -> list[Styled]:
-    """Return a row's label and its chain. What is too wide breaks where that reads well."""
-    marks = "".join(f" [{number}]" for number in line.footnotes)
-    names = [(line.heading + marks, "")]
-    if line.remark and len(line.heading + marks) > width:
-        names = [(line.label + marks, ""), (f"  ({line.remark})", "")]
-    chain, _, pinned = line.method.removesuffix("]").partition(" [")
-    pins = [pin for pin in pinned.split(", ") if pin not in line.label]
+def _interval(cell: Cell) -> str:
+    if cell.interval is None:
+        return ""
+    return (" to " if cell.interval[0].startswith("-") else "-").join(cell.interval)
+
+
+def _names(cell: Cell, width: int) -> list[Styled]:
+    """Return a row's label and its method. What is too wide breaks where that reads well."""
+    names = [(cell.with_remark + cell.footnote_marks, "")]
+    if cell.remark and len(names[0][0]) > width:
+        names = [(cell.text + cell.footnote_marks, ""), (f"  ({cell.remark})", "")]
     room = width - len("  ")
-    first, plus, rest = chain.partition("+")
-    below = (
-        []
-        if chain == line.label.lower()
-        else [chain]
-        if len(chain) <= room
-        else [first, plus + rest]
-    )
-    below += [pin if len(pin) <= room else pin.partition(".")[2] for pin in pins]
+    below: list[str] = []
+    if cell.chain != cell.text.lower():
+        below = (
+            [cell.chain] if len(cell.chain) <= room else re.split(r"(?=\+)", cell.chain, maxsplit=1)
+        )
+    for pin in cell.pins:
+        if pin not in cell.text:
+            below.append(pin if len(pin) <= room else pin.partition(".")[2])
     return names + [(f"  {text}", "dim") for text in below if text]
 
 
@@ -185,8 +213,9 @@ def _right_aligned(texts: Sequence[str]) -> list[str]:
     return [text.rjust(width) for text in texts]
 
 
-def _pad(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
+def _pad(text: str, width: int, *, left: bool = False) -> str:
+    padding = " " * (width - cell_len(text))
+    return padding + text if left else text + padding
 
 
 def _width(columns: Sequence[_Column]) -> int:
@@ -196,7 +225,7 @@ def _width(columns: Sequence[_Column]) -> int:
 def _parts(columns: Sequence[_Column], room: int) -> Iterator[Sequence[_Column]]:
     """Split the columns into as few parts of equal length as fit, with at least one in each."""
     for count in range(1, len(columns) + 1):
-        size = -(-len(columns) // count)
+        size = math.ceil(len(columns) / count)
         parts = [columns[start : start + size] for start in range(0, len(columns), size)]
         if size == 1 or all(_width(part) <= room for part in parts):
             yield from parts

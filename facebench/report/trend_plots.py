@@ -1,28 +1,45 @@
-"""Scores against the training size, and against each swept parameter."""
+"""Scores against the training size, each swept parameter, and the level of each degradation."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import StrMethodFormatter
 
 from facebench.base.kinds import Value
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
-from facebench.report.drawing import Plot, legend, look, panels, wrapped
-from facebench.report.labels import chain_labels
-from facebench.report.leaders import best_of, merit_of
-from facebench.report.tables import heading_of, scale_of, title_of
-from facebench.results.analysis import Analysis, Measured
+from facebench.base.tables import Axis, Figure, Panel, Series
+from facebench.pipeline.parameters import spell
+from facebench.pipeline.variants import with_pins
+from facebench.report.wording import best_of, heading_of, leaders_in, scale_of, title_of
+from facebench.results.analysis import Analysis
 from facebench.results.run import Run
+from facebench.results.scores import Measured, SettingScores, merit_of
 
-Points = dict[Value, Measured]
+_MOST_TICKS = 10
 
 
-def trend_plots(analysis: Analysis, labels: Mapping[str, str]) -> list[Plot]:
-    """Return a plot for each thing that the run varies."""
-    return [*_training_size(analysis, labels), *_sweeps(analysis, labels)]
+def trend_plots(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Figure]:
+    """Yield a plot for each thing that the run varies."""
+    sizes = training_sizes(analysis.run)
+    places = [
+        ("", labels[row.method], sizes[row.setting], row)
+        for row in analysis.run.rows
+        if row.setting in sizes
+    ]
+    yield from _lines(analysis, "training-size", "training size", places)
+    yield from _sweeps(analysis, labels)
+    for scores in analysis.undamaged:
+        yield from _degradations(analysis, scores, labels)
+
+
+def score_series(
+    label: str, x: Iterable[float], scores: Iterable[Measured | None], metric: Metric
+) -> Series:
+    """Return a line of scores with their intervals. It breaks where a score is None."""
+    ends = [(score.value, score.low, score.high) if score else (None,) * 3 for score in scores]
+    values, lows, highs = (np.array(ends, float).reshape(-1, 3).T * scale_of(metric)).tolist()
+    return replace(Series.of(label, x, values), intervals=tuple(zip(lows, highs, strict=True)))
 
 
 def training_sizes(run: Run) -> dict[str, float]:
@@ -32,96 +49,121 @@ def training_sizes(run: Run) -> dict[str, float]:
         for setting in run.settings:
             if sizes.get(setting.name, 1) < 1:
                 train = setting.splits[0].train
-                classes = 1 if run.labels is None else len(np.unique(run.labels[train]))
-                sizes[setting.name] = round(len(train) / classes, 1)
+                n_classes = 1 if run.labels is None else len(np.unique(run.labels[train]))
+                sizes[setting.name] = round(len(train) / n_classes, 1)
     return sizes
 
 
-def _training_size(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
-    sizes = training_sizes(analysis.run)
-    if len(set(sizes.values())) < 2:
-        return
-    places = [
-        ("", labels[row.method], sizes[row.setting], row)
-        for row in analysis.run.rows
-        if row.setting in sizes
-    ]
-    yield from _lines(analysis, "training-size", "training size", places)
+def chain_labels(run: Run, labels: Mapping[str, str]) -> dict[str, str]:
+    """Return each chain's label: that of its rows, if those differ only in pinned values."""
+    stems: dict[str, set[str]] = {}
+    for row in run.rows:
+        label = labels[row.method]
+        shown = {
+            key: value for key, value in row.pinned.items() if f"{key}={spell(value)}" in label
+        }
+        stem = row.chain if label == row.method else label.removesuffix(with_pins("", shown))
+        stems.setdefault(row.chain, set()).add(stem)
+    uses = [stem for chain_stems in stems.values() for stem in chain_stems]
+    return {
+        chain: stem if not others and uses.count(stem) == 1 else chain
+        for chain, (stem, *others) in stems.items()
+    }
 
 
-def _sweeps(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Plot]:
+def _sweeps(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Figure]:
     chains = chain_labels(analysis.run, labels)
-    names = {setting.name: title_of(setting) for setting in analysis.run.undamaged_settings}
-    rows = [row for row in analysis.run.rows if row.setting in names]
+    titles = {setting.name: title_of(setting) for setting in analysis.run.undamaged_settings}
     for parameter in analysis.run.options.set:
-        swept = [row for row in rows if parameter in row.pinned]
-        varied = {
-            other
-            for row in swept
-            for other in row.pinned
-            if other != parameter
-            and len({r.pinned.get(other) for r in swept if r.chain == row.chain}) > 1
+        rows = [
+            row for row in analysis.run.rows if row.setting in titles and parameter in row.pinned
+        ]
+        also_varied = {
+            key
+            for row in rows
+            for key, value in row.pinned.items()
+            if key != parameter
+            and any(other.chain == row.chain and other.pinned.get(key) != value for other in rows)
         }
         places = []
-        for row in swept:
-            rest = ", ".join(f"{k}={value}" for k, value in row.pinned.items() if k in varied)
-            label = f"{chains[row.chain]} [{rest}]" if rest else chains[row.chain]
-            places.append((names[row.setting], label, row.pinned[parameter], row))
-        yield from _lines(analysis, f"sweep-{parameter}", parameter, places)
+        for row in rows:
+            other_pins = {key: value for key, value in row.pinned.items() if key in also_varied}
+            label = with_pins(chains[row.chain], other_pins)
+            places.append((titles[row.setting], label, row.pinned[parameter], row))
+        yield from _lines(analysis, f"sweep-{parameter}", str(parameter), places)
 
 
 def _lines(
     analysis: Analysis, name: str, x_label: str, places: Sequence[tuple[str, str, Value, Row]]
-) -> Iterator[Plot]:
-    """Plot the lead metrics of rows, each given with its panel, its line and its x."""
+) -> Iterator[Figure]:
+    """Plot the leading metrics of rows, each given with its panel's title, its line and its x."""
     metrics = analysis.run.leading_metrics
-    lines: dict[tuple[str, Metric], dict[str, Points]] = {}
+    points: dict[tuple[str, Metric], dict[str, dict[Value, Measured]]] = {}
     merits: dict[str, float] = {}
-    for panel, label, x, row in places:
+    for title, label, x, row in places:
         for metric in metrics:
-            if found := analysis.measured(row.setting, row.method, metric.name):
-                lines.setdefault((panel, metric), {}).setdefault(label, {})[x] = found
+            if score := analysis.settings[row.setting].measured(row.method, metric.name):
+                points.setdefault((title, metric), {}).setdefault(label, {})[x] = score
                 if metric is metrics[0]:
-                    merits[label] = max(merits.get(label, -np.inf), merit_of(found, metric))
-    if any(len(points) > 1 for panel in lines.values() for points in panel.values()):
-        labels, remark = best_of(merits)
-        title = f"{' and '.join(m.label for m in metrics)} against {x_label}{remark}"
-        yield Plot(name, title, partial(_paint_lines, lines, labels, x_label))
+                    merits[label] = max(merits.get(label, -np.inf), merit_of(score.value, metric))
+    every_line = [line for lines in points.values() for line in lines.values()]
+    if all(len(line) < 2 for line in every_line):
+        return
 
-
-def _paint_lines(
-    lines: Mapping[tuple[str, Metric], Mapping[str, Points]],
-    labels: Sequence[str],
-    x_label: str,
-    canvas: Canvas,
-) -> None:
-    xs = list(dict.fromkeys(x for panel in lines.values() for own in panel.values() for x in own))
+    xs = list(dict.fromkeys(x for line in every_line for x in line))
     numbers: dict[Value, float] = {
-        x: float(x) for x in xs if isinstance(x, int | float) and not isinstance(x, bool)
+        x: x for x in xs if isinstance(x, int | float) and not isinstance(x, bool)
     }
-    numeric = len(numbers) == len(xs)
-    place = numbers if numeric else {x: float(index) for index, x in enumerate(xs)}
-    entries = {}
-    for axes, ((_, metric), panel) in zip(
-        panels(canvas, [t for t, _ in lines]), lines.items(), strict=True
-    ):
-        axes.set(xlabel=wrapped(x_label, 40), ylabel=wrapped(heading_of(metric), 40))
-        for index, label in enumerate(labels):
-            points = sorted(panel.get(label, {}).items(), key=lambda point: place[point[0]])
-            x = [place[at] for at, _ in points]
-            scores = np.array([(m.value, m.low, m.high) for _, m in points], dtype=float)
-            value, low, high = scores.reshape(-1, 3).T * scale_of(metric)
-            entries[label] = axes.plot(x, value, linestyle="-" if numeric else ":", **look(index))[
-                0
-            ]
-            if len(labels) <= 4:
-                axes.fill_between(x, low, high, color=look(index)["color"], alpha=0.12, linewidth=0)
-        if numeric and 0 < 50 * min(place.values()) < max(place.values()):
-            axes.set_xscale("log")
-            axes.minorticks_off()
-        if not numeric or len(xs) <= 10:
-            ticks = [f"{place[x]:g}" if numeric else wrapped(str(x), 14) for x in xs]
-            axes.set_xticks(list(place.values()), ticks)
-        else:
-            axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    legend(canvas, entries)
+    is_numeric = len(numbers) == len(xs)
+    position = numbers if is_numeric else {x: float(index) for index, x in enumerate(xs)}
+    ticks = tuple((position[x], f"{x:g}" if is_numeric else str(x)) for x in xs)
+    axis = Axis(
+        log=0 < 50 * min(position.values()) < max(position.values()),
+        ticks=() if is_numeric and len(ticks) > _MOST_TICKS else tuple(sorted(ticks)),
+    )
+    labels, remark = best_of(merits)
+    panels = []
+    for (title, metric), lines in points.items():
+        series = []
+        for label in labels:
+            line = lines.get(label, {})
+            order = sorted(line, key=position.__getitem__)
+            drawn = score_series(label, [position[x] for x in order], map(line.get, order), metric)
+            series.append(replace(drawn, style="line" if is_numeric else "dotted"))
+        panels.append(Panel(title, x_label, heading_of(metric), tuple(series), x_axis=axis))
+    title = f"{' and '.join(metric.label for metric in metrics)} against {x_label}{remark}"
+    yield Figure(name, title, tuple(panels))
+
+
+def _degradations(
+    analysis: Analysis, undamaged: SettingScores, labels: Mapping[str, str]
+) -> Iterator[Figure]:
+    """Yield a plot for each metric, with a panel for each degradation.
+
+    Levels are evenly spaced from mild to severe, as no number stands for no damage in all.
+    """
+    setting = undamaged.setting
+    levels: dict[tuple[str, str], list[tuple[str, SettingScores]]] = {}
+    for scores in analysis.settings.values():
+        if (damage := scores.setting.damage) and damage.setting == setting.name:
+            steps = levels.setdefault((damage.degradation, damage.unit), [("none", undamaged)])
+            steps.append((f"{damage.level:g}", scores))
+    leaders, remark = leaders_in(undamaged)
+    for name, metric in analysis.metrics.items():
+        if not levels or not (methods := undamaged.merits(leaders, name)):
+            continue
+        panels = []
+        for (degradation, unit), steps in levels.items():
+            series = []
+            for method in methods:
+                # In merged runs, a method may have skipped levels. Only a failure breaks its line.
+                measured = {
+                    x: scores.measured(method, name)
+                    for x, (_, scores) in enumerate(steps)
+                    if method in scores.rows
+                }
+                series.append(score_series(labels[method], measured, measured.values(), metric))
+            axis = Axis(ticks=tuple(enumerate(level for level, _ in steps)))
+            panels.append(Panel(degradation, unit, heading_of(metric), tuple(series), x_axis=axis))
+        title = f"{metric.label} with damaged test pictures: {title_of(setting)}{remark}"
+        yield Figure(f"degraded-{name}-{setting.name}", title, tuple(panels), shares_y=True)

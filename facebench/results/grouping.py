@@ -141,12 +141,6 @@ def check_pairs_kept(run: Run, name: str) -> None:
             )
 
 
-def indices_by_code(codes: IntArray, count: int) -> list[IntArray]:
-    """Return, for each code from 0 to `count` − 1, the ascending indices at which it stands."""
-    ends = np.bincount(codes, minlength=count).cumsum()
-    return np.split(np.argsort(codes, kind="stable"), ends[:-1])
-
-
 def _is_binned(name: str, numbers: Array) -> bool:
     distinct = np.unique(numbers[np.isfinite(numbers)])
     return len(distinct) > MOST_NUMBERS and name.casefold() not in _NAMES

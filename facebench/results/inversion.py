@@ -1,8 +1,8 @@
 """Noticing a list of pairs whose labels are inverted."""
 
 from facebench.errors import listed
-from facebench.results.analysis import Analysis
 from facebench.results.run import Run
+from facebench.results.scores import SettingScores
 
 
 def notes_on_inversion(run: Run) -> list[str]:
@@ -11,16 +11,17 @@ def notes_on_inversion(run: Run) -> list[str]:
     Clearly means that the whole 95% interval is. A method that learns from the labels can score
     well with inverted ones, so not every method need be below.
     """
-    lists = [setting.name for setting in run.settings if setting.splits[0].test_pairs is not None]
-    if not lists or "auc" not in {metric.name for metric in run.metrics}:
+    listing = [setting for setting in run.settings if setting.splits[0].test_pairs is not None]
+    if "auc" not in {metric.name for metric in run.metrics}:
         return []
-    analysis, below, above = Analysis(run), [], []
-    for row in run.rows:
-        auc = analysis.measured(row.setting, row.method, "auc") if row.setting in lists else None
-        if auc and auc.high is not None and auc.high < 0.5:
-            below.append(row.method)
-        if auc and auc.low is not None and auc.low > 0.5:
-            above.append(row.method)
+    below, above = [], []
+    for scores in (SettingScores(run, setting) for setting in listing):
+        for method in scores.rows:
+            auc = scores.measured(method, "auc")
+            if auc and auc.high is not None and auc.high < 0.5:
+                below.append(method)
+            if auc and auc.low is not None and auc.low > 0.5:
+                above.append(method)
     if len(below) <= len(above):
         return []
     return [

@@ -1,96 +1,93 @@
-"""What a method predicted for each test sample or pair, as arrays."""
+"""What derives from the tables of predictions: predictions.csv, and confusion matrices."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
-from facebench.base.kinds import Array, BoolArray, IntArray, angle_errors
-from facebench.base.rows import Outcome, Row
-from facebench.base.samples import Split
+from facebench.base.kinds import Array, IntArray
+from facebench.results.grouping import columns_of, group_by, in_natural_order
 from facebench.results.run import Run
+from facebench.tasks.answers import PredictionTable
 
-_IMPLIED = ("accuracy", "rank5_accuracy", "mae", "yaw_mae", "pitch_mae")
-"""Metrics whose values are already there as "correct", "rank" or an error."""
+NO_FACE = "(no face)"
 
 
-@dataclass(frozen=True)
-class SplitPredictions:
-    """One method's predictions on one split. Every array has an entry for each sample or pair."""
+def n_predictions(run: Run) -> int:
+    """Count the tests of all methods in all settings."""
+    splits = {setting.name: setting.splits for setting in run.settings}
+    return sum(sum(map(run.answers.n_tests, splits[row.setting], row.outcomes)) for row in run.rows)
 
-    split: int
-    """Counted from 1."""
-    samples: Mapping[str, IntArray]
-    """Indices into the run's samples: "sample" or, for pairs, "left" and "right"."""
-    values: Mapping[str, Array]
-    """What applies of "truth", "predicted", "score", "correct", "error" and so on.
 
-    "correct" is 1, 0, or NaN for a sample that doesn't count. A failure to acquire has True in
-    "failed_to_acquire", and NaN for its score.
+def named_predictions(run: Run, convert: Callable[[Array], Array]) -> Iterator[PredictionTable]:
+    """Yield the table of each row and split, with the samples' names and columns.
+
+    All have the same columns. Each passes through `convert`: those of the samples only once.
     """
+    answers, splits = run.answers, {setting.name: setting.splits for setting in run.settings}
+    sample_names = convert(run.names)
+    sample_columns = {name: convert(column) for name, column in _sample_columns(run).items()}
+    # A row may lack a metric that others have, as where a sweep turns the search for faces off.
+    names = dict.fromkeys(
+        name
+        for row in run.rows
+        for table in islice(answers.split_tables(splits[row.setting], row.outcomes), 1)
+        for name in table
+    )
+    for row in run.rows:
+        for table in answers.split_tables(splits[row.setting], row.outcomes):
+            n_tests = len(table["split"])
+            named = {
+                "setting": convert(np.array([row.setting])).repeat(n_tests),
+                "method": convert(np.array([row.method])).repeat(n_tests),
+            }
+            for name in names:
+                column = table.get(name, np.full(n_tests, np.nan))
+                if name == "correct":
+                    column = np.where(np.isnan(column), np.array(None), column == 1)
+                named[name] = sample_names[column] if name in answers.sides else convert(column)
+            for side in answers.sides:
+                for name, column in sample_columns.items():
+                    heading = name if side == "sample" else f"{side}_{name}"
+                    while heading in named:
+                        heading = f"column_{heading}"
+                    named[heading] = column[table[side]]
+            yield named
 
 
-def predictions_of(run: Run, row: Row) -> Iterator[SplitPredictions]:
-    """Return a row's predictions, split by split. A failed row has none."""
-    splits = next(setting.splits for setting in run.settings if setting.name == row.setting)
-    for number, (split, outcome) in enumerate(zip(splits, row.outcomes, strict=False), 1):
-        if (pairs := outcome.pairs) is not None:
-            yield SplitPredictions(
-                number, {"left": pairs.left, "right": pairs.right}, _of_pairs(split, outcome)
-            )
-        else:
-            yield SplitPredictions(number, {"sample": split.test}, _of_samples(run, split, outcome))
+def confusion_of(table: PredictionTable) -> tuple[list[str], IntArray]:
+    """Return the labels, and the (true, predicted) counts. Strangers don't count.
+
+    If some test sample had no face, `NO_FACE` is the last label, with a column and no row.
+    """
+    is_counted = ~np.isnan(table["correct"])
+    labels = np.concatenate([table["truth"][is_counted], table["predicted"][is_counted]])
+    has_face = labels != ""
+    names, face_codes = in_natural_order(labels[has_face])
+    n_rows = len(names)
+    codes = np.full(len(labels), n_rows)
+    codes[has_face] = face_codes
+    if not has_face.all():
+        names.append(NO_FACE)
+    counts = np.zeros((len(names), len(names)), int)
+    np.add.at(counts, tuple(np.split(codes, 2)), 1)
+    return names, counts[:n_rows]
 
 
-def _failures(outcome: Outcome, n_tested: int) -> BoolArray:
-    """Return which test samples failed to acquire."""
-    return outcome.columns.get("failed_to_acquire", np.zeros(n_tested, bool))
+def _sample_columns(run: Run) -> dict[str, Array]:
+    """Return the samples' columns without the target, and the bands of ``--by``'s binned ones."""
+    available = columns_of(run)
+    identities = [name for name in run.answers.identities if name in available]
+    shown = {*run.columns, *identities[:1]}
+    columns = {name: _as_integers(column) for name, column in available.items() if name in shown}
+    for name in run.options.by:
+        if (grouping := group_by(available, name)).binned:
+            columns.setdefault(f"{name}_band", np.array(grouping.values)[grouping.codes])
+    return columns
 
 
-def _of_pairs(split: Split, outcome: Outcome) -> dict[str, Array]:
-    pairs = outcome.pairs
-    assert pairs is not None
-    threshold = outcome.diagnostics["threshold"]
-    accepted = pairs.scores > threshold
-    failed_samples = split.test[_failures(outcome, len(split.test))]
-    return {
-        "truth": pairs.same,
-        "predicted": accepted,
-        "score": np.where(pairs.failed_to_acquire, np.nan, pairs.scores),
-        "threshold": np.full(len(pairs), threshold),
-        "correct": (accepted == pairs.same).astype(float),
-        "weight": pairs.weights,
-        "failed_to_acquire": pairs.failed_to_acquire,
-        "left_failed_to_acquire": np.isin(pairs.left, failed_samples),
-        "right_failed_to_acquire": np.isin(pairs.right, failed_samples),
-    }
-
-
-def _of_samples(run: Run, split: Split, outcome: Outcome) -> dict[str, Array]:
-    truth, predicted = run.target[split.test], outcome.columns.get("predicted")
-    values: dict[str, Array] = {}
-    if predicted is not None and run.labels is not None:
-        blank = np.full(len(truth), np.nan)
-        scores = outcome.columns.get("top_scores")
-        values = {
-            "truth": truth,
-            "predicted": predicted,
-            "score": blank if scores is None else np.where(predicted == "", np.nan, scores[:, 0]),
-            "rank": np.where(split.known, outcome.columns.get("rank", blank), np.nan),
-            "correct": np.where(split.known, predicted == truth, np.nan),
-        }
-    elif predicted is not None and truth.ndim == 1:
-        values = {"truth": truth, "predicted": predicted, "error": np.abs(predicted - truth)}
-    elif predicted is not None:
-        angles = run.target_names == ("yaw", "pitch")
-        errors = angle_errors(predicted, truth) if angles else np.abs(predicted - truth)
-        for axis, name in enumerate(run.target_names):
-            own = {"truth": truth, "predicted": predicted, "error": errors}
-            values |= {f"{what}_{name}": array[:, axis] for what, array in own.items()}
-    if predicted is not None:
-        values["failed_to_acquire"] = _failures(outcome, len(truth))
-    for metric in run.metrics:
-        implied = predicted is not None and metric.name in _IMPLIED
-        if metric.average == "samples" and metric.name in outcome.values and not implied:
-            values.setdefault(metric.name, outcome.values[metric.name])
-    return values
+def _as_integers(column: Array) -> Array:
+    """Make integers of floats that are all whole, so that "race" reads 1 as in "race=1"."""
+    if column.dtype.kind == "f" and np.all((column == column.round()) & (abs(column) < 1e15)):
+        return column.astype(int)
+    return column

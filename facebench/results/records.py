@@ -1,10 +1,13 @@
-"""A run as flat records: one for each setting, method and metric."""
+"""A run as flat records: one for each setting, method, metric and subgroup."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
+from itertools import product
 
 from facebench.results.analysis import Analysis, notes_of
-from facebench.results.run import Run
+from facebench.results.scores import Scores, SettingScores, Standing
+from facebench.results.statistics import LEVEL
+from facebench.results.subgroups import NO_GAP, Breakdown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +68,67 @@ class Record:
 COLUMNS = tuple(field.name for field in fields(Record))
 
 
-def blank_record(run: Run, setting: str, method: str, metric: str, status: str) -> Record:
-    """Return a record that has no score yet."""
+def records_of(analysis: Analysis) -> Iterator[Record]:
+    """Yield the records of each setting, and then those of the subgroups."""
+    for scores in analysis.settings.values():
+        yield from _setting_records(scores)
+    for breakdown in analysis.breakdowns:
+        yield from _subgroup_records(breakdown)
+
+
+def _setting_records(scores: SettingScores) -> Iterator[Record]:
+    """Yield a setting's measured rows in the run's order, and then its quoted ones."""
+    for method, metric in product(scores.rows, scores.metrics):
+        record = _with_score(
+            _blank(scores, method, metric), scores, scores.standings_of_all(metric)
+        )
+        if published := scores.published.get((method, metric)):
+            record = replace(record, published=published.value, source=published.source)
+        yield replace(record, notes="; ".join(notes_of(scores.rows[method])))
+    quoted = {row.label for table in scores.run.tables for row in table.rows if row.method is None}
+    for (method, metric), published in scores.published.items():
+        if method in quoted and method not in scores.rows:
+            record = _blank(scores, method, metric)
+            yield replace(record, published=published.value, source=published.source)
+
+
+def _subgroup_records(breakdown: Breakdown) -> Iterator[Record]:
+    """Yield, for each method and metric, the subgroups and then their gap."""
+    rows = breakdown.whole.rows
+    standings = {
+        (subgroup, metric): subgroup.standings(rows, metric)
+        for subgroup, metric in product(breakdown.subgroups, breakdown.metrics)
+    }
+    for (method, row), metric in product(rows.items(), breakdown.metrics):
+        blank = _blank(breakdown.whole, method, metric)
+        for subgroup in breakdown.subgroups:
+            record, notes = _with_score(blank, subgroup, standings[subgroup, metric]), ""
+            if record.value is None:
+                notes = breakdown.why_absent(method, metric) if row.outcomes else ""
+            elif subgroup.too_small(method, metric):
+                notes = f"Too small to judge: {subgroup.size_text(method, metric)}."
+            yield replace(record, subgroup=subgroup.name, notes=notes)
+        record = replace(blank, metric=f"{metric}_gap", subgroup=breakdown.column)
+        if gap := breakdown.gap(method, metric):
+            notes = f"Highest: {gap.widest[0]}. Lowest: {gap.widest[1]}."
+            if gap.p < LEVEL and gap.clearest != gap.widest:
+                notes += f" The clearest difference: {' against '.join(gap.clearest)}."
+            record = replace(record, value=gap.value, low=gap.low, high=gap.high)
+            yield replace(record, p_adjusted=gap.p, tied=gap.p >= LEVEL, notes=notes)
+        else:
+            yield replace(record, notes=NO_GAP if row.outcomes else "")
+
+
+def _blank(scores: SettingScores, method: str, metric: str) -> Record:
+    """Return a record that has no score yet. A method without a row is quoted."""
+    run, row = scores.run, scores.rows.get(method)
     return Record(
         protocol=run.options.protocol,
-        setting=setting,
+        setting=scores.setting.name,
         method=method,
         metric=metric,
-        status=status,
+        status=row.status if row else "quoted",
+        splits=len(scores.setting.splits) if row else None,
         tuning=run.options.tuning,
         generated=run.generated,
         reference=run.reference,
@@ -80,35 +136,9 @@ def blank_record(run: Run, setting: str, method: str, metric: str, status: str) 
     )
 
 
-def records_of(analysis: Analysis) -> Iterator[Record]:
-    """Return each setting's measured rows in the run's order, and then its quoted ones."""
-    run = analysis.run
-    quoted = {row.label for table in run.tables for row in table.rows if row.method is None}
-    for setting in run.settings:
-        rows = [row for row in run.rows if row.setting == setting.name]
-        methods = [row.method for row in rows]
-        standings = {m: analysis.standings(setting.name, methods, m) for m in analysis.metrics}
-        for row in rows:
-            notes = "; ".join(notes_of(row))
-            for metric in analysis.metrics:
-                measured = analysis.measured(setting.name, row.method, metric)
-                published = analysis.published.get((setting.name, row.method, metric))
-                standing = standings[metric].get(row.method)
-                yield replace(
-                    blank_record(run, setting.name, row.method, metric, row.status),
-                    **(vars(measured) if measured else {}),
-                    published=published.value if published else None,
-                    splits=len(setting.splits),
-                    best=standing.best if standing else None,
-                    p_adjusted=standing.p_adjusted if standing else None,
-                    tied=standing.tied if standing else None,
-                    source=published.source if published else "",
-                    notes=notes,
-                )
-        for figure in run.published:
-            if figure.setting == setting.name and figure.method in quoted - set(methods):
-                yield replace(
-                    blank_record(run, setting.name, figure.method, figure.metric, "quoted"),
-                    published=figure.value,
-                    source=figure.source,
-                )
+def _with_score(record: Record, scores: Scores, standings: Mapping[str, Standing]) -> Record:
+    """Copy in the fields of a method's `Measured` and `Standing`, which have a record's names."""
+    for part in (scores.measured(record.method, record.metric), standings.get(record.method)):
+        if part:
+            record = replace(record, **vars(part))
+    return record

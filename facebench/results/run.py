@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from facebench.base.protocol import Decisions
 from facebench.base.rows import Row
 from facebench.base.samples import Samples, Setting
 from facebench.base.tables import Figure, Published, Table
+from facebench.tasks.answers import Answers, form_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,10 +134,11 @@ class Run:
         """The target, if it is made of labels."""
         return self.target if self.target.dtype.kind == "U" else None
 
-    @property
-    def of_pairs(self) -> bool:
-        """Whether its methods scored pairs of samples."""
-        return any(row.outcomes[0].pairs is not None for row in self.rows if row.outcomes)
+    @cached_property
+    def answers(self) -> Answers:
+        """Reads the rows' outcomes as tables of predictions, whatever the task."""
+        outcomes = [outcome for row in self.rows for outcome in row.outcomes]
+        return form_of(outcomes, self.target)(self.target, self.target_names, self.metrics)
 
     @property
     def read_pictures(self) -> bool:

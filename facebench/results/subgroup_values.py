@@ -3,34 +3,18 @@
 A mean over samples needs none: a subgroup's score is the mean over its own samples.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-import numpy as np
-
-from facebench.base.kinds import IntArray
-from facebench.base.metrics import AnyMeasure, Metric, Prediction, SplitMeasure, jackknife
-from facebench.base.pairs import ScoredPairs
+from facebench.base.metrics import AnyMeasure, Metric, Prediction
 from facebench.base.rows import SubgroupValues
 from facebench.base.samples import Samples, Split
-from facebench.errors import blaming
-from facebench.results.grouping import (
-    MOST_NUMBERS,
-    Grouping,
-    columns_of,
-    group_by,
-    groupings_of,
-    indices_by_code,
-)
-from facebench.tasks.error_rates import ERROR_RATES
-from facebench.tasks.scoring import BUCKETS, measure, measure_pairs
+from facebench.results.grouping import MOST_NUMBERS, Grouping, columns_of, group_by, groupings_of
+from facebench.tasks.answers import Answers, form_of
+from facebench.tasks.scoring import measure_subgroups
 
-FEWEST_PAIRS = 10
-"""Of each kind in a split, for a metric that needs both genuine and impostor pairs."""
-
-_MOST_UNASKED_COLUMNS, _MOST_UNASKED_PAIRS = 6, 1_000_000
-"""What a split spends on columns that nobody has asked for yet. Each column scores every pair."""
+_MOST_UNASKED_COLUMNS, _MOST_UNASKED_TESTS = 6, 1_000_000
+"""What a split spends on columns that nobody has asked for yet. Each column scores every test."""
 
 
 def is_mean(metric: Metric) -> bool:
@@ -38,29 +22,21 @@ def is_mean(metric: Metric) -> bool:
     return metric.average not in ("split", "pairs")
 
 
-def built_in(metric: Metric) -> AnyMeasure | None:
-    """Return the function of a stored metric that is no mean, unless it came from a plugin."""
-    from facebench.tasks.classification import MACRO_F1
-    from facebench.tasks.open_set import OPEN_SET_METRICS
-    from facebench.tasks.regression import RMSE
-    from facebench.tasks.verification import VERIFICATION_METRICS
-
-    known: list[AnyMeasure] = [
-        MACRO_F1,
-        RMSE,
-        *OPEN_SET_METRICS,
-        *VERIFICATION_METRICS,
-        *ERROR_RATES,
-    ]
-    key = metric.name, metric.label, metric.average
-    return next((own for own in known if (own.name, own.label, own.average) == key), None)
+def known_measures(metrics: Iterable[Metric], answers: Answers) -> dict[str, AnyMeasure]:
+    """Return, by name, the functions of those metrics that stored answers can be scored with."""
+    wanted = {(metric.name, metric.label, metric.average) for metric in metrics}
+    return {
+        measure.name: measure
+        for measure in (answers.known_measures() if wanted else ())
+        if (measure.name, measure.label, measure.average) in wanted
+    }
 
 
 class SubgroupRecorder:
     """Computes, while a comparison runs, what its stored run couldn't give later.
 
     That is a plugin's metrics of a whole split, for the columns of `by`. Where the run keeps only
-    some of the pairs, it is every metric, and for a few other columns too.
+    some of the tests, it is every metric, and for a few other columns too.
     """
 
     def __init__(
@@ -70,7 +46,8 @@ class SubgroupRecorder:
         target_names: Sequence[str],
         by: Sequence[str],
     ) -> None:
-        self._samples, self._metrics = samples, [m for m in metrics if not is_mean(m)]
+        self._samples, self._target_names = samples, target_names
+        self._metrics = [metric for metric in metrics if not is_mean(metric)]
         self._columns = columns_of(samples, target_names)
         self._asked = [group_by(self._columns, name) for name in by]
 
@@ -83,102 +60,20 @@ class SubgroupRecorder:
     def record(
         self, split: Split, prediction: Prediction, thinned: bool = False
     ) -> dict[str, SubgroupValues]:
-        """Return `Outcome.subgroups`. `thinned` says that the run won't keep all the pairs."""
-        if thinned and prediction.pairs:
-            unasked = self._unasked[: _MOST_UNASKED_PAIRS // len(prediction.pairs)]
-            metrics, groupings = [*ERROR_RATES, *self._metrics], self._asked + unasked
+        """Return `Outcome.subgroups`. `thinned` says that the run won't keep all the tests."""
+        target = self._samples.target
+        answers = form_of([prediction], target)(target, self._target_names, self._metrics)
+        if thinned:
+            n_unasked = _MOST_UNASKED_TESTS // answers.n_tests(split, prediction)
+            groupings = self._asked + self._unasked[:n_unasked]
+            metrics = [*answers.subgroup_metrics, *self._metrics]
         else:
-            metrics, groupings = [m for m in self._metrics if not built_in(m)], self._asked
+            groupings, known = self._asked, known_measures(self._metrics, answers)
+            metrics = [metric for metric in self._metrics if metric.name not in known]
         return {
-            grouping.column: subgroup_values(metrics, self._samples, split, prediction, grouping)
-            for grouping in (groupings if metrics else ())
+            grouping.column: measure_subgroups(
+                metrics, self._samples, split, prediction, grouping.codes
+            )
+            for grouping in groupings
+            if metrics
         }
-
-
-def subgroup_values(
-    metrics: Sequence[AnyMeasure],
-    samples: Samples,
-    split: Split,
-    prediction: Prediction,
-    grouping: Grouping,
-) -> SubgroupValues:
-    """Score each subgroup's part of a split as if it were a split of its own."""
-    compute = _of_samples if prediction.pairs is None else _of_pairs
-    return compute(metrics, samples, split, prediction, grouping)
-
-
-def _of_samples(
-    metrics: Sequence[AnyMeasure],
-    samples: Samples,
-    split: Split,
-    prediction: Prediction,
-    grouping: Grouping,
-) -> SubgroupValues:
-    test, count = np.asarray(split.test), len(grouping.values)
-    values = {metric.name: np.full(len(test), np.nan) for metric in metrics}
-    bias = {metric.name: np.zeros(count) for metric in metrics}
-    for code, at in enumerate(indices_by_code(grouping.codes[test], count)):
-        columns = {name: column[at] for name, column in prediction.columns.items()}
-        part = samples, _part_of(split, test[at]), replace(prediction, columns=columns)
-        for metric in metrics if len(at) else ():
-            if isinstance(metric, SplitMeasure):
-                with blaming(f"the metric {metric.name} within {grouping.column}"):
-                    values[metric.name][at], bias[metric.name][code] = jackknife(metric, *part)
-            else:
-                values[metric.name][at] = measure([metric], *part)[metric.name]
-    return SubgroupValues(values, bias=bias)
-
-
-def _of_pairs(
-    metrics: Sequence[AnyMeasure],
-    samples: Samples,
-    split: Split,
-    prediction: Prediction,
-    grouping: Grouping,
-) -> SubgroupValues:
-    test, count, pairs = np.asarray(split.test), len(grouping.values), prediction.pairs
-    assert pairs is not None
-    values = {metric.name: np.full(len(test), np.nan) for metric in metrics}
-    mixed = {name: own.copy() for name, own in values.items()}
-    shared = {name: np.zeros((count + 1, BUCKETS), np.float32) for name in values}
-    left, right = grouping.codes[pairs.left], grouping.codes[pairs.right]
-    assert samples.units is not None
-    samples = replace(samples, units=np.unique(samples.units, return_inverse=True)[1])
-    place = np.zeros(len(samples), int)
-    place[test] = np.arange(len(test))
-    for code, at in enumerate(indices_by_code(np.where(left == right, left, count), count + 1)):
-        for wanted, own_pairs in _scorable(metrics, pairs.take(at)):
-            shown = _samples_in(own_pairs, len(samples))
-            part = _part_of(split, shown), replace(prediction, pairs=own_pairs)
-            found, sketches = measure_pairs(wanted, samples, *part)
-            for name, own in found.items():
-                (mixed if code == count else values)[name][place[shown]] = own
-                shared[name][code] = sketches.get(name, 0)
-    return SubgroupValues(values, mixed, shared)
-
-
-def _part_of(split: Split, test: IntArray) -> Split:
-    """Narrow the test samples. `test_pairs` stays, so genuine pairs weigh alike in all parts."""
-    strangers = None if split.strangers is None else np.intersect1d(split.strangers, test)
-    return replace(split, test=test, strangers=strangers)
-
-
-def _scorable(
-    metrics: Sequence[AnyMeasure], pairs: ScoredPairs
-) -> list[tuple[list[AnyMeasure], ScoredPairs]]:
-    """Return the metrics that some pairs allow, with the pairs that they read."""
-    impostor, genuine = pairs.take(~pairs.same), pairs.take(pairs.same)
-    found: list[tuple[list[AnyMeasure], ScoredPairs]] = [
-        ([rate], own)
-        for rate, own in zip(ERROR_RATES, (impostor, genuine), strict=True)
-        if rate in metrics and len(own)
-    ]
-    if min(len(impostor), len(genuine)) >= FEWEST_PAIRS:
-        found.append(([metric for metric in metrics if metric not in ERROR_RATES], pairs))
-    return found
-
-
-def _samples_in(pairs: ScoredPairs, n_samples: int) -> IntArray:
-    shown = np.zeros(n_samples, bool)
-    shown[pairs.left] = shown[pairs.right] = True
-    return np.flatnonzero(shown)

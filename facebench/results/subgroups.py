@@ -1,221 +1,214 @@
-"""A run's scores within the subgroups of its ``--by`` columns."""
+"""A setting's scores within the subgroups of one column."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, Literal
 
 import numpy as np
 
 from facebench.base.kinds import FloatArray, IntArray
 from facebench.base.metrics import Metric, Prediction, jackknife_blocks
 from facebench.base.rows import Outcome, SubgroupValues
-from facebench.base.samples import Samples, Setting, Split
-from facebench.results.analysis import Analysis, Scores, numbered_predictions
+from facebench.base.samples import Samples, Split
 from facebench.results.estimates import Design, Estimate, estimate
 from facebench.results.gaps import Gap, SubgroupScore, largest_gap
-from facebench.results.grouping import MISSING, Grouping, columns_of, group_by, indices_by_code
+from facebench.results.grouping import MISSING, Grouping, columns_of, group_by
 from facebench.results.run import Run
-from facebench.results.subgroup_values import built_in, is_mean, subgroup_values
+from facebench.results.scores import Scores, SettingScores, remembered
+from facebench.results.subgroup_values import is_mean, known_measures
 from facebench.results.variance import variance
-from facebench.tasks.error_rates import ERROR_RATES
+from facebench.tasks.ranking import places_of
+from facebench.tasks.scoring import indices_by_code, measure_subgroups
 
 FEWEST_UNITS, FEWEST_SAMPLES = 5, 10
 """What a subgroup must have tested to be judged."""
 
 MIXED = "(mixed)"
-"""Stands for the pairs whose two samples are in different subgroups."""
+"""Stands for the tests whose samples are in different subgroups."""
 
 NO_GAP = "Fewer than two subgroups can be judged, so there is no gap."
-
-_known: WeakKeyDictionary[Analysis, list["Breakdown"]] = WeakKeyDictionary()
-
-
-def breakdowns_of(analysis: Analysis) -> list["Breakdown"]:
-    """Return one for each setting and ``--by`` column. Tables, plots and records share them."""
-    if analysis not in _known:
-        run = analysis.run
-        groupings = [group_by(columns_of(run), name) for name in run.options.by]
-        _known[analysis] = [
-            Breakdown(run, setting, analysis.designs[setting.name], grouping)
-            for setting in run.settings
-            for grouping in groupings
-        ]
-    return _known[analysis]
-
-
-@dataclass(frozen=True)
-class Size:
-    """How many distinct units and samples count for a score."""
-
-    units: int
-    samples: int
 
 
 class Breakdown:
     """The subgroups of one column, in one setting."""
 
-    def __init__(self, run: Run, setting: Setting, design: Design, grouping: Grouping) -> None:
-        self.run, self.setting, self.design, self.grouping = run, setting, design, grouping
-        self.rows = {row.method: row for row in run.rows if row.setting == setting.name}
-        self.of_pairs = run.of_pairs
-        self.metrics: dict[str, Metric] = {
-            metric.name: metric for metric in (*ERROR_RATES * self.of_pairs, *run.metrics)
-        }
+    def __init__(self, whole: SettingScores, grouping: Grouping) -> None:
+        self.whole, self.grouping, self.column = whole, grouping, grouping.column
+        self.run, design = whole.run, whole.design
+        metrics = (*self.run.answers.subgroup_metrics, *self.run.metrics)
+        self.metrics: dict[str, Metric] = {metric.name: metric for metric in metrics}
         self.labels_are_units = np.array_equal(design.unit, design.label)
         self.blocks = jackknife_blocks(design.unit)
-        entries = indices_by_code(grouping.codes[design.tested], len(grouping.values))
-        if self.of_pairs:
-            entries.append(np.arange(len(design.tested)))
-        self.subgroups = [Subgroup(self, code, own) for code, own in enumerate(entries) if len(own)]
-        self._within: dict[str, list[SubgroupValues]] = {}
-        self._values: dict[tuple[str, str, bool], FloatArray | None] = {}
-        self._named: dict[str, IntArray | None] = {}
-        self._gaps: dict[tuple[str, str], Gap | None] = {}
+        members = indices_by_code(grouping.codes[design.tested], len(grouping.values))
+        if len(self.run.answers.sides) > 1:
+            members.append(np.arange(len(design.tested)))  # any sample may be in a mixed test
+        self.subgroups = [
+            Subgroup(self, code, entries) for code, entries in enumerate(members) if len(entries)
+        ]
 
+    @remembered
     def gap(self, method: str, metric: str) -> Gap | None:
         """Return the largest gap, or None unless two subgroups can be judged."""
-        if (method, metric) not in self._gaps:
-            found = (own.for_gap(method, metric) for own in self.subgroups if own.in_gap)
-            scores = [score for score in found if score]
-            self._gaps[method, metric] = (
-                largest_gap(scores, self.metrics[metric]) if len(scores) > 1 else None
-            )
-        return self._gaps[method, metric]
+        judged = [
+            score
+            for subgroup in self.subgroups
+            if subgroup.in_gap and (score := subgroup.for_gap(method, metric))
+        ]
+        return largest_gap(judged, self.metrics[metric]) if len(judged) > 1 else None
 
     def why_absent(self, method: str, metric: str) -> str:
         """Say why a subgroup may have no score, where the whole setting has one."""
-        if self.values(method, metric) is None:
+        if self.values(method, metric, "values") is None:
             return "A plugin computes this metric, so it needs --by on compare."
-        return "Too few pairs for this metric." if self.of_pairs else ""
+        return self.run.answers.unscored_note
 
-    def values(self, method: str, metric: str, mixed: bool = False) -> FloatArray | None:
+    @remembered
+    def values(
+        self, method: str, metric: str, field: Literal["values", "mixed"]
+    ) -> FloatArray | None:
         """Return a value for each entry of ``design.tested``, or None if the run has none."""
-        key = method, metric, mixed
-        if key not in self._values:
-            if is_mean(self.metrics[metric]):
-                stores = [] if mixed else [o.values for o in self.rows[method].outcomes]
-            else:
-                stores = [own.mixed if mixed else own.values for own in self.within(method)]
-            complete = stores and all(metric in store for store in stores)
-            self._values[key] = np.concatenate([s[metric] for s in stores]) if complete else None
-        return self._values[key]
+        if not is_mean(self.metrics[metric]):
+            by_split = [getattr(values, field) for values in self.within(method)]
+        elif field == "values":
+            by_split = [outcome.values for outcome in self.whole.rows[method].outcomes]
+        else:
+            return None
+        if by_split and all(metric in values for values in by_split):
+            return np.concatenate([values[metric] for values in by_split])
+        return None
 
+    @remembered
     def within(self, method: str) -> list[SubgroupValues]:
         """Return, by split, the values of the metrics that are no mean."""
-        if method not in self._within:
-            outcomes = zip(self.setting.splits, self.rows[method].outcomes, strict=False)
-            self._within[method] = [self._computed(*each) for each in outcomes]
-        return self._within[method]
-
-    def named(self, method: str) -> IntArray | None:
-        """Return the number of the class that a method predicts for each entry, or -1."""
-        if method not in self._named:
-            self._named[method] = numbered_predictions(self.run, self.rows[method])
-        return self._named[method]
+        outcomes = self.whole.rows[method].outcomes
+        return list(map(self._completed, self.whole.setting.splits, outcomes))
 
     @cached_property
     def _samples(self) -> Samples:
-        run = self.run
-        no_data = np.empty((len(run.names), 0))
-        return Samples(no_data, "vectors", run.names, run.target, units=self.design.unit)
+        no_data = np.empty((len(self.run.names), 0))
+        units = self.whole.design.unit
+        return Samples(no_data, "vectors", self.run.names, self.run.target, units=units)
 
-    def _computed(self, split: Split, outcome: Outcome) -> SubgroupValues:
-        """Add the built-in metrics to those that the run recorded."""
-        kept = outcome.subgroups.get(self.grouping.column, SubgroupValues({}))
-        wanted = (m for m in self.metrics.values() if not is_mean(m) and m.name not in kept.values)
-        measures = [measure for metric in wanted if (measure := built_in(metric))]
+    def _completed(self, split: Split, outcome: Outcome) -> SubgroupValues:
+        """Add the metrics that the stored answers allow to those that the run recorded."""
+        recorded = outcome.subgroups.get(self.column, SubgroupValues({}))
+        lacking = [
+            metric
+            for name, metric in self.metrics.items()
+            if not is_mean(metric) and name not in recorded.values
+        ]
+        measures = list(known_measures(lacking, self.run.answers).values())
         if not measures or outcome.thinned:
-            return kept
+            return recorded
         threshold = outcome.diagnostics.get("threshold", np.nan)
         prediction = Prediction(outcome.columns, pairs=outcome.pairs, threshold=threshold)
-        new = subgroup_values(measures, self._samples, split, prediction, self.grouping)
-        both = zip(vars(new).values(), vars(kept).values(), strict=True)
-        return SubgroupValues(*({**computed, **recorded} for computed, recorded in both))
+        added = measure_subgroups(measures, self._samples, split, prediction, self.grouping.codes)
+        return SubgroupValues(
+            **{name: {**field, **vars(recorded)[name]} for name, field in vars(added).items()}
+        )
 
 
 class Subgroup(Scores):
     """The scores of one subgroup. One that is too small to judge gets no interval and no test."""
 
-    def __init__(self, whole: Breakdown, code: int, entries: IntArray) -> None:
-        super().__init__(whole.metrics)
-        self._whole, self._code, self._entries = whole, code, entries
-        self._mixed = code == len(whole.grouping.values)
-        self.value = MIXED if self._mixed else whole.grouping.values[code]
-        self.name = f"{whole.grouping.column}={self.value}"
-        self.in_gap = not self._mixed and self.value != MISSING
-        self._samples, tested = np.unique(whole.design.tested[entries], return_inverse=True)
-        self.n_samples = len(self._samples)
-        self._units, unit = np.unique(whole.design.unit[self._samples], return_inverse=True)
-        self._blocks, block = np.unique(whole.blocks[self._samples], return_inverse=True)
-        label = np.unique(whole.design.label[self._samples], return_inverse=True)[1]
-        split = whole.design.split[entries]
-        self._by_unit = replace(whole.design, unit=unit, label=label, tested=tested, split=split)
+    def __init__(self, breakdown: Breakdown, code: int, entries: IntArray) -> None:
+        """Take the subgroup's number, and its indices into the setting's ``design.tested``."""
+        self._breakdown, self._code, self._entries = breakdown, code, entries
+        self.metrics = breakdown.metrics
+        self.is_mixed = code == len(breakdown.grouping.values)
+        self.value = MIXED if self.is_mixed else breakdown.grouping.values[code]
+        self.name = f"{breakdown.column}={self.value}"
+        self.in_gap = not self.is_mixed and self.value != MISSING
+
+        # The subgroup's designs number only its own samples, units and labels.
+        design = breakdown.whole.design
+        samples, tested = np.unique(design.tested[entries], return_inverse=True)
+        self.n_samples = len(samples)
+        self._units, unit = np.unique(design.unit[samples], return_inverse=True)
+        self._blocks, block = np.unique(breakdown.blocks[samples], return_inverse=True)
+        label = np.unique(design.label[samples], return_inverse=True)[1]
+        split = design.split[entries]
+        self._by_unit = replace(design, unit=unit, label=label, tested=tested, split=split)
         self._by_block = replace(self._by_unit, unit=block)
 
-    def size(self, method: str, metric: str) -> Size:
-        """Count what a score rests on."""
-        found = self._estimate(self._whole.setting.name, method, metric)
-        units = self._by_unit.unit[found.weights > 0] if found else np.empty(0, int)
-        return Size(int(np.count_nonzero(np.bincount(units))), len(units))
+    def design_for(self, metric: str) -> Design:
+        return self._by_block if self.metrics[metric].average == "split" else self._by_unit
+
+    @remembered
+    def estimate(self, method: str, metric: str) -> Estimate | None:
+        if method not in self._breakdown.whole.rows:
+            return None
+        values = self._breakdown.values(method, metric, "mixed" if self.is_mixed else "values")
+        if values is None:
+            return None
+        design, named = self.design_for(metric), self._predicted_units(method)
+        score = estimate(design, [values[self._entries]], self.metrics[metric], named)
+        return score and replace(score, shared=self._split_mean("shared", method, metric, score))
+
+    def too_small(self, method: str, metric: str) -> bool:
+        n_units, n_samples = self._size(method, metric)
+        return n_units < FEWEST_UNITS or n_samples < FEWEST_SAMPLES
 
     def size_text(self, method: str, metric: str) -> str:
-        """Write that count, as in "12 people". Samples are named only if they are too few.
+        """Say what a score rests on, as in "12 people". Samples are named if they are too few.
 
         Where the units are the samples themselves, copies make one unit, and both counts are given.
         """
-        size, unit = self.size(method, metric), self._whole.run.unit_name
-        if unit in ("pictures", "clips", "samples") and size.units < size.samples:
-            return f"{size.samples:,} {unit}, {size.units:,} distinct"
-        word, space, rest = unit.partition(" ")
-        one = {"people": "person", "stretches": "stretch"}.get(word, word.removesuffix("s"))
-        text = f"{size.units:,} {one if size.units == 1 else word}{space}{rest}"
-        few = size.units < size.samples < FEWEST_SAMPLES
-        return f"{text}, {size.samples} samples" if few else text
-
-    def too_small(self, method: str, metric: str) -> bool:
-        """Return whether a score rests on too little for an interval or a test."""
-        size = self.size(method, metric)
-        return size.units < FEWEST_UNITS or size.samples < FEWEST_SAMPLES
+        n_units, n_samples = self._size(method, metric)
+        unit_name = self._breakdown.run.unit_name
+        if unit_name in ("pictures", "clips", "samples") and n_units < n_samples:
+            return f"{n_samples:,} {unit_name}, {n_units:,} distinct"
+        noun, space, rest = unit_name.partition(" ")
+        if n_units == 1:
+            noun = {"people": "person", "stretches": "stretch"}.get(noun, noun.removesuffix("s"))
+        text = f"{n_units:,} {noun}{space}{rest}"
+        return f"{text}, {n_samples} samples" if n_units < n_samples < FEWEST_SAMPLES else text
 
     def for_gap(self, method: str, metric: str) -> SubgroupScore | None:
         """Return a score with its variance, if it can be judged."""
-        setting = self._whole.setting.name
-        found, design = self._estimate(setting, method, metric), self._design(setting, metric)
-        if not found or self.too_small(method, metric) or not (spread := variance(design, found)):
+        score, design = self.estimate(method, metric), self.design_for(metric)
+        if not score or self.too_small(method, metric) or not (spread := variance(design, score)):
             return None
         units = self._blocks if design is self._by_block else self._units
-        people = 1 / float(np.sum(np.bincount(self._by_unit.unit, found.weights) ** 2))
-        bias = self._over_splits("bias", method, metric, found)
-        return SubgroupScore(self.name, design, found, spread, units, people, float(bias or 0))
+        people = 1 / float(np.sum(np.bincount(self._by_unit.unit, score.weights) ** 2))
+        bias = self._split_mean("bias", method, metric, score)
+        return SubgroupScore(self.name, design, score, spread, units, people, float(bias or 0))
 
-    def _judged(self, method: str, metric: str) -> bool:
-        return not self.too_small(method, metric)
+    def _size(self, method: str, metric: str) -> tuple[int, int]:
+        """Count the distinct units and the samples that a score rests on."""
+        score = self.estimate(method, metric)
+        units = self._by_unit.unit[score.weights > 0] if score else np.empty(0, int)
+        return int(np.count_nonzero(np.bincount(units))), len(units)
 
-    def _design(self, setting: str, metric: str) -> Design:
-        return self._by_block if self.metrics[metric].average == "split" else self._by_unit
-
-    def _compute(self, setting: str, method: str, metric: str) -> Estimate | None:
-        whole = self._whole
-        values = whole.values(method, metric, self._mixed) if method in whole.rows else None
-        if values is None:
-            return None
-        design, named = self._design(setting, metric), self._named(method)
-        found = estimate(design, [values[self._entries]], self.metrics[metric], named)
-        return found and replace(found, shared=self._over_splits("shared", method, metric, found))
-
-    def _over_splits(self, what: str, method: str, metric: str, found: Estimate) -> Any:
+    def _split_mean(self, field: str, method: str, metric: str, score: Estimate) -> Any:
         """Average a field of `SubgroupValues` over the splits that count. None if there is none."""
-        stores = [] if is_mean(self.metrics[metric]) else self._whole.within(method)
-        fields = [getattr(store, what).get(metric) for store in stores]
-        if not fields or fields[0] is None:
+        if is_mean(self.metrics[metric]):
             return None
-        own = np.array([field[self._code] for field in fields], float)
-        return own[~np.isnan(found.by_split)].mean(axis=0)
+        by_split = [getattr(values, field).get(metric) for values in self._breakdown.within(method)]
+        if by_split[0] is None:
+            return None
+        values = np.array([by_subgroup[self._code] for by_subgroup in by_split], float)
+        return values[~np.isnan(score.by_split)].mean(axis=0)
 
-    def _named(self, method: str) -> IntArray | None:
+    def _predicted_units(self, method: str) -> IntArray | None:
         """Number the predicted people as this subgroup's units, with -1 for anybody else."""
-        if not self._whole.labels_are_units or (named := self._whole.named(method)) is None:
+        predicted = self._breakdown.whole.predicted_classes(method)
+        if predicted is None or not self._breakdown.labels_are_units:
             return None
-        at = np.searchsorted(self._units, named[self._entries]) % len(self._units)
-        return np.where(self._units[at] == named[self._entries], at, -1)
+        return places_of(predicted[self._entries], self._units)
+
+
+def person_column(run: Run) -> str | None:
+    """Return the column of who is shown or, where that is unknown, of the class or the group."""
+    columns = columns_of(run)
+    return next((name for name in ("person", "label", "group") if name in columns), None)
+
+
+def person_scores(
+    whole: SettingScores, column: str, methods: list[str], metric: str
+) -> tuple[list[str], FloatArray]:
+    """Return the tested people, and their (n_people, n_methods) scores: NaN where there is none."""
+    breakdown = Breakdown(whole, group_by(columns_of(whole.run), column))
+    people = [person for person in breakdown.subgroups if person.in_gap]
+    scores = [[person.value_of(method, metric) for method in methods] for person in people]
+    return [person.value for person in people], np.array(scores, float)

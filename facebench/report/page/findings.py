@@ -1,6 +1,6 @@
 """What a run found, in sentences: who is best, by how much, and whether the test agrees."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -8,14 +8,12 @@ from itertools import product
 import numpy as np
 
 from facebench.base.metrics import Metric
-from facebench.base.samples import Setting
-from facebench.report.labels import isolated, joined, p_text
-from facebench.report.leaders import merit_of
-from facebench.report.tables import UNIT_SYMBOLS, TableOptions, number_text, title_of
-from facebench.results.analysis import Analysis, Measured
+from facebench.report.score_tables import TableOptions
+from facebench.report.wording import UNIT_SYMBOLS, isolated, joined, number_text, p_text, title_of
+from facebench.results.analysis import Analysis
+from facebench.results.scores import SettingScores
 from facebench.results.statistics import LEVEL
-from facebench.results.subgroups import breakdowns_of
-from facebench.tasks.error_rates import ERROR_RATES
+from facebench.results.subgroups import Breakdown
 
 _MOST_OPENING = 3
 _ALONE = "There is no other method to compare it with."
@@ -40,65 +38,61 @@ def findings_of(
     """Return one for each setting, on the metrics that lead its tables."""
     chosen = [analysis.metrics[name] for name in options.metrics if name in analysis.metrics]
     metrics = (chosen or analysis.run.metrics)[: analysis.run.n_leading]
-    findings, labels = [], {method: isolated(label) for method, label in labels.items()}
-    opening = [s.name for s in analysis.run.undamaged_settings][:_MOST_OPENING]
-    for setting in analysis.run.settings:
-        rows = [row for row in analysis.run.rows if row.setting == setting.name]
+    labels = {method: isolated(label) for method, label in labels.items()}
+    findings = []
+    for scores in analysis.settings.values():
+        breakdowns = [breakdown for breakdown in analysis.breakdowns if breakdown.whole is scores]
         verdicts = []
         for metric in metrics:
-            scores = {
-                row.method: found
-                for row in rows
-                if (found := analysis.measured(setting.name, row.method, metric.name))
-            }
-            if not scores or metric.better == "neither":
+            ranking = scores.ranking(metric.name)
+            if not ranking or metric.better == "neither":
                 continue
-            # The standings round as this does, so the first is the one that they test against.
-            order = sorted(scores, key=lambda method: -round(merit_of(scores[method], metric), 12))
-            ranked = {method: scores[method] for method in order}
-            verdicts.append(_verdict(analysis, setting, metric, ranked, labels, options.digits))
-            gaps = _gaps(analysis, setting, metric, order[0], labels[order[0]], options.digits)
-            verdicts += (("", gap) for gap in gaps)
-        if failed := [labels[row.method] for row in rows if row.status != "ok"]:
+            verdicts.append(_verdict(scores, metric, ranking, labels, options.digits))
+            gap_metrics = analysis.run.answers.subgroup_metrics or (metric,)
+            for breakdown, gap_metric in product(breakdowns, gap_metrics):
+                if gap := _gap(breakdown, gap_metric, ranking[0], labels, options.digits):
+                    verdicts.append(("", gap))
+        if failed := [labels[method] for method, row in scores.rows.items() if row.failure]:
             verdicts.append(("", f"{joined(failed)} failed."))
-        design, opens = _design(analysis, setting), setting.name in opening
-        findings.append(Finding(title_of(setting), tuple(verdicts), design, opens))
+        opens = scores in analysis.undamaged[:_MOST_OPENING]
+        findings.append(Finding(title_of(scores.setting), tuple(verdicts), _design(scores), opens))
     return findings
 
 
 def _verdict(
-    analysis: Analysis,
-    setting: Setting,
+    scores: SettingScores,
     metric: Metric,
-    scores: Mapping[str, Measured],
+    ranking: Sequence[str],
     labels: Mapping[str, str],
     digits: int,
 ) -> tuple[str, str]:
-    """Return a headline and its details. `scores` has the best first."""
+    """Return a headline and its details. `ranking` has the best method first."""
     amount = partial(_amount, metric, digits)
-    standings = analysis.standings(setting.name, scores, metric.name)
-    first, *others = scores
-    best, score = scores[first], f"on {metric.label}, with {amount(scores[first].value)}."
+    standings = scores.standings_of_all(metric.name)
+    first, *others = ranking
+    best = scores.measured(first, metric.name)
+    assert best is not None
     if not others:
         return f"{labels[first]} scores {amount(best.value)} on {metric.label}.", _ALONE
-    if leaders := [labels[method] for method in others if standings[method].best]:
-        headline = f"{joined([labels[first], *leaders])} are equally best {score}"
-    else:
-        headline = f"{labels[first]} is best {score}"
-    if not (behind := others[len(leaders) :]):
+    leaders = [labels[method] for method in ranking if standings[method].best]
+    verb = "are equally best" if len(leaders) > 1 else "is best"
+    headline = f"{joined(leaders)} {verb} on {metric.label}, with {amount(best.value)}."
+    if len(leaders) == len(ranking):
         return headline, ""
 
-    second, *rest = behind
-    lead = amount(abs(best.value - scores[second].value), difference=True)
-    leader = labels[first] if leaders else "It"
-    sentences = [f"{leader} leads {labels[second]} ({amount(scores[second].value)}) by {lead}."]
+    second, *rest = ranking[len(leaders) :]
+    runner_up = scores.measured(second, metric.name)
+    assert runner_up is not None
+    lead = amount(abs(best.value - runner_up.value), difference=True)
+    leader = labels[first] if len(leaders) > 1 else "It"
+    sentences = [f"{leader} leads {labels[second]} ({amount(runner_up.value)}) by {lead}."]
     if (p := standings[second].p_adjusted) is None:
-        sentences.append(f"Too few {analysis.run.unit_name} were tested for a paired test.")
+        sentences.append(f"Too few {scores.run.unit_name} were tested for a paired test.")
         return headline, " ".join(sentences)
     if close := standings[second].tied:
         sentences.append(f"The paired test can't tell the two apart ({p_text(p)}).")
     else:
-        although = ", although their intervals overlap" * _overlap(best, scores[second])
+        although = ", although their intervals overlap" if best.overlaps(runner_up) else ""
         sentences.append(f"The paired test tells the two apart ({p_text(p)}){although}.")
     if tied := [labels[method] for method in rest if standings[method].tied]:
         start = "Nor can it tell" if close else "But it can't tell"
@@ -110,29 +104,23 @@ def _verdict(
     return headline, " ".join(sentences)
 
 
-def _gaps(
-    analysis: Analysis, setting: Setting, metric: Metric, method: str, label: str, digits: int
-) -> Iterator[str]:
-    """Name a method's highest and lowest subgroup, for each column of ``--by``.
-
-    For pairs that is in both error rates, whose gaps may cancel in any other metric.
-    """
-    metrics: Sequence[Metric] = ERROR_RATES if analysis.run.of_pairs else [metric]
-    for whole, own in product(breakdowns_of(analysis), metrics):
-        if whole.setting is not setting or not (gap := whole.gap(method, own.name)):
-            continue
-        amount, subgroups = partial(_amount, own, digits), {s.name: s for s in whole.subgroups}
-        ends = [
-            f"{amount(found.value)} for {isolated(name)}"
-            for name in gap.widest
-            if (found := subgroups[name].measured(setting.name, method, own.name))
-        ]
-        verdict = "the subgroups differ" if gap.p < LEVEL else "it may be chance"
-        yield (
-            f"By {isolated(whole.grouping.column)}, the largest gap of {label} in {own.label} is "
-            f"{amount(gap.value, difference=True)}: {' against '.join(ends)}. "
-            f"The test says that {verdict} ({p_text(gap.p)})."
-        )
+def _gap(
+    breakdown: Breakdown, metric: Metric, method: str, labels: Mapping[str, str], digits: int
+) -> str:
+    """Name a method's highest and lowest subgroup, if it has a gap."""
+    if (gap := breakdown.gap(method, metric.name)) is None:
+        return ""
+    amount = partial(_amount, metric, digits)
+    values = {group.name: group.value_of(method, metric.name) for group in breakdown.subgroups}
+    ends = " against ".join(
+        f"{amount(values[name] or 0)} for {isolated(name)}" for name in gap.widest
+    )
+    verdict = "the subgroups differ" if gap.p < LEVEL else "it may be chance"
+    return (
+        f"By {isolated(breakdown.column)}, the largest gap of {labels[method]} in {metric.label} "
+        f"is {amount(gap.value, difference=True)}: {ends}. "
+        f"The test says that {verdict} ({p_text(gap.p)})."
+    )
 
 
 def _amount(metric: Metric, digits: int, value: float, *, difference: bool = False) -> str:
@@ -140,14 +128,8 @@ def _amount(metric: Metric, digits: int, value: float, *, difference: bool = Fal
     return number_text(value, metric, digits) + unit
 
 
-def _overlap(a: Measured, b: Measured) -> bool:
-    if a.low is None or a.high is None or b.low is None or b.high is None:
-        return False
-    return a.low <= b.high and b.low <= a.high
-
-
-def _design(analysis: Analysis, setting: Setting) -> str:
-    design, units = analysis.designs[setting.name], analysis.run.unit_name
+def _design(scores: SettingScores) -> str:
+    design, setting, units = scores.design, scores.setting, scores.run.unit_name
     training = np.mean([len(split.train) for split in setting.splits])
     sizes = f"{training:,.0f} training and {len(design.tested) / design.n_splits:,.0f} test samples"
     splits = {
@@ -161,5 +143,6 @@ def _design(analysis: Analysis, setting: Setting) -> str:
     seen = units == "people" and all(
         np.isin(design.unit[split.test], design.unit[split.train]).all() for split in setting.splits
     )
-    count = f"Tested {units}: {tested:,}{', who are all in the training samples too' * seen}."
+    remark = ", who are all in the training samples too" if seen else ""
+    count = f"Tested {units}: {tested:,}{remark}."
     return " ".join(filter(None, [setting.description, splits[design.kind], count]))

@@ -1,91 +1,91 @@
-"""The report's plain tables: tests, class scores, chosen parameters and costs."""
+"""The report's plain tables: tests, chosen parameters, class scores and costs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from facebench.base.kinds import Value
 from facebench.base.rows import Row
 from facebench.pipeline.parameters import spell
-from facebench.report.labels import p_figure
-from facebench.report.tables import heading_of, scale_of, title_of
-from facebench.results import curves
+from facebench.report.tables import Cell, FilledTable
+from facebench.report.wording import heading_of, p_figure, scale_of, title_of
 from facebench.results.analysis import Analysis
-from facebench.results.records import records_of
+from facebench.results.scores import SettingScores
+from facebench.tasks.curves import CLASS_FALSE_ACCEPTS, class_score_roc, equal_error_rate
 
 _CORE_DIAGNOSTICS = {
     "indefinite": "The fraction of splits in which the kernel matrix of the training samples has "
     "a clearly negative eigenvalue. A kernel classifier may then miss its best solution.",
     "threshold": "The score above which a pair is accepted, chosen on training pairs.",
 }
+_Entries = Iterator[Sequence[Cell | str]]
 
 
-@dataclass(frozen=True)
-class ListingCell:
-    """A cell. One with a `number` is aligned and sorted as a number."""
+def listings_of(
+    analysis: Analysis, labels: Mapping[str, str], digits: int
+) -> dict[str, FilledTable]:
+    """Return those that have rows, by their anchors on the page. `labels` names the methods."""
+    rows = [row for row in analysis.run.rows if row.outcomes]
 
-    text: str
-    number: float | None = None
-    flagged: bool = False
+    def listing(
+        subject: str,
+        note: str,
+        columns: Iterable[str],
+        entries_of: Callable[[SettingScores, Row], _Entries],
+    ) -> FilledTable:
+        """Put before each entry its method and, if the run has several, its setting."""
+        n_names = 2 if len(analysis.settings) > 1 else 1
+        lines = []
+        for row in rows:
+            scores = analysis.settings[row.setting]
+            names = (labels[row.method], title_of(scores.setting))[:n_names]
+            lines += [(*names, *entry) for entry in entries_of(scores, row)]
+        table = FilledTable.of((*("Method", "Setting")[:n_names], *columns), lines)
+        return replace(table, subject=subject, notes=[note])
 
-
-@dataclass(frozen=True)
-class Listing:
-    """A table of entries. `name` is its anchor on the page."""
-
-    name: str
-    title: str
-    note: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[ListingCell]]
-    terms: Mapping[str, str] = field(default_factory=dict)
-    """What some of its columns mean."""
-
-    @property
-    def classes(self) -> list[str]:
-        """For each column, "number" or "text"."""
-        return [
-            "number" if any(cell.number is not None for cell in cells) else "text"
-            for cells in zip(*self.rows, strict=True)
-        ]
-
-
-@dataclass(frozen=True)
-class _Names:
-    """The columns that say whose entry a line is. A run's only setting needs none."""
-
-    analysis: Analysis
-    labels: Mapping[str, str]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return ("Method", "Setting")[: 1 + (len(self.analysis.run.settings) > 1)]
-
-    def __iter__(self) -> Iterator[tuple[Row, list[ListingCell]]]:
-        """Yield each row that has scores, with the entries that name it."""
-        settings = {setting.name: title_of(setting) for setting in self.analysis.run.settings}
-        for row in self.analysis.run.rows:
-            if row.outcomes:
-                texts = (self.labels[row.method], settings[row.setting])
-                yield row, list(map(ListingCell, texts[: len(self.columns)]))
-
-
-def listings_of(analysis: Analysis, labels: Mapping[str, str], digits: int) -> list[Listing]:
-    """Return those that have rows. `labels` names the methods."""
-    named = _Names(analysis, labels)
-    listings = (
-        _tests(named, digits),
-        _parameters(named),
-        _class_scores(named, digits),
-        _costs(named),
+    diagnostics = sorted({key for row in rows for o in row.outcomes for key in o.diagnostics})
+    headings = {key: key.replace("_", " ").capitalize() for key in diagnostics}
+    meanings = _CORE_DIAGNOSTICS | {
+        key: text for row in rows for key, text in row.diagnostic_descriptions.items()
+    }
+    costs = listing(
+        "Time and diagnostics",
+        "Means over the splits. A method's time includes the stages that it shares with others, as "
+        "measured when they were computed.",
+        ("Seconds", *headings.values()),
+        partial(_costs, diagnostics),
     )
-    return [listing for listing in listings if listing.rows]
-
-
-def _number(value: float | None, format: str) -> ListingCell:
-    return ListingCell("") if value is None else ListingCell(f"{value:{format}}", float(value))
+    terms = {heading: meanings[key] for key, heading in headings.items() if key in meanings}
+    listings = {
+        "tests": listing(
+            "Paired tests",
+            "Each method is tested against the best of all the methods in its setting, and p is "
+            "corrected for all of them. A table above compares only its own rows, so its p may "
+            "differ.",
+            ("Metric", "Value", "95% low", "95% high", "p", "Against the best"),
+            partial(_tests, digits),
+        ),
+        "parameters": listing(
+            "Chosen parameters",
+            "Where the choice is at the edge of the candidates, a better value may lie beyond "
+            "them. Widen the range with --tune.",
+            ("Parameter", "Chosen", "Candidates", "At the edge"),
+            _parameters,
+        ),
+        "class-scores": listing(
+            "Classifier scores",
+            "Each test sample's score for its own label counts as genuine, and its other scores as "
+            "impostors. All these classes were trained on, so this says nothing of pairs of new "
+            "people. TAR is the true accept rate at a false accept rate (FAR).",
+            ("Equal error rate (%)", "TAR at 1% FAR (%)", "TAR at 0.1% FAR (%)"),
+            partial(_class_scores, digits),
+        ),
+        "time": replace(costs, terms=terms),
+    }
+    return {name: table for name, table in listings.items() if table.rows}
 
 
 def edge_of(chosen: Iterable[Value], candidates: Sequence[Value]) -> str:
@@ -94,106 +94,58 @@ def edge_of(chosen: Iterable[Value], candidates: Sequence[Value]) -> str:
     if len(numbers) < 2:
         return ""
     counts = Counter(chosen)
-    total = counts.total()
     return ", ".join(
-        end + f" in {counts[value]} of {total} splits" * (total > 1)
+        f"{end} in {counts[value]} of {counts.total()} splits" if counts.total() > 1 else end
         for end, value in (("lowest", min(numbers)), ("highest", max(numbers)))
         if counts[value]
     )
 
 
-def _parameters(named: _Names) -> Listing:
-    # A damaged setting has the fitted methods of its undamaged one.
-    rows, tuned = [], {setting.name for setting in named.analysis.run.undamaged_settings}
-    for row, names in (entry for entry in named if entry[0].setting in tuned):
-        for key in dict.fromkeys(key for outcome in row.outcomes for key in outcome.chosen):
-            chosen = [outcome.chosen[key] for outcome in row.outcomes if key in outcome.chosen]
-            counts = Counter(chosen).most_common()
-            spelled = (spell(value) + f" ({n}×)" * (len(chosen) > 1) for value, n in counts)
-            candidates = row.candidates.get(key, ())
-            edge = edge_of(chosen, candidates)
-            texts = (key, ", ".join(spelled), ", ".join(map(spell, candidates)))
-            rows.append([*names, *map(ListingCell, texts), ListingCell(edge, flagged=bool(edge))])
-    return Listing(
-        "parameters",
-        "Chosen parameters",
-        "Where the choice is at the edge of the candidates, a better value may lie beyond them. "
-        "Widen the range with --tune.",
-        (*named.columns, "Parameter", "Chosen", "Candidates", "At the edge"),
-        rows,
-    )
+def _number(value: float | None, format: str, scale: int = 1) -> Cell:
+    return Cell() if value is None else Cell(f"{scale * value:{format}}", number=scale * value)
 
 
-def _class_scores(named: _Names, digits: int) -> Listing:
-    rows, splits = [], {s.name: s.splits for s in named.analysis.run.settings}
-    for row, names in named:
-        if curve := curves.roc(curves.without_strangers(row.outcomes, splits[row.setting])):
-            accepted = np.interp([0.01, 0.001], curve.false_accepts, curve.true_accepts)
-            rates = (curve.equal_error_rate, *accepted)
-            rows.append([*names, *(_number(100 * rate, f".{digits}f") for rate in rates)])
-    return Listing(
-        "class-scores",
-        "Classifier scores",
-        "Each test sample's score for its own label counts as genuine, and its other scores as "
-        "impostors. All these classes were trained on, so this says nothing of pairs of new "
-        "people. TAR is the true accept rate at a false accept rate (FAR).",
-        (*named.columns, "Equal error rate (%)", "TAR at 1% FAR (%)", "TAR at 0.1% FAR (%)"),
-        rows,
-    )
-
-
-def _tests(named: _Names, digits: int) -> Listing:
-    analysis = named.analysis
-    names = {(row.setting, row.method): own for row, own in named}
-    rows = []
-    for record in records_of(analysis):
-        if record.value is None:
+def _tests(digits: int, scores: SettingScores, row: Row) -> _Entries:
+    for name, metric in scores.metrics.items():
+        if (measured := scores.measured(row.method, name)) is None:
             continue
-        metric = analysis.metrics[record.metric]
-        scores = [
-            _number(None if score is None else score * scale_of(metric), f".{digits}f")
-            for score in (record.value, record.low, record.high)
-        ]
-        p = None if record.best else record.p_adjusted
-        verdicts = {True: "can't be told apart", False: "worse", None: ""}
-        rows.append(
-            [
-                *names[record.setting, record.method],
-                ListingCell(heading_of(metric)),
-                *scores,
-                ListingCell("") if p is None else ListingCell(p_figure(p), p),
-                ListingCell("best" if record.best else verdicts[record.tied]),
-            ]
+        values = (measured.value, measured.low, measured.high)
+        numbers = (_number(value, f".{digits}f", scale_of(metric)) for value in values)
+        p, verdict = Cell(), ""
+        standing = scores.standings_of_all(name).get(row.method)
+        if standing and standing.best:
+            verdict = "best"
+        elif standing and standing.p_adjusted is not None:
+            p = Cell(p_figure(standing.p_adjusted), number=standing.p_adjusted)
+            verdict = "can't be told apart" if standing.tied else "worse"
+        yield heading_of(metric), *numbers, p, verdict
+
+
+def _parameters(scores: SettingScores, row: Row) -> _Entries:
+    if scores.setting.damage:  # it has the fitted methods of its undamaged setting
+        return
+    for key in dict.fromkeys(key for outcome in row.outcomes for key in outcome.chosen):
+        chosen = [outcome.chosen[key] for outcome in row.outcomes if key in outcome.chosen]
+        choices = ", ".join(
+            f"{spell(value)} ({count}×)" if len(chosen) > 1 else spell(value)
+            for value, count in Counter(chosen).most_common()
         )
-    return Listing(
-        "tests",
-        "Paired tests",
-        "Each method is tested against the best of all the methods in its setting, and p is "
-        "corrected for all of them. A table above compares only its own rows, so its p may "
-        "differ.",
-        (*named.columns, "Metric", "Value", "95% low", "95% high", "p", "Against the best"),
-        rows,
-    )
+        candidates = row.candidates.get(key, ())
+        edge = edge_of(chosen, candidates)
+        warning = Cell(edge, is_text=True, flagged=bool(edge))
+        yield str(key), choices, ", ".join(map(spell, candidates)), warning
 
 
-def _costs(named: _Names) -> Listing:
-    keys = sorted({key for row, _ in named for o in row.outcomes for key in o.diagnostics})
-    rows = []
-    for row, names in named:
-        found = ([o.diagnostics[key] for o in row.outcomes if key in o.diagnostics] for key in keys)
-        seconds = _number(float(np.mean([outcome.seconds for outcome in row.outcomes])), ".2f")
-        means = (_number(float(np.mean(own)) if own else None, ".3g") for own in found)
-        rows.append([*names, seconds, *means])
-    meanings = _CORE_DIAGNOSTICS | {
-        key: text for row, _ in named for key, text in row.diagnostic_descriptions.items()
-    }
-    headings = {key: key.replace("_", " ").capitalize() for key in keys}
-    return Listing(
-        "time",
-        "Time and diagnostics",
-        "Means over the splits. A method's time includes the stages that it shares with others, as "
-        "measured when they were computed.",
-        (*named.columns, "Seconds", *headings.values()),
-        rows,
-        {heading: meanings[key] for key, heading in headings.items() if key in meanings},
-    )
+def _class_scores(digits: int, scores: SettingScores, row: Row) -> _Entries:
+    if (true_accepts := class_score_roc(scores.setting.splits, row.outcomes)) is not None:
+        accepted = np.interp([0.01, 0.001], CLASS_FALSE_ACCEPTS, true_accepts)
+        rates = (equal_error_rate(true_accepts), *accepted)
+        yield [_number(rate, f".{digits}f", scale=100) for rate in rates]
+
+
+def _costs(diagnostics: Sequence[str], scores: SettingScores, row: Row) -> _Entries:
+    cells = [_number(row.mean_seconds, ".2f")]
+    for key in diagnostics:
+        values = [o.diagnostics[key] for o in row.outcomes if key in o.diagnostics]
+        cells.append(_number(float(np.mean(values)) if values else None, ".3g"))
+    yield cells

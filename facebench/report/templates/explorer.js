@@ -99,7 +99,7 @@ function explore(root) {
     ` (${isNaN(test.score) ? "no face found" : short(test.score, precision)})`;
 
   // A pair was accepted if it is genuine and right, or an impostor and wrong.
-  function answerOf(test, accepted = test.same !== test.error) {
+  function answerOf(test, accepted = test.truth !== test.error) {
     if (ofPairs) return PAIR_KINDS[Number(accepted)];
     if (data.kind !== "values") return describe(test.answer);
     if (inputs.tolerance.parentElement.hidden) return test.error ? "fails" : "succeeds";
@@ -113,7 +113,7 @@ function explore(root) {
       const key = element("span", "", named(who), ": ");
       return element("div", wrong ? "wrong" : "", key, element("bdi", "", what), after);
     };
-    const target = ofPairs ? PAIR_KINDS[test.same] : describe(truthOf(test.sample));
+    const target = ofPairs ? PAIR_KINDS[test.truth] : describe(truthOf(test.sample));
     const stranger = data.kind === "labels" && isNaN(test.error) ? ", a stranger" : "";
     const truth = data.kind === "values" ? [] : [["Truth", target, false, stranger]];
     const lines = [...truth, ...answers].map(line);
@@ -134,7 +134,7 @@ function explore(root) {
     const rows = methods.map(({ label, tests }) => {
       const counted = tests.filter((test) => !isNaN(test.error));
       const scores = ofPairs
-        ? [0, 1].map((same) => percent(tests.filter((test) => test.same === same)))
+        ? [0, 1].map((same) => percent(tests.filter((test) => test.truth === same)))
         : metrics.map(({ scale }, at) => fixed(scale * mean(counted, (test) => test.values[at])));
       const counts = [counted.filter(isWrong), counted].map((own) => sum(own, (t) => t.weight));
       return [named(label), ...scores, counts.map(whole).join(" of ")];
@@ -156,7 +156,7 @@ function explore(root) {
 
   function showErrors() {
     const kind = inputs.kind?.value;
-    const wrong = matched().filter((t) => t.some(isWrong) && (!kind || t[0].same === Number(kind)));
+    const wrong = matched().filter((t) => t.some(isWrong) && (!kind || t[0].truth === Number(kind)));
     const only = (at) => wrong.filter((t) => t[1] && isWrong(t[at]) && !isWrong(t[1 - at]));
     const sides = methods[1]
       ? [
@@ -195,7 +195,7 @@ function explore(root) {
 
   // The threshold
 
-  const isGenuine = (test) => (ofPairs ? test.same === 1 : test.error === 0);
+  const isGenuine = (test) => (ofPairs ? test.truth === 1 : test.error === 0);
   const along = (score) => (score - inputs.slider.min) / (inputs.slider.max - inputs.slider.min);
 
   function startThreshold() {
@@ -237,8 +237,8 @@ function explore(root) {
     const known = (test) => !isNaN(test.error);
     const rates = ofPairs
       ? [
-          ["False accepts", (test) => !test.same, accepted],
-          ["False rejects", (test) => test.same, (test) => !accepted(test)],
+          ["False accepts", (test) => !test.truth, accepted],
+          ["False rejects", (test) => test.truth, (test) => !accepted(test)],
         ]
       : [
           ["Accepted with a wrong label", known, (test) => accepted(test) && test.error > 0],

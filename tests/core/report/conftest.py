@@ -3,9 +3,8 @@ from itertools import count
 import pytest
 
 from facebench.report.chapter import Chapter
-from facebench.report.page.layout import page_of
-from facebench.report.score_tables import fill_tables
-from facebench.report.tables import TableOptions
+from facebench.report.contents import Contents
+from facebench.report.score_tables import TableOptions
 from facebench.results.analysis import Analysis
 from programs import program
 
@@ -28,12 +27,11 @@ def show(browser, tmp_path):
     contexts, faults, numbers = [], [], count()
 
     def show(*runs, samples=None, plots=(), options=TableOptions(), **browsing):  # noqa: B008
-        chapters = [
-            Chapter(own, {"run": own.run}, fill_tables(own, options), plots, options, samples)
-            for own in map(Analysis, runs)
-        ]
+        chapters = [Chapter(Analysis(run), {"run": run}, options, samples) for run in runs]
+        for chapter in chapters:
+            chapter.plots = plots
         path = tmp_path / f"{next(numbers)}.html"
-        path.write_text(page_of(chapters), encoding="utf-8")
+        path.write_text(Contents(chapters).page(), encoding="utf-8")
         contexts.append(browser.new_context(**browsing))
         page = contexts[-1].new_page()
         page.on("pageerror", faults.append)

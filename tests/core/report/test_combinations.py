@@ -6,17 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import facebench as fb
 from facebench.base.samples import Damage
 from facebench.errors import Failure
-from facebench.report.labels import labels_of
+from facebench.report.drawing import paint
 from facebench.report.page.findings import findings_of
 from facebench.report.page.listings import listings_of
 from facebench.report.plots import plots_of
-from facebench.report.score_tables import fill_tables
-from facebench.report.tables import TableOptions
+from facebench.report.score_tables import TableOptions, fill_tables, subgroup_tables
+from facebench.report.wording import labels_of
 from facebench.results.analysis import Analysis, best_row
 from facebench.results.comparability import may_share_samples
 from facebench.results.merging import merge
@@ -50,10 +49,7 @@ def test_results_default_to_the_only_undamaged_setting():
 
 def test_chosen_parameters_are_listed_once_for_all_levels():
     def listed(run):
-        (found,) = (
-            x for x in listings_of(Analysis(run), labels_of(run), 2) if x.name == "parameters"
-        )
-        return len(found.rows)
+        return len(listings_of(Analysis(run), labels_of(run), 2)["parameters"].rows)
 
     assert listed(damaged({"a": 3}, {"a": 1})) == listed(identity_run({"a": 3}, sizes=(3,)))
 
@@ -73,17 +69,17 @@ def merged(*runs):
 def test_merged_levels_share_one_table_from_mild_to_severe(first, second, levels):
     run = merged((PIXELS, first), (PIXELS, second))
     assert [s.name for s in run.settings] == ["main", *(f"main {level}" for level in levels)]
-    assert [table.columns for table in fill_tables(Analysis(run))[1:]] == [("main", *levels)]
+    assert [table.columns[1:] for table in fill_tables(Analysis(run))[1:]] == [("main", *levels)]
 
 
 def test_a_run_without_damage_shares_the_main_table_of_one_with_it():
     tables = fill_tables(Analysis(merged((HOG, ()), (PIXELS, "blur=1,4"))))
-    assert [[line.label for line in table.lines] for table in tables] == [[HOG, PIXELS], [PIXELS]]
+    assert [[row[0].text for row in table.rows] for table in tables] == [[HOG, PIXELS], [PIXELS]]
 
 
 def test_a_curve_joins_the_levels_that_its_method_ran():
     plots = plots_of(Analysis(merged((HOG, "blur=2"), (PIXELS, "blur=1,4"))))
-    next(plot for plot in plots if plot.name.startswith("degraded")).paint(canvas := Figure())
+    canvas = paint(next(plot for plot in plots if plot.name.startswith("degraded")))
     assert [list(line.get_xdata()) for line in canvas.axes[0].lines] == [[0, 2], [0, 1, 3]]
 
 
@@ -124,7 +120,7 @@ def test_a_sweep_is_plotted_undamaged_and_a_pinned_page_shows_the_levels(tmp_pat
 def test_a_level_has_subgroup_tables_of_the_leading_metric_and_records_of_all():
     run = replace(damaged({"a": 3}, {"a": 1}), columns={"hat": np.arange(120) % 2})
     results = fb.Results(run).by("hat")
-    titles = [table.title for table in fill_tables(Analysis(results.run)) if table.column]
+    titles = [table.title for table in subgroup_tables(Analysis(results.run), TableOptions())]
     assert [title.split()[0] for title in titles] == ["Accuracy", "Balanced", "Rank", "Accuracy"]
     assert len(results.frame.query("setting == 'blurred' and subgroup == 'hat=1'")) == 3
 
@@ -151,7 +147,7 @@ def test_subgroup_tables_keep_their_text_whole_in_each_format(unequal):
     heading = results.render().partition("by site")[2].partition("0 (")[0]
     assert [part for part in long.split("+") if part not in heading] == []
     table = fill_tables(Analysis(results.run), TableOptions(baseline="other"))[-1]
-    assert table.columns == (long, "other (baseline)")
+    assert table.columns[1:] == (long, "other (baseline)")
 
 
 def test_the_finding_on_pairs_gives_the_gaps_of_both_error_rates(unequal):

@@ -14,7 +14,7 @@ from PIL import Image
 import facebench
 from facebench.base import Metric
 from facebench.evaluation.loading import load_experiment
-from facebench.report.page import layout
+from facebench.report.page import explorer as explorer_module
 from facebench.tasks.roc import thinned
 from made_up_runs import identity_run, pose_run
 
@@ -267,7 +267,7 @@ def test_each_card_shows_its_own_picture_and_only_on_request(show, data, search,
 
 
 def test_a_full_page_keeps_the_faces_of_errors_and_says_so(show, search, monkeypatch):
-    monkeypatch.setattr(layout, "MAX_BYTES", 30_000)
+    monkeypatch.setattr(explorer_module, "MAX_BYTES", 30_000)
     page = show(search, samples=load_experiment(search).samples)
     kept, tested = map(
         int, re.search(r"only (\d+) of these (\d+)", page.inner_text(".left-out")).groups()
@@ -279,7 +279,7 @@ def test_a_full_page_keeps_the_faces_of_errors_and_says_so(show, search, monkeyp
 
 def test_a_very_large_run_is_sampled_and_says_so(show, monkeypatch):
     run = identity_run({"a": 3.0, "b": 2.0}, sizes=(3,), n_splits=1, n_people=400)
-    monkeypatch.setattr(layout, "MAX_BYTES", 40_000)
+    monkeypatch.setattr(explorer_module, "MAX_BYTES", 40_000)
     page, tests = show(run), frame_of(run, "a")
     assert len(page.text_content("[data-part=data]")) <= 20_000
     share = float(re.search(r"a random ([\d.]+)%", page.inner_text(".left-out"))[1])

@@ -6,10 +6,10 @@ from scipy.stats import ttest_rel
 
 from facebench import Table, TableRow
 from facebench.report.html import as_html
-from facebench.report.labels import chain_labels, labels_of, p_text
 from facebench.report.page.findings import findings_of
-from facebench.report.score_tables import fill_tables
-from facebench.report.tables import TableOptions
+from facebench.report.score_tables import TableOptions, fill_tables
+from facebench.report.trend_plots import chain_labels
+from facebench.report.wording import labels_of, p_text
 from facebench.results.analysis import Analysis
 from made_up_runs import identity_run, pose_run
 
@@ -104,7 +104,10 @@ def test_no_two_methods_share_a_label():
 
 def test_a_swept_chain_has_the_label_that_its_rows_share():
     run = identity_run(dict.fromkeys(["a [k=1]", "a [k=2]"], 1.0), sizes=(3,))
-    run = replace(run, rows=tuple(replace(row, chain="a") for row in run.rows))
+    run = replace(
+        run,
+        rows=tuple(replace(row, chain="a", pinned={"k": k}) for k, row in enumerate(run.rows, 1)),
+    )
     assert chain_labels(run, {"a [k=1]": "LG [k=1]", "a [k=2]": "LG [k=2]"}) == {"a": "LG"}
     assert chain_labels(run, {"a [k=1]": "One", "a [k=2]": "Two"}) == {"a": "a"}
 

@@ -12,8 +12,7 @@ import pytest
 from facebench import Published, Table, TableRow
 from facebench.errors import Failure
 from facebench.report.plots import plots_of
-from facebench.report.score_tables import fill_tables
-from facebench.report.tables import TableOptions
+from facebench.report.score_tables import TableOptions, fill_tables
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import with_columns
 from facebench.results.run import Options
@@ -173,8 +172,8 @@ def test_print_loses_no_column_and_repeats_the_headings(show, tmp_path, make, op
     tables, _, listings = text.partition("Explore the errors")
 
     (table,) = fill_tables(Analysis(run), options)
-    for cell in table.cells():
-        assert cell.value in tables
+    for cell in (cell for row in table.rows for cell in row[1:]):
+        assert cell.text in tables
         assert cell.published in tables
     if make is long_run:
         papers = [own for own in tables.split("\f") if re.search(r"Method \d", own)]

@@ -2,20 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure as Canvas
 from PIL import Image
 from scipy import stats
 from sklearn.metrics import roc_curve
 
-from facebench import Results
+from facebench import Results, Split
 from facebench.base import Figure, Panel, Series
 from facebench.base.rows import Outcome
+from facebench.report.drawing import paint
 from facebench.report.plots import plots_of
 from facebench.report.setting_plots import error_by_pose
 from facebench.report.trend_plots import training_sizes
-from facebench.results import curves
 from facebench.results.analysis import Analysis
 from facebench.results.run import Options
+from facebench.tasks.curves import CLASS_FALSE_ACCEPTS, class_score_roc, equal_error_rate
 from made_up_runs import HOSTILE, identity_run, pose_run
 
 
@@ -23,42 +23,35 @@ def plots(run):
     return {plot.name: plot for plot in plots_of(Analysis(run))}
 
 
-def painted(plot):
-    canvas = Canvas(layout="constrained")
-    plot.paint(canvas)
-    return canvas
-
-
-def scored(genuine, impostors):
+def roc(genuine, impostors):
     quantiles = np.quantile(impostors, np.linspace(0, 1, 1001), method="nearest")
-    return Outcome(columns={"genuine": genuine}, values={}, impostors=quantiles)
+    outcome = Outcome(columns={"genuine": genuine}, values={}, impostors=quantiles)
+    return class_score_roc([Split(np.arange(0), np.arange(len(genuine)))], [outcome])
 
 
 @pytest.mark.parametrize("decimals", [8, 0])
 def test_roc_agrees_with_scikit_learn_also_for_tied_scores(decimals):
     rng = np.random.default_rng(0)
     genuine, impostors = (rng.normal(mean, size=20_000).round(decimals) for mean in (2, 0))
-    found = curves.roc([scored(genuine, impostors)])
+    found = roc(genuine, impostors)
     x, y, _ = roc_curve(np.repeat([1, 0], 20_000), np.concatenate([genuine, impostors]))
-    assert found.true_accepts[20:] == pytest.approx(
-        np.interp(found.false_accepts, x, y)[20:], abs=0.01
-    )
+    assert found[20:] == pytest.approx(np.interp(CLASS_FALSE_ACCEPTS, x, y)[20:], abs=0.01)
     if decimals:
-        assert found.equal_error_rate == pytest.approx(stats.norm.cdf(-1), abs=0.005)
+        assert equal_error_rate(found) == pytest.approx(stats.norm.cdf(-1), abs=0.005)
 
 
 def test_the_equal_error_rate_at_its_extremes():
     same = np.zeros(100)
-    assert curves.roc([scored(same, same)]).equal_error_rate == pytest.approx(0.5)
-    assert curves.roc([scored(same + 1, same)]).equal_error_rate == 0
+    assert equal_error_rate(roc(same, same)) == pytest.approx(0.5)
+    assert equal_error_rate(roc(same + 1, same)) == 0
     lost = np.where(np.arange(100) < 10, np.nan, 1)
-    assert curves.roc([scored(lost, same)]).equal_error_rate == pytest.approx(0.1)
+    assert equal_error_rate(roc(lost, same)) == pytest.approx(0.1)
 
 
 def test_cmc_passes_through_the_tables_figures():
     run = identity_run({"a": 1.5}, sizes=(3,))
     values = {record.metric: record.value for record in Results(run).records}
-    curve = painted(plots(run)["cmc-train3"]).axes[0].lines[0].get_ydata() / 100
+    curve = paint(plots(run)["cmc-train3"]).axes[0].lines[0].get_ydata() / 100
     assert curve[[0, 4, -1]] == pytest.approx([values["accuracy"], values["rank5_accuracy"], 1])
 
 
@@ -75,15 +68,17 @@ def test_curves_leave_out_strangers_as_accuracy_does():
             rows=(replace(run.rows[0], outcomes=(replace(outcome, columns=columns),)),),
         )
     )
-    cmc, roc = (painted(found[f"{n}-train3"]).axes[0].lines[0].get_ydata() for n in ("cmc", "roc"))
+    cmc, accepted = (
+        paint(found[f"{n}-train3"]).axes[0].lines[0].get_ydata() for n in ("cmc", "roc")
+    )
     accuracy = 100 * outcome.values["accuracy"][40:].mean()
-    assert (cmc[0], cmc[-1], roc[-1]) == pytest.approx((accuracy, 100, 100))
+    assert (cmc[0], cmc[-1], accepted[-1]) == pytest.approx((accuracy, 100, 100))
 
 
 def test_legends_follow_the_labels_and_explain_grey_cells():
     def legends(run, renamed):
         found = plots_of(Analysis(run), renamed)
-        return [{t.get_text() for own in painted(p).legends for t in own.texts} for p in found]
+        return [{t.get_text() for own in paint(p).legends for t in own.texts} for p in found]
 
     run = pose_run({"x": 5, "y": 9}, n_people=2)
     assert legends(run, {"y": "Ours"}) == [set(), {"Method 0", "Ours"}]
@@ -105,9 +100,9 @@ def test_training_size_and_sweeps_plot_the_tables_figures():
     }
     found = plots(run)
     assert [name for name in found if name.startswith("sweep")] == ["sweep-ldm-order"]
-    (line,) = painted(found["sweep-ldm-order"]).axes[1].lines
+    (line,) = paint(found["sweep-ldm-order"]).axes[1].lines
     assert line.get_xydata().tolist() == [[k, value["train5", str(k)]] for k in sorted(orders)]
-    line = painted(found["training-size"]).axes[0].lines[0]
+    line = paint(found["training-size"]).axes[0].lines[0]
     assert line.get_xydata().tolist() == [[n, value[f"train{n}", "40"]] for n in (3, 5)]
 
 
@@ -128,7 +123,7 @@ def test_continuous_pose_is_put_in_bins():
 def test_a_large_grid_shows_its_best_and_says_so():
     plot = plots(pose_run({f"m{k}": k for k in range(20, 0, -1)}, n_people=2))["time-series"]
     assert plot.title.endswith("(the best 12 of 20)")
-    labels = {text.get_text() for text in painted(plot).legends[0].texts}
+    labels = {text.get_text() for text in paint(plot).legends[0].texts}
     assert labels == {f"Method {k}" for k in range(8, 20)}
 
 
@@ -143,7 +138,7 @@ def test_any_figure_is_drawn_with_its_text_as_it_is(tmp_path):
     bad = r"$\frac{$"
     figure = Figure("../up", bad, (Panel(bad, bad, bad, flat), Panel("", "x", "y", solid, bad)))
     run = pose_run(figures=(figure, figure))
-    canvas = painted(plots(run)["up"])
+    canvas = paint(plots(run)["up"])
     assert [axes.name for axes in canvas.axes] == ["rectilinear", "3d"]
     assert set(HOSTILE[:-1]) < {text.get_text() for text in canvas.legends[0].texts}
     paths = Results(run).save_plots(tmp_path / "plots", only="up")
@@ -170,7 +165,7 @@ def test_subgroup_plots_mark_small_subgroups_and_keep_each_methods_colour():
     run = identity_run(sizes=(3,), columns={"site": np.where(np.arange(120) < 10, "a", "b")})
     found = plots(Results(run).by("site").run)
     subgroups, people = (
-        painted(next(plot for name, plot in found.items() if name.startswith(start)))
+        paint(next(plot for name, plot in found.items() if name.startswith(start)))
         for start in ("subgroups", "people")
     )
     hollow = [line for line in subgroups.axes[0].lines if line.get_markerfacecolor() == "white"]
