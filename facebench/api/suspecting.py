@@ -113,7 +113,7 @@ def find_suspects(
 
 
 def _from_run(run: Run, given: Options, selection: Selection) -> tuple[Options, Selection]:
-    """Take a run's data and its best methods, unless the user named some or they predict no target."""
+    """Take a run's data and its best methods, unless some are named or they predict no label."""
     best = [] if selection.methods or not run.answers.outputs else _best_rows(run)
     if best:
         try:

@@ -170,6 +170,8 @@ def _draw_series(axes: Any, panel: Panel, series: Series, look: int) -> Line2D:
         marker=None if is_bare else marker,
         markevery=None if series.marked is None else list(series.marked),
         markerfacecolor="white" if series.style == "hollow" else colour,
+        # Of points that coincide, the earlier series shows, which is usually the better method.
+        zorder=3 - len(axes.lines) / 1000 if series.style == "points" else 3,
     )[0]
     return line
 
@@ -230,6 +232,7 @@ def _scale(axes: Any, name: str, axis: Axis, most_ticks: int) -> None:
     if axis.includes:
         corners = np.column_stack([axis.includes, axis.includes])
         axes.update_datalim(corners, updatex=name == "x", updatey=name == "y")
+        axes.autoscale(axis=name)
     if axis.ticks:
         places, texts = zip(*axis.ticks[:: math.ceil(len(axis.ticks) / most_ticks)], strict=True)
         # Unlike `set_ticks`, this doesn't widen the view to show them all.

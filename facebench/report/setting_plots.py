@@ -169,8 +169,7 @@ def _people(scores: SettingScores, methods: list[str], labels: Mapping[str, str]
         points = Series.of(labels[method], column * scale_of(metric), range(len(shown)))
         series.append(replace(points, style="points", look=leaders.index(method)))
     rows = tuple(names[person] for person in shown)
-    # The best method is drawn last, on top of the others.
-    panel = Panel("", heading_of(metric), "", tuple(series[::-1]), rows=rows)
+    panel = Panel("", heading_of(metric), "", tuple(series), rows=rows)
     hardest = f"the hardest {len(shown)} of {len(tested):,} people"
     who = "each person" if len(shown) == len(tested) else hardest
     return Figure("people", f"{metric.label} of {who}", (panel,))

@@ -44,7 +44,7 @@ PLUGIN = """
 @pytest.fixture(autouse=True)
 def _no_plots(monkeypatch):
     monkeypatch.setattr(fb.Results, "save_plots", lambda *_, **__: [])
-    monkeypatch.setattr("facebench.api.reporting.plots_of", lambda *_: [])
+    monkeypatch.setattr("facebench.report.chapter.plots_of", lambda *_: [])
 
 
 def write_pictures(folder):

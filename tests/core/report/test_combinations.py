@@ -112,7 +112,7 @@ def test_a_sweep_is_plotted_undamaged_and_a_pinned_page_shows_the_levels(tmp_pat
     options = {"set": {"pca.components": [2, 5]}, "degrade": "blur=1,4", "pin": tmp_path / "a.json"}
     run = fb.compare(Toy(), "pca+linear+nearest", jobs=1, **options).run
     (sweep,) = (plot for plot in plots_of(Analysis(run)) if plot.name.startswith("sweep"))
-    sweep.paint(canvas := Figure())
+    canvas = paint(sweep)
     assert len(canvas.axes) == 1
     assert "![degraded-accuracy-main]" in (tmp_path / "a.md").read_text(encoding="utf-8")
 

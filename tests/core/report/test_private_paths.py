@@ -78,7 +78,7 @@ def test_paths_in_a_message_are_cut_and_its_words_stay(note, shown):
 
 
 def test_samples_that_share_no_folder_lose_theirs_too(tmp_path, monkeypatch):
-    monkeypatch.setattr("facebench.api.reporting.plots_of", lambda *_: [])
+    monkeypatch.setattr("facebench.report.chapter.plots_of", lambda *_: [])
     run = identity_run()
     names = [f"/{'ab'[row % 2]}/secret/anna/{row}.png" for row in range(len(run.names))]
     results = fb.Results(replace(run, names=np.array(names)))

@@ -15,7 +15,7 @@ from made_up_runs import identity_run, pose_run
 
 @pytest.fixture(autouse=True)
 def _no_plots(monkeypatch):
-    monkeypatch.setattr("facebench.api.reporting.plots_of", lambda *_: [])
+    monkeypatch.setattr("facebench.report.chapter.plots_of", lambda *_: [])
 
 
 def data_set(name, run, **options):

@@ -61,6 +61,7 @@ def test_curves_leave_out_strangers_as_accuracy_does():
     split = replace(split, strangers=split.test[:40])
     blank = {"rank": np.inf, "genuine": np.nan}
     columns = {name: np.where(split.known, outcome.columns[name], blank[name]) for name in blank}
+    columns = outcome.columns | columns
     found = plots(
         replace(
             run,
