@@ -92,3 +92,10 @@ def angle_errors(first: Array, second: Array) -> FloatArray:
     """
     turn = np.abs(np.subtract(first, second, dtype=float)) % 360
     return np.asarray(np.minimum(turn, 360 - turn))
+
+
+def places_of(labels: Array, classes: Array) -> IntArray:
+    """Return the index of each label among the classes, or -1."""
+    order = np.argsort(classes)
+    at = order[np.searchsorted(classes, labels, sorter=order) % len(classes)]
+    return np.where(classes[at] == labels, at, -1)

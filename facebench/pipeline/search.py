@@ -9,10 +9,10 @@ from sklearn.base import clone
 from sklearn.utils import gen_batches, gen_even_slices
 
 from facebench.base.classifier import Answer, BlockClassifier, Ranking
-from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
+from facebench.base.kinds import Array, FloatArray, IntArray, TextArray, places_of
 from facebench.pipeline.fitted import WeightedKernels, checked, combine, diagonal_of
 from facebench.pipeline.pair_scores import PairScorer
-from facebench.tasks.ranking import places_of, rank_classes
+from facebench.tasks.ranking import rank_classes
 
 # Block sizes are fixed, so results don't depend on the number of threads.
 _GALLERY_BLOCK, _PROBE_BLOCK = 1024, 512

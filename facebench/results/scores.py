@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from facebench.base.kinds import IntArray
+from facebench.base.kinds import IntArray, places_of
 from facebench.base.metrics import Metric, jackknife_blocks
 from facebench.base.samples import Setting
 from facebench.results import statistics
@@ -16,7 +16,6 @@ from facebench.results.estimates import Design, Estimate, design_of, estimate
 from facebench.results.run import Run
 from facebench.results.statistics import LEVEL, Paired
 from facebench.tasks.answers import PredictionTable
-from facebench.tasks.ranking import places_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from facebench.base.kinds import FloatArray, IntArray
+from facebench.base.kinds import FloatArray, IntArray, places_of
 from facebench.base.metrics import Metric, Prediction, jackknife_blocks
 from facebench.base.rows import Outcome, SubgroupValues
 from facebench.base.samples import Samples, Split
@@ -17,7 +17,6 @@ from facebench.results.run import Run
 from facebench.results.scores import Scores, SettingScores, remembered
 from facebench.results.subgroup_values import is_mean, known_measures
 from facebench.results.variance import variance
-from facebench.tasks.ranking import places_of
 from facebench.tasks.scoring import indices_by_code, measure_subgroups
 
 FEWEST_UNITS, FEWEST_SAMPLES = 5, 10

@@ -6,13 +6,13 @@ from typing import ClassVar
 import numpy as np
 
 from facebench.base.classifier import Answer
-from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
+from facebench.base.kinds import Array, FloatArray, IntArray, TextArray, places_of
 from facebench.base.metrics import AnyMeasure, Measure, Prediction, SplitMeasure
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.errors import InputError
 from facebench.tasks.folds import stratified_folds
-from facebench.tasks.ranking import places_of, rank_classes
+from facebench.tasks.ranking import rank_classes
 
 _QUANTILES = 1001
 

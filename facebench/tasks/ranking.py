@@ -3,18 +3,11 @@
 import numpy as np
 
 from facebench.base.classifier import Ranking
-from facebench.base.kinds import Array, FloatArray, IntArray
+from facebench.base.kinds import FloatArray, IntArray
 
 _TOP = 10
 _GROUPS = 256
 _SCORES_AT_ONCE = 4_000_000
-
-
-def places_of(labels: Array, classes: Array) -> IntArray:
-    """Return the index of each label among the classes, or -1."""
-    order = np.argsort(classes)
-    at = order[np.searchsorted(classes, labels, sorter=order) % len(classes)]
-    return np.where(classes[at] == labels, at, -1)
 
 
 def rank_classes(scores: FloatArray, truth: IntArray, step: int = 1) -> Ranking:
