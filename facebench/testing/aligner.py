@@ -9,7 +9,10 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
 from facebench.base.kinds import FloatArray, Pictures
 from facebench.datasets.generated.shots import render_shot
-from facebench.testing.clauses import call, require
+from facebench.testing.clauses import (
+    call,
+    require,
+)
 from facebench.testing.declarations import declared
 from facebench.testing.lifecycle import check_repeatable
 
@@ -31,25 +34,30 @@ def check_aligner(
         (height, width, 3) RGB pictures, each with a box, in some of which it must find the
         landmarks. By default they are generated heads.
     """
-    aligner = declared(part, Aligner, tunable=False)
+    aligner = declared(part, Aligner)
     template = np.asarray(getattr(aligner, "template", ()), float)
     require(
         aligner,
         template.ndim == 2 and template.shape[1] == 2 and len(np.unique(template, axis=0)) > 1,
         "`template` must hold the x and y of two or more different points.",
     )
-    fault = "`template` must be in shares of the view's width, and not in pixels."
-    require(aligner, bool(np.abs(template).max() <= 2), fault)
+    require(
+        aligner,
+        np.abs(template).max() <= 2,
+        "`template` must be in shares of the view's width, and not in pixels.",
+    )
     if faces is None:
         shots = (
             render_shot(person, 0, (0, 0), (160, 200), Box(50, 30, 96, 96)) for person in range(4)
         )
         faces = [(shot.frame, shot.box) for shot in shots]
-    found = check_repeatable(aligner, lambda own: [_landmarks(clone(own), *face) for face in faces])
+    landmarks = check_repeatable(
+        aligner, lambda part: [_landmarks(clone(part), *face) for face in faces]
+    )
     usable = [
-        (face, points) for face, points in zip(faces, found, strict=True) if points is not None
+        (face, points) for face, points in zip(faces, landmarks, strict=True) if points is not None
     ]
-    require(aligner, bool(usable), "It finds no landmarks to check. Pass faces in which it does.")
+    require(aligner, usable, "It finds no landmarks to check. Pass faces in which it does.")
     (picture, box), points = usable[0]
     wider = np.pad(picture, [(0, 0), (_SHIFT, 0), (0, 0)], mode="edge")
     moved = _landmarks(aligner, wider, box._replace(x=box.x + _SHIFT))
@@ -65,7 +73,10 @@ def _landmarks(aligner: Aligner, picture: Pictures, box: Box) -> FloatArray | No
     points = call(aligner, "landmarks", picture, box)
     if points is None:
         return None
-    expected = (len(aligner.template), 2)
-    fault = f"`landmarks` returned shape {np.shape(points)}; expected {expected}, or None."
-    require(aligner, np.shape(points) == expected, fault)
+    expected = np.shape(aligner.template)
+    require(
+        aligner,
+        np.shape(points) == expected,
+        f"`landmarks` returned shape {np.shape(points)}; expected {expected}, or None.",
+    )
     return np.asarray(points, float)

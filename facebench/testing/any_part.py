@@ -8,7 +8,9 @@ from facebench.registry import ROLES, role_of
 from facebench.testing.aligner import check_aligner
 from facebench.testing.augmenter import check_augmenter
 from facebench.testing.classifier import check_classifier
-from facebench.testing.clauses import ContractError
+from facebench.testing.clauses import (
+    ContractError,
+)
 from facebench.testing.degradation import check_degradation
 from facebench.testing.detector import check_detector
 from facebench.testing.kernel import check_kernel

@@ -6,9 +6,15 @@ from sklearn.base import clone
 from facebench.base.kinds import Array
 from facebench.base.representation import Augmenter
 from facebench.base.samples import Samples
-from facebench.testing.clauses import attempting, call, close, require, require_array
-from facebench.testing.declarations import check_words, declared
-from facebench.testing.examples import AXES, check_kind, examples_for, target_of
+from facebench.testing.clauses import (
+    attempting,
+    call,
+    close,
+    require,
+    require_array,
+)
+from facebench.testing.declarations import declared
+from facebench.testing.examples import check_kind, check_kinds, examples_for, target_of
 from facebench.testing.lifecycle import check_reproducible
 
 
@@ -22,12 +28,12 @@ def check_augmenter(part: Augmenter | type[Augmenter], samples: Samples | None =
     samples
         Samples of a kind that it takes. By default, generated ones of each such kind.
     """
-    augmenter = declared(part, Augmenter, tunable=False)
-    check_words(augmenter, "takes", AXES)
-    for given in examples_for(augmenter, augmenter.takes, samples):
-        for y in (target_of(given, "labels"), target_of(given, "angles")):
+    augmenter = declared(part, Augmenter)
+    check_kinds(augmenter, "takes")
+    for examples in examples_for(augmenter, augmenter.takes, samples):
+        for y in (target_of(examples, "labels"), target_of(examples, "angles")):
             if y is not None:
-                _check_copies(augmenter, given, y)
+                _check_copies(augmenter, examples, y)
 
 
 def _check_copies(augmenter: Augmenter, samples: Samples, y: Array) -> None:
@@ -38,8 +44,11 @@ def _check_copies(augmenter: Augmenter, samples: Samples, y: Array) -> None:
         check_kind(augmenter, "augment", data, samples.kind, len(X))
         require_array(augmenter, "augment", data, X.shape)
         require_array(augmenter, "augment", targets, y.shape)
-        fault = "A copy must keep its source's label, and stand in its source's place."
-        require(augmenter, y.ndim == 2 or close(targets, y), fault)
+        require(
+            augmenter,
+            y.ndim == 2 or close(targets, y),
+            "A copy must keep its source's label, and stand in its source's place.",
+        )
 
     # The first samples keep their places, since a random change may follow the place.
     kept = len(X) // 3

@@ -6,18 +6,26 @@ from typing import TypeVar
 from sklearn.base import clone
 
 from facebench.api.catalogue import summary
+from facebench.base.classifier import Classifier
+from facebench.base.kernel import Kernel
 from facebench.base.kinds import Value
 from facebench.base.part import Part
+from facebench.base.representation import Representation
 from facebench.pipeline.parameters import checked_values, configured, name_of, seeds
 from facebench.registry import NAME
-from facebench.testing.clauses import ContractError, attempting, call, require
+from facebench.testing.clauses import (
+    ContractError,
+    attempting,
+    call,
+    require,
+)
 
 P = TypeVar("P", bound=Part)
 
 _ONLY_STORE = "`__init__` must store each argument, unchanged and under its own name, and no more."
 
 
-def declared(part: P | type[P], role: type[P], tunable: bool = True) -> P:
+def declared(part: P | type[P], role: type[P]) -> P:
     """Check the declarations, and return a copy of the part that is seeded as in a comparison."""
     cls = part if isinstance(part, type) else type(part)
     if not issubclass(cls, role):
@@ -41,7 +49,7 @@ def declared(part: P | type[P], role: type[P], tunable: bool = True) -> P:
         copy.check()
     require(
         copy,
-        tunable or not copy.candidates,
+        role in (Representation, Kernel, Classifier) or not copy.candidates,
         f"No {role.__name__.lower()} is tuned. Remove `candidates`, and sweep with --set.",
     )
     for parameter, values in copy.candidates.items():
@@ -64,8 +72,11 @@ def check_values(part: Part, parameter: str, values: Sequence[Value]) -> None:
         accepted = checked_values(part, key, values)
         for value in set(accepted) - {part.get_params()[parameter]}:
             configured(part, {key: value}).check()
-    fault = f"The values {values!r} of {parameter} must be distinct, and of its annotated type."
-    require(part, accepted == tuple(values), fault)
+    require(
+        part,
+        accepted == tuple(values),
+        f"The values {values!r} of {parameter} must be distinct, and of its annotated type.",
+    )
 
 
 def check_words(part: Part, attribute: str, allowed: Collection[str]) -> None:
@@ -82,12 +93,14 @@ def _check_registration(cls: type[P]) -> P:
     """Check what the registry needs, and build the part as a chain does."""
     name = getattr(cls, "name", "")
     if not (isinstance(name, str) and NAME.fullmatch(name)):
-        fault = "It needs a `name` of lower-case letters, digits and hyphens."
-        raise ContractError(f"{cls.__name__}: {fault}")
+        raise ContractError(
+            f"{cls.__name__}: It needs a `name` of lower-case letters, digits and hyphens."
+        )
     try:
         part: P = cls()
     except Exception as error:
-        fault = f"It can't be built from its name ({error}). Give each argument a default."
-        raise ContractError(f"{name}: {fault}") from error
+        raise ContractError(
+            f"{name}: It can't be built from its name ({error}). Give each argument a default."
+        ) from error
     require(part, summary(cls), "It needs a docstring, whose first line `facebench list` shows.")
     return part

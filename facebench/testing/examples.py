@@ -1,7 +1,7 @@
 """The generated data on which parts are checked."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -26,7 +26,10 @@ from facebench.datasets.generated.shots import render_crops
 from facebench.pipeline.fitted import fit_representations
 from facebench.pipeline.parameters import configured, seeds
 from facebench.registry import registry
-from facebench.testing.clauses import require
+from facebench.testing.clauses import (
+    require,
+    require_array,
+)
 from facebench.testing.declarations import check_words
 
 _CORE_AXES = {"pictures": 3, "clips": 1, "vectors": 2, "sequences": 3, "sets": 1}
@@ -35,28 +38,20 @@ _PEOPLE = np.repeat(np.arange(4), 9)
 _POSE = np.tile([(yaw, pitch) for yaw in (-40.0, 0, 40) for pitch in (-20.0, 0, 20)], (4, 1))
 
 
-class _Axes(Mapping[Kind, int]):
-    def __getitem__(self, kind: Kind) -> int:
-        if isinstance(kind, CustomKind):
-            return kind.ndim
-        return _CORE_AXES.get(kind) or _installed_kinds()[kind][0].ndim
-
-    def __iter__(self) -> Iterator[Kind]:
-        return iter([*_CORE_AXES, *_installed_kinds()])
-
-    def __len__(self) -> int:
-        return len(_CORE_AXES) + len(_installed_kinds())
+def check_kinds(part: Part, attribute: str) -> None:
+    """Check that `takes` or `gives` names kinds of the core, of installed plugins or of its own."""
+    declared = getattr(part, attribute)
+    defined = [kind for kind in declared or () if isinstance(kind, CustomKind)]
+    check_words(part, attribute, [*_CORE_AXES, *_installed_kinds(), *defined])
 
 
-AXES: Mapping[Kind, int] = _Axes()
-"""The number of axes of each kind that passes between steps, the plugins' own included."""
-
-
-def examples_for(part: Part, kinds: Sequence[Kind], own: Samples | None) -> Iterator[Samples]:
+def examples_for(part: Part, kinds: Sequence[Kind], samples: Samples | None) -> Iterator[Samples]:
     """Return a fresh set of samples for each kind, or else a copy of the author's own."""
-    if own is not None:
-        require(part, own.kind in kinds, f"It doesn't take the {own.kind} that it was given.")
-        yield deepcopy(own)
+    if samples is not None:
+        require(
+            part, samples.kind in kinds, f"It doesn't take the {samples.kind} that it was given."
+        )
+        yield deepcopy(samples)
         return
     for kind in kinds:
         require(
@@ -75,29 +70,46 @@ def halves(count: int) -> tuple[IntArray, IntArray]:
 
 def check_kind(part: Part, method: str, output: Array, kind: Kind, count: int) -> None:
     """Check an array's shape and dtype against its kind."""
+    axes = _axes_of(kind)
+    colour_axes = int(kind == "pictures" and output.shape[3:] == (3,))
     require(
         part,
-        output.ndim - (kind == "pictures" and output.shape[3:] == (3,)) == AXES[kind]
-        and len(output) == count
-        and output.size,
+        output.ndim == axes + colour_axes and len(output) == count and output.size,
         f"`{method}` returned shape {output.shape} for {count} samples, and {kind} have "
-        f"{AXES[kind]} axes, of which the first runs over samples.",
+        f"{axes} axes, of which the first runs over samples.",
     )
     if kind == "clips":
         for clip in output:
             check_kind(part, method, np.asarray(clip), "pictures", np.size(clip, 0))
     elif kind == "pictures":
-        fault = f"`{method}` gave {output.dtype}, and pictures are uint8."
-        require(part, output.dtype == np.uint8, fault)
+        require(
+            part,
+            output.dtype == np.uint8,
+            f"`{method}` gave {output.dtype}, and pictures are uint8.",
+        )
     else:
         arrays = list(map(np.asarray, output)) if output.dtype == object else [output]
-        if AXES[kind] == 1:
+        if axes == 1:
             _check_ragged(part, method, output, kind)
         for array in arrays:
-            fault = f"`{method}` gave {array.dtype}, and {kind} are floats. Convert them."
-            require(part, array.dtype.kind == "f", fault)
-            fault = "returned NaN or infinite values. Guard its divisions and logarithms."
-            require(part, np.isfinite(array).all(), f"`{method}` {fault}")
+            require(
+                part,
+                array.dtype.kind == "f",
+                f"`{method}` gave {array.dtype}, and {kind} are floats. Convert them.",
+            )
+            require_array(part, method, array, array.shape)
+
+
+def of_kind(output: Array, kind: Kind) -> Array:
+    """Take one kind from a representation's output, which is a record array if it gives several."""
+    output = np.asarray(output)
+    return output[kind] if output.dtype.names else output
+
+
+def _axes_of(kind: Kind) -> int:
+    if isinstance(kind, CustomKind):
+        return kind.ndim
+    return _CORE_AXES.get(kind) or _installed_kinds()[kind][0].ndim
 
 
 def _check_ragged(part: Part, method: str, output: Array, kind: Kind) -> None:
@@ -127,8 +139,8 @@ def _generated(kind: Kind) -> Samples:
 
 def target_of(samples: Samples, target_type: TargetType) -> Array | None:
     """Return a target of some type from example samples, or None if they hold none."""
-    own = {"U": "labels"}.get(samples.target.dtype.kind, "numbers")
-    if target_type == ("angles" if samples.target.ndim == 2 else own):
+    held = "labels" if samples.target.dtype.kind == "U" else "numbers"
+    if target_type == ("angles" if samples.target.ndim == 2 else held):
         return samples.target
     if target_type == "labels" or not {"yaw", "pitch"} <= samples.columns.keys():
         return None
@@ -166,10 +178,9 @@ def _data(kind: Kind) -> Array:
 @functools.cache
 def _installed_kinds() -> dict[Kind, tuple[CustomKind, type[Representation]]]:
     """Find each kind that a plugin defines, with a representation that gives it."""
-    known = registry()
-    parts = (entry.part for entry in known.entries(Representation))
+    parts = (entry.part for entry in registry().entries(Representation))
     return {
-        str(kind): (kind, part)
+        kind: (kind, part)
         for part in parts
         if issubclass(part, Representation)
         for kind in part.gives
@@ -181,10 +192,9 @@ def _plugin_data(kind: Kind) -> Array:
     """Run the representation that defines a kind on generated samples."""
     part = _installed_kinds()[kind][1]()
     part = configured(part, seeds([part], 0))
-    given = _generated(part.takes[0])
-    steps = part.steps(given.kind, kind)
-    output = fit_representations(steps, given.data, given.target)[1]
-    return output[kind] if output.dtype.names else output
+    examples = _generated(part.takes[0])
+    steps = part.steps(examples.kind, kind)
+    return of_kind(fit_representations(steps, examples.data, examples.target)[1], kind)
 
 
 def _features(*shape: int) -> FloatArray:

@@ -11,7 +11,11 @@ from facebench.base.metrics import Measure, Prediction
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.samples import Samples, Setting, Split
 from facebench.base.task import Task
-from facebench.testing.clauses import attempting, call, require
+from facebench.testing.clauses import (
+    attempting,
+    call,
+    require,
+)
 from facebench.testing.examples import check_kind
 from facebench.testing.tracker import PatchDetector
 
@@ -28,8 +32,11 @@ def check_experiment(protocol: Protocol, experiment: Experiment, task: Task) -> 
     _check_samples(protocol, samples)
     names = [setting.name for setting in experiment.settings]
     _require_distinct(protocol, "settings", names)
-    fault = f"`default_settings` is {experiment.default_settings}, and the settings are {names}."
-    require(protocol, set(experiment.default_settings or ()) <= set(names), fault)
+    require(
+        protocol,
+        set(experiment.default_settings or ()) <= set(names),
+        f"`default_settings` is {experiment.default_settings}, and the settings are {names}.",
+    )
     for setting in experiment.settings:
         _check_setting(protocol, setting, len(samples))
     _require_distinct(protocol, "metrics", [metric.name for metric in experiment.metrics])
@@ -37,8 +44,11 @@ def check_experiment(protocol: Protocol, experiment: Experiment, task: Task) -> 
 
 
 def _require_distinct(protocol: Protocol, what: str, names: Sequence[str]) -> None:
-    fault = f"It needs {what} with distinct names, and has {list(names)}."
-    require(protocol, names and len(set(names)) == len(names), fault)
+    require(
+        protocol,
+        names and len(set(names)) == len(names),
+        f"It needs {what} with distinct names, and has {list(names)}.",
+    )
 
 
 def _check_samples(protocol: Protocol, samples: Samples) -> None:
@@ -56,8 +66,11 @@ def _check_samples(protocol: Protocol, samples: Samples) -> None:
 def _check_setting(protocol: Protocol, setting: Setting, count: int) -> None:
     where = f"The setting {setting.name}"
     require(protocol, setting.splits, f"{where} has no split.")
-    fault = f"{where} must have a group for each sample, or none."
-    require(protocol, setting.groups is None or len(setting.groups) == count, fault)
+    require(
+        protocol,
+        setting.groups is None or len(setting.groups) == count,
+        f"{where} must have a group for each sample, or none.",
+    )
     for split in setting.splits:
         for rows in (split.train, split.reference, split.test):
             require(
@@ -86,8 +99,11 @@ def _check_metrics(protocol: Protocol, experiment: Experiment, task: Task) -> No
     for metric in per_sample:
         with attempting(protocol, f"The metric {metric.name}"):
             values = np.asarray(metric.values(experiment.samples, split, prediction), float)
-        fault = f"The metric {metric.name} must give one value for each test sample."
-        require(protocol, values.shape == (len(split.test),), fault)
+        require(
+            protocol,
+            values.shape == (len(split.test),),
+            f"The metric {metric.name} must give one value for each test sample.",
+        )
 
 
 def _some_prediction(protocol: Protocol, samples: Samples, task: Task, split: Split) -> Prediction:

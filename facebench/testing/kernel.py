@@ -8,9 +8,16 @@ from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray
 from facebench.base.samples import Samples
 from facebench.pipeline.scikit_learn import Gram
-from facebench.testing.clauses import attempting, call, close, require, require_array
+from facebench.testing.clauses import (
+    attempting,
+    call,
+    call_for_array,
+    close,
+    fitted_copy,
+    require,
+)
 from facebench.testing.declarations import check_words, declared
-from facebench.testing.examples import AXES, examples_for, halves
+from facebench.testing.examples import check_kinds, examples_for, halves
 from facebench.testing.lifecycle import check_reproducible, check_searchable, check_storable
 
 
@@ -25,13 +32,13 @@ def check_kernel(part: Kernel | type[Kernel], samples: Samples | None = None) ->
         Samples of a kind that it takes. By default, generated ones of each such kind.
     """
     kernel = declared(part, Kernel)
-    check_words(kernel, "takes", AXES)
+    check_kinds(kernel, "takes")
     if kernel.gram_parameters:
         check_words(kernel, "gram_parameters", kernel.get_params(deep=False))
-    for given in examples_for(kernel, kernel.takes, samples):
-        X, (train, test) = given.data, halves(len(given))
-        square = check_reproducible(kernel, _own_matrix, X[train])
-        fitted = call(clone(kernel), "fit", X[train])
+    for examples in examples_for(kernel, kernel.takes, samples):
+        X, (train, test) = examples.data, halves(len(examples))
+        square = check_reproducible(kernel, _training_matrix, X[train])
+        fitted = fitted_copy(kernel, X[train])
         _check_pairwise(fitted, X[train], square)
         _check_gram(kernel, square)
         check_storable(fitted, lambda copy: _pairs(copy, X[test], X[train]))  # noqa: B023
@@ -40,12 +47,15 @@ def check_kernel(part: Kernel | type[Kernel], samples: Samples | None = None) ->
             for name in kernel.gram_parameters
         }
         pipeline = [("part", Gram(kernel)), ("svc", SVC(kernel="precomputed", max_iter=100_000))]
-        check_searchable(kernel, pipeline, grid, X, given.target)
+        check_searchable(kernel, pipeline, grid, X, examples.target)
 
 
 def _check_pairwise(fitted: Kernel, X: Array, square: FloatArray) -> None:
-    fault = "`pairwise` isn't symmetric. Average it with its transpose, or fix its shortcut."
-    require(fitted, close(square, square.T), fault)
+    require(
+        fitted,
+        close(square, square.T),
+        "`pairwise` isn't symmetric. Average it with its transpose, or fix its shortcut.",
+    )
     require(
         fitted,
         close(square, _pairs(fitted, X, X.copy())),
@@ -65,7 +75,7 @@ def _check_pairwise(fitted: Kernel, X: Array, square: FloatArray) -> None:
     if not fitted.learns:
         require(
             fitted,
-            close(square, _pairs(call(clone(fitted), "fit", X[right]), X, X)),
+            close(square, _pairs(fitted_copy(fitted, X[right]), X, X)),
             "`pairwise` depends on what `fit` saw. Set learns = True, or one matrix that has seen "
             "test samples may serve all splits.",
         )
@@ -88,15 +98,16 @@ def _check_gram(kernel: Kernel, square: FloatArray) -> None:
     for name in kernel.gram_parameters:
         for value in kernel.candidates.get(name, ()):
             other = clone(kernel).set_params(**{name: value})
-            fault = (
-                f"`scale` reads {name}, but is taken once for all candidates. Leave it to `gram`."
+            require(
+                kernel,
+                call(other, "scale", square) == scale,
+                f"`scale` reads {name}, but is taken once for all candidates. Leave it to `gram`.",
             )
-            require(kernel, call(other, "scale", square) == scale, fault)
-            require_array(kernel, "gram", call(other, "gram", square, scale), square.shape)
-    gram = require_array(kernel, "gram", call(kernel, "gram", square, scale), square.shape)
+            call_for_array(other, "gram", square, scale, shape=square.shape)
+    gram = call_for_array(kernel, "gram", square, scale, shape=square.shape)
     require(
         kernel,
-        close(gram[:2, 2:5], np.asarray(call(kernel, "gram", square[:2, 2:5], scale))),
+        close(gram[:2, 2:5], call_for_array(kernel, "gram", square[:2, 2:5], scale)),
         "`gram` must work entry by entry. Take any statistic of the matrix in `scale`.",
     )
     require(
@@ -107,12 +118,11 @@ def _check_gram(kernel: Kernel, square: FloatArray) -> None:
     )
 
 
-def _own_matrix(kernel: Kernel, X: Array) -> FloatArray:
-    return _pairs(call(clone(kernel), "fit", X), X, X)
+def _training_matrix(kernel: Kernel, X: Array) -> FloatArray:
+    return _pairs(fitted_copy(kernel, X), X, X)
 
 
 def _pairs(kernel: Kernel, left: Array, right: Array) -> FloatArray:
     prepared = call(kernel, "prepare", left)
     other = prepared if right is left else call(kernel, "prepare", right)
-    matrix = call(kernel, "pairwise", prepared, other)
-    return require_array(kernel, "pairwise", matrix, (len(left), len(right)))
+    return call_for_array(kernel, "pairwise", prepared, other, shape=(len(left), len(right)))

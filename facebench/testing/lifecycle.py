@@ -12,12 +12,18 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_limits
 
 from facebench._execution.calls import Done
-from facebench._execution.keys import digest_of
 from facebench._execution.processes import ProcessWorker
 from facebench.base.kinds import Array, Value
 from facebench.base.part import Part
 from facebench.pipeline.parameters import name_of
-from facebench.testing.clauses import ContractError, attempting, call, require
+from facebench.testing.clauses import (
+    ContractError,
+    attempting,
+    call,
+    identical,
+    require,
+    require_same,
+)
 from facebench.testing.examples import halves
 
 P = TypeVar("P", bound=Part)
@@ -30,10 +36,10 @@ _WORKER = ProcessWorker(None, {})
 def check_repeatable(part: Part, run: Callable[..., T], *arguments: object) -> T:
     """Call ``run(part, *arguments)`` twice, and return what must be the same both times."""
     with threadpool_limits(1):
-        first, second = run(part, *arguments), run(part, *arguments)
+        first = run(part, *arguments)
         require(
             part,
-            digest_of(first) == digest_of(second),
+            identical(run(part, *arguments), first),
             "Two runs on the same input differ. Keep no state between calls, and draw random "
             "numbers from a parameter called random_state, which the core seeds.",
         )
@@ -41,7 +47,7 @@ def check_repeatable(part: Part, run: Callable[..., T], *arguments: object) -> T
             with joblib.parallel_config(backend="threading", n_jobs=3):
                 require(
                     part,
-                    digest_of(run(part, *arguments)) == digest_of(first),
+                    identical(run(part, *arguments), first),
                     "The result depends on the number of threads. Cut the work into blocks of a "
                     "fixed size, and join them in order.",
                 )
@@ -53,7 +59,7 @@ def check_portable(part: Part, expected: T, run: Callable[..., T], *arguments: o
     for _ in range(2):
         with attempting(part, "Sending it to another process", "Hold no lock, file or session."):
             done = _WORKER.run((run, part, *arguments), 1)
-        if isinstance(done, Done) and digest_of(done.value) == digest_of(expected):
+        if isinstance(done, Done) and identical(done.value, expected):
             return
         _WORKER.stop()  # it may date from before an edit, so confirm the failure in a new one
     outcome = "gives another result" if isinstance(done, Done) else done.message
@@ -78,23 +84,21 @@ def check_storable(fitted: P, use: Callable[[P], object]) -> None:
     exported = call(fitted, "export")
     with attempting(fitted, "Storing what `export` gave without pickle", advice):
         arrays = {name: _through_file(array) for name, array in exported.items()}
-    restored = clone(fitted)
-    call(restored, "restore", arrays)
-    with attempting(fitted, "Using it after `export` and `restore`", advice):
-        same = digest_of(use(restored)) == digest_of(use(fitted))
-    require(fitted, same, f"It gives another result after `export` and `restore`. {advice}")
+    restored = call(clone(fitted), "restore", arrays)
+    how = "after `export` and `restore`"
+    require_same(fitted, how, lambda: identical(use(restored), use(fitted)), advice)
 
 
 def check_searchable(
     part: Part,
-    steps: Sequence[tuple[str, Any]],
+    steps: list[tuple[str, Any]],
     grid: Mapping[str, Sequence[Value]],
     X: Array,
     y: Array,
 ) -> None:
     """Require that the part works among the steps of a plain scikit-learn search."""
     with attempting(part, "A scikit-learn Pipeline in GridSearchCV"):
-        search = GridSearchCV(Pipeline(list(steps)), grid, cv=[halves(len(y))], error_score="raise")
+        search = GridSearchCV(Pipeline(steps), grid, cv=[halves(len(y))], error_score="raise")
         search.fit(X, y).predict(X)
 
 
@@ -102,4 +106,4 @@ def _through_file(array: Array) -> Array:
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
     file.seek(0)
-    return np.asarray(np.load(file, allow_pickle=False))
+    return np.lib.format.read_array(file)

@@ -16,7 +16,11 @@ from facebench.pipeline.compatibility import Problem
 from facebench.registry import Registry, registry
 from facebench.tasks.classification import IDENTITY_METRICS
 from facebench.tasks.pose import POSE_METRICS
-from facebench.testing.clauses import attempting, call, require
+from facebench.testing.clauses import (
+    attempting,
+    call,
+    require,
+)
 from facebench.testing.declarations import declared
 from facebench.testing.experiment import check_experiment
 
@@ -41,13 +45,13 @@ def check_protocol(
     load
         If False, no data is read, and only the declarations and the tables are checked.
     """
-    protocol = declared(part, Protocol, tunable=False)
-    known = registry(plugins)
+    protocol = declared(part, Protocol)
+    installed = registry(plugins)
     if not load:
         for name in ("identity", "pose") if protocol.task in (None, "auto") else [protocol.task]:
-            task = known.make(Task, str(name))
+            task = installed.make(Task, str(name))
             problem = Problem(task, protocol.kind or "pictures", has_context=True)
-            _check_tables(protocol, known, problem)
+            _check_tables(protocol, installed, problem)
         call(protocol, "published")
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -58,8 +62,8 @@ def check_protocol(
         )
         experiment = _load(protocol, request)
         _check_requests(protocol, request, experiment)
-    samples, task = experiment.samples, known.make(Task, experiment.task)
-    _check_tables(protocol, known, Problem(task, samples.kind, samples.context is not None))
+    samples, task = experiment.samples, installed.make(Task, experiment.task)
+    _check_tables(protocol, installed, Problem(task, samples.kind, samples.context is not None))
     _check_names(protocol, experiment)
 
 
@@ -79,30 +83,37 @@ def _content(experiment: Experiment) -> str:
 
 def _check_requests(protocol: Protocol, request: Request, first: Experiment) -> None:
     """Check that loading follows the seed, and the options that the protocol says it takes."""
-    again = _load(protocol, request)
     require(
         protocol,
-        _content(again) == _content(first),
+        _content(_load(protocol, request)) == _content(first),
         "Two loads with one seed differ. Draw from numpy.random.default_rng(request.seed).",
     )
     if protocol.draws_splits:
-        one, other = (_load(protocol, replace(request, splits=2, seed=seed)) for seed in (0, 1))
-        fault = "`draws_splits` is set, so request.splits must decide how many splits there are."
-        require(protocol, any(len(setting.splits) == 2 for setting in one.settings), fault)
+        seeded, reseeded = (
+            _load(protocol, replace(request, splits=2, seed=seed)) for seed in (0, 1)
+        )
         require(
             protocol,
-            _content(one) != _content(other),
+            any(len(setting.splits) == 2 for setting in seeded.settings),
+            "`draws_splits` is set, so request.splits must decide how many splits there are.",
+        )
+        require(
+            protocol,
+            _content(seeded) != _content(reseeded),
             "`draws_splits` is set, and another request.seed gives the same splits.",
         )
     if protocol.sizes_training:
         sized = _load(protocol, replace(request, train=(0.4, 0.7)))
         sizes = [len(setting.splits[0].reference) for setting in sized.settings]
-        fault = "`sizes_training` is set, so each of request.train must make a setting of its size."
-        require(protocol, len(sizes) >= 2 and sizes[0] < sizes[1], fault)
+        require(
+            protocol,
+            len(sizes) >= 2 and sizes[0] < sizes[1],
+            "`sizes_training` is set, so each of request.train must make a setting of its size.",
+        )
 
 
-def _check_tables(protocol: Protocol, known: Registry, problem: Problem) -> None:
-    lineup = Lineup(known, problem, pins={}, tune={}, seed=0)
+def _check_tables(protocol: Protocol, installed: Registry, problem: Problem) -> None:
+    lineup = Lineup(installed, problem, pins={}, tune={}, seed=0)
     for table in call(protocol, "tables", problem.task.name, problem.kind):
         with attempting(protocol, f"Filling the table '{table.title}'"):
             lineup.add_table(table)
@@ -110,17 +121,16 @@ def _check_tables(protocol: Protocol, known: Registry, problem: Problem) -> None
 
 def _check_names(protocol: Protocol, experiment: Experiment) -> None:
     """Check the names in tables and published scores, where a typo would silently drop them."""
-    own = {metric.name for metric in experiment.metrics}
+    measured = {metric.name: metric for metric in experiment.metrics}
     # A table may name a standard metric that only some data allow.
-    metrics = own | {metric.name for metric in (*IDENTITY_METRICS, *POSE_METRICS)}
+    metrics = measured.keys() | {metric.name for metric in (*IDENTITY_METRICS, *POSE_METRICS)}
     settings = {setting.name for setting in experiment.settings}
-    tables = protocol.tables(experiment.task, experiment.samples.kind)
-    for table in tables:
+    for table in protocol.tables(experiment.task, experiment.samples.kind):
         require(
             protocol,
-            own & set(table.metrics or own) and metrics >= set(table.metrics),
+            measured.keys() & set(table.metrics or measured) and metrics >= set(table.metrics),
             f"The table '{table.title}' names the metrics {table.metrics}, and the experiment has "
-            f"{sorted(own)}.",
+            f"{sorted(measured)}.",
         )
         require(
             protocol,
@@ -129,8 +139,13 @@ def _check_names(protocol: Protocol, experiment: Experiment) -> None:
             f"has {sorted(settings)}.",
         )
     for figure in call(protocol, "published"):
-        fault = f"{figure} names a metric or a setting that the experiment lacks."
-        require(protocol, figure.metric in own and figure.setting in settings, fault)
-        unit = next(metric.unit for metric in experiment.metrics if metric.name == figure.metric)
-        fault = f"{figure} is a rate, and must be a fraction from 0 to 1."
-        require(protocol, unit != "rate" or 0 <= figure.value <= 1, fault)
+        require(
+            protocol,
+            figure.metric in measured and figure.setting in settings,
+            f"{figure} names a metric or a setting that the experiment lacks.",
+        )
+        require(
+            protocol,
+            measured[figure.metric].unit != "rate" or 0 <= figure.value <= 1,
+            f"{figure} is a rate, and must be a fraction from 0 to 1.",
+        )

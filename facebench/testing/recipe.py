@@ -21,7 +21,10 @@ from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.parameters import name_of, seeds, unset, with_values
 from facebench.testing.augmenter import check_augmenter
 from facebench.testing.classifier import check_classifier
-from facebench.testing.clauses import attempting, require
+from facebench.testing.clauses import (
+    attempting,
+    require,
+)
 from facebench.testing.declarations import check_values, declared
 from facebench.testing.examples import examples_for, halves, served_tasks, target_of
 from facebench.testing.kernel import check_kernel
@@ -49,7 +52,7 @@ def check_recipe(part: Recipe | type[Recipe], samples: Samples | None = None) ->
     samples
         Pictures, clips or vectors, with targets. By default, generated ones of each kind.
     """
-    recipe = declared(part, Recipe, tunable=False)
+    recipe = declared(part, Recipe)
     unnamed: dict[str, Part] = {}
     served = False
     for task, given in product(served_tasks(recipe), examples_for(recipe, _KINDS, samples)):
@@ -81,8 +84,11 @@ def _check_method(recipe: Recipe, method: Method, task: Task, samples: Samples) 
     parts = {name_of(part): part for part in method.parts()}
     for key, values in method.candidates.items():
         owner, _, parameter = key.partition(".")
-        fault = f"The candidates for {key} address none of its parts: {', '.join(parts)}."
-        require(recipe, owner in parts, fault)
+        require(
+            recipe,
+            owner in parts,
+            f"The candidates for {key} address none of its parts: {', '.join(parts)}.",
+        )
         check_values(parts[owner], parameter, values)
     if method.classifier.needs_context:  # which a scikit-learn estimator has no way to get
         return

@@ -16,9 +16,24 @@ from facebench.base.samples import Samples
 from facebench.errors import InputError
 from facebench.pipeline.compatibility import steps_of
 from facebench.preprocessing.views import in_view
-from facebench.testing.clauses import ContractError, attempting, call, close, require
-from facebench.testing.declarations import check_words, declared
-from facebench.testing.examples import AXES, check_kind, examples_for, halves, target_of
+from facebench.testing.clauses import (
+    ContractError,
+    attempting,
+    call_for_array,
+    close,
+    fitted_copy,
+    require,
+    require_same,
+)
+from facebench.testing.declarations import declared
+from facebench.testing.examples import (
+    check_kind,
+    check_kinds,
+    examples_for,
+    halves,
+    of_kind,
+    target_of,
+)
 from facebench.testing.lifecycle import check_reproducible, check_searchable, check_storable
 
 
@@ -35,24 +50,27 @@ def check_representation(
         Samples of a kind that it takes. By default, generated ones of each such kind.
     """
     whole = _declared(part)
-    for given, wanted in product(examples_for(whole, whole.takes, samples), whole.gives):
-        given = replace(given, data=in_view(given, Branch((whole,)).view))
-        _check_steps(whole, given, wanted, _check_step(whole, given, wanted))
+    for examples, wanted in product(examples_for(whole, whole.takes, samples), whole.gives):
+        examples = replace(examples, data=in_view(examples, Branch((whole,)).view))
+        _check_steps(whole, examples, wanted, _check_step(whole, examples, wanted))
         pipeline = [
             ("part", whole),
             ("rows", FunctionTransformer(_rows, kw_args={"kind": wanted})),
             ("nearest", KNeighborsClassifier(1)),
         ]
         grid = {f"part__{name}": [value] for name, value in whole.get_params(deep=False).items()}
-        check_searchable(whole, pipeline, grid, given.data, given.target)
+        check_searchable(whole, pipeline, grid, examples.data, examples.target)
 
 
 def _declared(part: Representation | type[Representation]) -> Representation:
     step = declared(part, Representation)
-    check_words(step, "takes", AXES)
-    check_words(step, "gives", AXES)
-    fault = f"`learns` is {step.learns!r}, and must be 'nothing', 'samples' or 'labels'."
-    require(step, step.learns in ("nothing", "samples", "labels"), fault)
+    check_kinds(step, "takes")
+    check_kinds(step, "gives")
+    require(
+        step,
+        step.learns in ("nothing", "samples", "labels"),
+        f"`learns` is {step.learns!r}, and must be 'nothing', 'samples' or 'labels'.",
+    )
     return step
 
 
@@ -61,7 +79,7 @@ def _check_step(step: Representation, samples: Samples, kind: Kind) -> Array:
     X, (train, test) = samples.data, halves(len(samples))
     y = samples.target[train]
     output = check_reproducible(step, _fit_and_describe, X, y, kind)
-    fitted = call(clone(step), "fit", X[train], y)
+    fitted = fitted_copy(step, X[train], y)
     for rows in (test[:1], test[::-1]):
         require(
             step,
@@ -70,13 +88,12 @@ def _check_step(step: Representation, samples: Samples, kind: Kind) -> Array:
             "samples would leak. Take statistics in `fit`, and set learns = 'samples'.",
         )
     _check_learning(step, samples, kind, output)
-    check_storable(fitted, lambda copy: _field(np.asarray(copy.transform(X[test])), kind))
+    check_storable(fitted, lambda copy: of_kind(copy.transform(X[test]), kind))
     if samples.kind == "pictures" and step.learns == "nothing":
-        flat = np.zeros_like(X[:1])
         with attempting(step, "A black picture", "Dark frames and lost faces look like that."):
             require(
                 step,
-                np.isfinite(_rows(np.asarray(step.transform(flat)), kind)).all(),
+                np.isfinite(_rows(step.transform(np.zeros_like(X[:1])), kind)).all(),
                 "`transform` gives NaN or infinite values for a black picture. Guard divisions.",
             )
     return output
@@ -85,23 +102,32 @@ def _check_step(step: Representation, samples: Samples, kind: Kind) -> Array:
 def _check_learning(step: Representation, samples: Samples, kind: Kind, output: Array) -> None:
     """Call the step as the core would, given its declared `learns`."""
     X, (train, test) = samples.data, halves(len(samples))
-    if step.learns == "labels":
+
+    def gives_output(other: Representation) -> bool:
+        return close(output[test], of_kind(other.transform(X[test]), kind))
+
+    if step.learns == "nothing":
+        require_same(
+            step,
+            "without `fit`",
+            lambda: gives_output(clone(step)),
+            "If `fit` learns anything, set learns = 'samples'.",
+        )
+    elif step.learns == "samples":
+        require_same(
+            step,
+            "without labels",
+            lambda: gives_output(clone(step).fit(X[train], None)),
+            "If `fit` reads y, set learns = 'labels'.",
+        )
+    elif (angles := target_of(samples, "angles")) is not None:
         try:
-            if (angles := target_of(samples, "angles")) is not None:
-                _fit_and_describe(step, X, angles[train], kind)
+            _fit_and_describe(step, X, angles[train], kind)
         except ContractError as error:
             if not isinstance(error.__cause__, InputError):
-                advice = "For pose, y is (n, 2). Serve that, or raise InputError."
-                raise ContractError(f"{error} {advice}") from error
-        return
-    if step.learns == "nothing":
-        how, advice = "without `fit`", "If `fit` learns anything, set learns = 'samples'."
-    else:
-        how, advice = "without labels", "If `fit` reads y, set learns = 'labels'."
-    with attempting(step, f"Running it {how}", advice):
-        plain = clone(step) if step.learns == "nothing" else clone(step).fit(X[train], None)
-        same = close(output[test], _field(np.asarray(plain.transform(X[test])), kind))
-    require(step, same, f"It gives another result {how}. {advice}")
+                raise ContractError(
+                    f"{error} For pose, y is (n, 2). Serve that, or raise InputError."
+                ) from error
 
 
 def _check_steps(whole: Representation, samples: Samples, wanted: Kind, expected: Array) -> None:
@@ -111,7 +137,7 @@ def _check_steps(whole: Representation, samples: Samples, wanted: Kind, expected
     branch = Branch((whole,))
     with attempting(whole, f"Splitting it into `steps` for {samples.kind}"):
         steps = steps_of(branch, Method("", (branch,), follower), samples.kind)
-        steps = [each for step in steps for each in step.tuning_steps()]
+        steps = [piece for step in steps for piece in step.tuning_steps()]
     if len(steps) == 1 and steps[0] is whole and len(whole.gives) == 1:
         return
     for step in map(_declared, steps):
@@ -131,28 +157,23 @@ def _check_steps(whole: Representation, samples: Samples, wanted: Kind, expected
 
 
 def _fit_and_describe(step: Representation, X: Array, y: Array, kind: Kind) -> Array:
-    return _describe(call(clone(step), "fit", X[halves(len(X))[0]], y), X, kind)
+    return _describe(fitted_copy(step, X[halves(len(X))[0]], y), X, kind)
 
 
 def _describe(step: Representation, X: Array, kind: Kind) -> Array:
-    described = call(step, "transform", X)
-    with attempting(step, "Reading the output of `transform` as an array"):
-        output = np.asarray(described)
+    output = call_for_array(step, "transform", X)
     require(
         step,
         set(output.dtype.names or ()) == (set(step.gives) if len(step.gives) > 1 else set()),
         f"`gives` is {step.gives}. `transform` must give a plain array for one kind, and for "
         "several a record array with a field for each.",
     )
-    check_kind(step, "transform", _field(output, kind), kind, len(X))
-    return _field(output, kind)
-
-
-def _field(output: Array, kind: Kind) -> Array:
-    return output[kind] if output.dtype.names else output
+    output = of_kind(output, kind)
+    check_kind(step, "transform", output, kind, len(X))
+    return output
 
 
 def _rows(output: Array, kind: Kind) -> Array:
-    samples = _field(output, kind)
+    samples = of_kind(output, kind)
     ragged = samples.dtype == object
     return np.stack([np.ravel(sample[0] if ragged else sample) for sample in samples])

@@ -7,7 +7,11 @@ import numpy as np
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.tasks.scoring import measure
-from facebench.testing.clauses import attempting, call, require
+from facebench.testing.clauses import (
+    attempting,
+    call,
+    require,
+)
 from facebench.testing.declarations import declared
 from facebench.testing.examples import examples_for, halves, target_of
 from facebench.testing.experiment import perfect_answer
@@ -23,7 +27,7 @@ def check_task(part: Task | type[Task], samples: Samples | None = None) -> None:
     samples
         With a target that the task can read, if generated ones won't do.
     """
-    task = declared(part, Task, tunable=False)
+    task = declared(part, Task)
     if task.finder_roles or task.scores_pairs:
         return
     (given,) = examples_for(task, [samples.kind if samples else "vectors"], samples)
@@ -38,8 +42,11 @@ def check_task(part: Task | type[Task], samples: Samples | None = None) -> None:
     losses = [call(task, "loss", right.predicted, np.roll(right.predicted, n, 0)) for n in (0, 1)]
     require(task, losses[0] < losses[1], "`loss` must be lower for right answers than for wrong.")
     rows = call(task, "output_rows", right)
-    fault = "`output_rows` must give a value for each of `outputs`, for each sample."
-    require(task, list(map(len, rows)) == [len(task.outputs)] * len(split.test), fault)
+    require(
+        task,
+        list(map(len, rows)) == [len(task.outputs)] * len(split.test),
+        "`output_rows` must give a value for each of `outputs`, for each sample.",
+    )
 
     metrics = call(task, "select_metrics", given.target, ())
     require(task, metrics, "It needs `metrics`.")

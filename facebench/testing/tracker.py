@@ -1,14 +1,18 @@
 """The contract of a tracker."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from operator import length_hint
 
 import numpy as np
 from sklearn.base import clone
 
-from facebench._execution.keys import digest_of
 from facebench.base.detection import Box, Detection, Detector, Tracker
 from facebench.base.kinds import Pictures
-from facebench.testing.clauses import attempting, require
+from facebench.testing.clauses import (
+    identical,
+    keeping,
+    require,
+)
 from facebench.testing.declarations import declared
 from facebench.testing.detector import check_faces
 from facebench.testing.lifecycle import check_reproducible
@@ -36,7 +40,7 @@ def check_tracker(part: Tracker | type[Tracker]) -> None:
     part
         The class, or an instance with its parameters set.
     """
-    tracker = declared(part, Tracker, tunable=False)
+    tracker = declared(part, Tracker)
     frames = [_frame(number) for number in range(_FRAMES)]
     tracks = check_reproducible(tracker, lambda part: _track(clone(part), frames))
     require(
@@ -47,40 +51,41 @@ def check_tracker(part: Tracker | type[Tracker]) -> None:
     _track(tracker, frames[::-1])
     require(
         tracker,
-        digest_of(_track(tracker, frames)) == digest_of(tracks),
+        identical(_track(tracker, frames), tracks),
         "`track` remembers an earlier clip. Keep its state in local variables.",
     )
     _track(tracker, [])
-    fault = "`track` gives a track in a clip without faces."
-    require(tracker, not any(_track(tracker, [np.zeros_like(frames[0])] * 3)), fault)
+    require(
+        tracker,
+        not any(_track(tracker, [np.zeros_like(frames[0])] * 3)),
+        "`track` gives a track in a clip without faces.",
+    )
 
 
 def _track(tracker: Tracker, frames: Sequence[Pictures]) -> list[dict[int, Detection]]:
-    handed_out: list[Pictures] = []
-
-    def camera() -> Iterator[Pictures]:
-        for frame in frames:
-            handed_out.append(frame.copy())
-            yield handed_out[-1]
-
-    tracks, snapshots = [], []
-    with attempting(tracker, "`track`"):
-        for faces in tracker.track(camera(), PatchDetector()):
+    copies = [frame.copy() for frame in frames]
+    camera, tracks, snapshots = iter(copies), [], []
+    with keeping(tracker, "track", copies, "is drawn and cropped afterwards"):
+        for faces in tracker.track(camera, PatchDetector()):
             tracks.append(faces)
-            fault = "`track` must yield once for each frame, before it reads the next one."
-            require(tracker, len(tracks) == len(handed_out), fault)
+            require(
+                tracker,
+                len(tracks) + length_hint(camera) == len(frames),
+                "`track` must yield once for each frame, before it reads the next one.",
+            )
             require(
                 tracker,
                 isinstance(faces, dict) and all(isinstance(number, int) for number in faces),
                 "`track` must yield a dict of faces, by the whole number of their track.",
             )
-            check_faces(tracker, "track", list(faces.values()))
+            check_faces(tracker, "track", faces.values())
             snapshots.append(dict(faces))
     require(tracker, len(tracks) == len(frames), "`track` must yield once for each frame.")
-    fault = "`track` changes a dict that it has yielded. Yield a new one for each frame."
-    require(tracker, digest_of(tracks) == digest_of(snapshots), fault)
-    fault = "`track` changes its input, which is drawn and cropped afterwards. Work on a copy."
-    require(tracker, digest_of(handed_out) == digest_of(frames), fault)
+    require(
+        tracker,
+        identical(tracks, snapshots),
+        "`track` changes a dict that it has yielded. Yield a new one for each frame.",
+    )
     return tracks
 
 
