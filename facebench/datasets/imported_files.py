@@ -101,7 +101,7 @@ def read_scores(file: Path) -> ScoreFile:
     codes, paths = pd.factorize(np.concatenate(sides))
     left, right = codes.reshape(2, -1)
     keys, first, inverse = np.unique(pair_keys(left, right), return_index=True, return_inverse=True)
-    first_rows, lines = first[inverse], sheet.cells.index
+    first_rows, lines = first[inverse], sheet.cells.index.to_numpy()
     if len(conflicts := np.flatnonzero(_differ(scores, scores[first_rows], scores))):
         raise faulty_rows(
             f"{file} lists a pair twice, with different scores",

@@ -249,7 +249,7 @@ def _label_last(cells: list[str]) -> list[str]:
 
 def _two_by_two(rows: Sequence[Row]) -> list[Row]:
     """Join each odd row with the next, under the first one's line number."""
-    couples = zip_longest(rows[::2], rows[1::2], fillvalue=(0, []))
+    couples = zip_longest(rows[::2], rows[1::2], fillvalue=(0, list[str]()))
     return [(line, first + second) for (line, first), (_, second) in couples]
 
 

@@ -1,10 +1,10 @@
 from .clips import followed as followed
 from .clips import frame_files as frame_files
 from .cropping.contact_sheets import contact_sheets as contact_sheets
+from .cropping.crop_set import crop_set as crop_set
+from .cropping.crop_set import prepare_for_training as prepare_for_training
 from .cropping.cropper import Crop as Crop
 from .cropping.sets import CroppedSet as CroppedSet
-from .cropping.sets import crop_set as crop_set
-from .cropping.sets import prepare_for_training as prepare_for_training
 from .cropping.sets import read_clips as read_clips
 from .crops import Eyes as Eyes
 from .crops import Size as Size

@@ -13,6 +13,7 @@ from PIL import Image
 from facebench.base.detection import Box
 from facebench.base.kinds import Pictures
 from facebench.errors import InputError
+from facebench.preprocessing.warps import warp
 
 Size: TypeAlias = int | tuple[int, int]
 """The side of a square, or (height, width)."""
@@ -111,20 +112,15 @@ def _aligned(picture: Pictures, height: int, width: int, eyes: Eyes) -> Pictures
 
     Sampling at least as densely as the picture does, and shrinking afterwards, avoids aliasing.
     """
-    from scipy.ndimage import map_coordinates
-
     rows, columns = picture.shape[:2]
     left, right = (complex(*eye) for eye in eyes)
     if left == right or not all(0 <= x <= columns and 0 <= y <= rows for x, y in eyes):
         raise InputError(f"The eyes {eyes} aren't two points in a picture of {columns} x {rows}.")
-    # With points as complex numbers, a similarity transform is one product and one sum.
-    similarity = (right - left) / (EYE_SPAN * width)
-    density = math.ceil(abs(similarity))
-    y, x = (np.mgrid[: height * density, : width * density] + 0.5) / density
-    from_left_eye = x - (1 - EYE_SPAN) / 2 * width + 1j * (y - EYE_LEVEL * height)
-    points = left + similarity * from_left_eye - (0.5 + 0.5j)
-    planes = [
-        map_coordinates(plane, [points.imag, points.real], order=1, mode="nearest")
-        for plane in np.moveaxis(np.atleast_3d(picture), 2, 0)
-    ]
-    return np.stack(planes, axis=-1).reshape(points.shape + picture.shape[2:]).astype(np.uint8)
+    step = (right - left) / (EYE_SPAN * width)
+    centre = (left + right) / 2 + 1j * step * height * (0.5 - EYE_LEVEL)
+    density = math.ceil(abs(step))
+    step, shape = step / density, (height * density, width * density)
+    # Pillow would round 8-bit samples down.
+    planes = np.moveaxis(np.atleast_3d(picture), 2, 0).astype(np.float32)
+    warped = np.dstack([warp(plane, centre, step, 1j * step, shape) for plane in planes])
+    return np.asarray(warped + 0.5, np.uint8).reshape(shape + picture.shape[2:])

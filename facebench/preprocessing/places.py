@@ -13,6 +13,7 @@ from PIL import Image
 from facebench.base.detection import Box, Detection
 from facebench.base.kinds import Pictures
 from facebench.preprocessing.crops import crop_picture
+from facebench.preprocessing.warps import bounding_sides, sample_bilinear
 
 
 class Place(NamedTuple):
@@ -139,19 +140,13 @@ def resample(picture: Pictures, centre: complex, step: complex, shape: tuple[int
     -------
     (height, width) or (height, width, 3), uint8
     """
-    height, width = shape
     scale, turn = abs(step), step / abs(step)
-    # Shrinking first, while upright, filters properly; an affine transform alone would alias.
-    rows = math.ceil(abs(turn.real) * height + abs(turn.imag) * width)
-    columns = math.ceil(abs(turn.real) * width + abs(turn.imag) * height)
+    # Shrinking first, while upright, avoids aliasing.
+    rows, columns = map(math.ceil, bounding_sides(turn, 1j * turn, shape))
     x = min(max(centre.real, 0), picture.shape[1]) - scale * columns / 2
     y = min(max(centre.imag, 0), picture.shape[0]) - scale * rows / 2
     upright = crop_picture(picture, (rows, columns), Box(x, y, scale * columns, scale * rows))
     if turn == 1:
         return upright
-    corner = (complex(columns, rows) - turn * complex(width, height)) / 2
-    matrix = (turn.real, -turn.imag, corner.real, turn.imag, turn.real, corner.imag)
-    turned = Image.fromarray(upright).transform(
-        (width, height), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
-    )
-    return np.asarray(turned)
+    middle = complex(columns, rows) / 2
+    return np.asarray(sample_bilinear(Image.fromarray(upright), middle, turn, 1j * turn, shape))

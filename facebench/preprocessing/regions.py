@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
@@ -16,6 +15,7 @@ from facebench.io.arrays import as_picture
 from facebench.io.photos import WORKING_SIDE, Photo
 from facebench.preprocessing.crops import EYE_LEVEL, EYE_SPAN, Eyes, crop_picture
 from facebench.preprocessing.places import Place, box_at
+from facebench.preprocessing.warps import warp
 
 # A JPEG is decoded at a reduced size only while it keeps this many pixels for each of the view's.
 # The view then hardly differs from that of the full picture.
@@ -82,7 +82,7 @@ def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
     picture, zoom = _enough_pixels(photo, box, view)
     (height, width), turn = view.size, cmath.rect(zoom, math.radians(region.roll))
     steps = turn * box.width / width, 1j * turn * box.height / height
-    return as_picture(_warp(picture, zoom * complex(*box.centre), *steps, view.size), view.colour)
+    return as_picture(warp(picture, zoom * complex(*box.centre), *steps, view.size), view.colour)
 
 
 def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pictures | None:
@@ -100,7 +100,7 @@ def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pict
     if not 0 < abs(step) * max(view.size) <= _LARGEST_VIEW * max(picture.shape):
         return None
     centre = points.mean() + step * (complex(width, height) / 2 - template.mean())
-    return as_picture(_warp(picture, centre, step, 1j * step, view.size), view.colour)
+    return as_picture(warp(picture, centre, step, 1j * step, view.size), view.colour)
 
 
 def _rough_place(photo: Photo, region: Region) -> tuple[Box, float]:
@@ -115,7 +115,9 @@ def _rough_place(photo: Photo, region: Region) -> tuple[Box, float]:
 def _enough_pixels(photo: Photo, box: Box, view: View) -> tuple[Pictures, float]:
     """Return RGB pixels and their scale. They are those of face detection, if those are enough."""
     needed = _WARP_OVERSAMPLING * max(view.size) / max(min(box.width, box.height), 1)
-    picture = photo.pixels(True, max(WORKING_SIDE, math.ceil(needed * min(photo.shape))))
+    picture = photo.pixels(
+        colour=True, at_least=max(WORKING_SIDE, math.ceil(needed * min(photo.shape)))
+    )
     return picture, len(picture) / photo.shape[0]
 
 
@@ -124,41 +126,17 @@ def _landmarks(picture: Pictures, box: Box, roll: float, aligner: Aligner) -> Ar
     origin, turn = 0j, 1 + 0j
     if abs(roll) >= _UPRIGHT:
         side, turn = math.ceil(_SURROUNDINGS * box.side), cmath.rect(1, math.radians(roll))
-        picture = _warp(picture, complex(*box.centre), turn, 1j * turn, (side, side))
+        picture = warp(picture, complex(*box.centre), turn, 1j * turn, (side, side))
         origin = complex(*box.centre) - turn * complex(side, side) / 2
         box = box._replace(x=(side - box.width) / 2, y=(side - box.height) / 2)
     with blaming(f"The aligner {aligner.name}"):
-        found = aligner.landmarks(picture, box)
-    if found is None:
+        landmarks = aligner.landmarks(picture, box)
+    if landmarks is None:
         return None
-    if np.shape(found) != (len(aligner.template), 2):
+    if np.shape(landmarks) != (len(aligner.template), 2):
         raise PluginError(
-            f"The aligner {aligner.name} returned shape {np.shape(found)}; expected "
+            f"The aligner {aligner.name} returned shape {np.shape(landmarks)}; expected "
             f"{len(aligner.template), 2}, as its template has."
         )
-    points = origin + turn * (np.asarray(found, float) @ (1, 1j))
+    points = origin + turn * (np.asarray(landmarks, float) @ (1, 1j))
     return points if np.isfinite(points).all() else None
-
-
-def _warp(
-    picture: Pictures, centre: complex, across: complex, down: complex, size: tuple[int, int]
-) -> Pictures:
-    """Sample around `centre`, with pixels that lie `across` and `down` from their neighbours.
-
-    The picture's edge is repeated. Sampling as densely as the picture does avoids aliasing.
-    """
-    height, width = size
-    shrink = max(1, int(min(abs(across), abs(down)) / 2))
-    reach_x = (abs(across.real) * width + abs(down.real) * height) / 2 + 2 * shrink
-    reach_y = (abs(across.imag) * width + abs(down.imag) * height) / 2 + 2 * shrink
-    rows = np.arange(math.floor(centre.imag - reach_y), math.ceil(centre.imag + reach_y))
-    columns = np.arange(math.floor(centre.real - reach_x), math.ceil(centre.real + reach_x))
-    patch = Image.fromarray(picture.take(rows, 0, mode="clip").take(columns, 1, mode="clip"))
-    corner = (centre - complex(columns[0], rows[0]) - (across * width + down * height) / 2) / shrink
-    wide, high = (max(1, round(abs(step) / shrink)) for step in (across, down))
-    across, down = across / (shrink * wide), down / (shrink * high)
-    matrix = (across.real, down.real, corner.real, across.imag, down.imag, corner.imag)
-    dense = patch.reduce(shrink).transform(
-        (width * wide, height * high), Image.Transform.AFFINE, matrix, Image.Resampling.BILINEAR
-    )
-    return np.asarray(dense.reduce((wide, high)))

@@ -75,12 +75,14 @@ def draw_head(
     rows, columns = np.nonzero(nearest >= 0)
     solid = nearest[rows, columns]
     points = np.stack([xs[columns], ys[rows], depth[rows, columns]])
-    own = turned.T @ points
+    head_points = turned.T @ points
     material = head.materials[solid]
     colours = np.where(
-        head.on_body[solid], 0.8 * head.skin[:, None], paint(head, own, look.smile, pixel)
+        head.on_body[solid], 0.8 * head.skin[:, None], paint(head, head_points, look.smile, pixel)
     )
-    strands = 1 + 0.18 * np.sin(41 * own[0] + 5 * np.sin(7 * own[1]) + 23 * own[2])
+    strands = 1 + 0.18 * np.sin(
+        41 * head_points[0] + 5 * np.sin(7 * head_points[1]) + 23 * head_points[2]
+    )
     colours = np.where(material == Material.HAIR, head.hair[:, None] * strands, colours)
     colours = np.where(material == Material.CLOTH, look.cloth[:, None], colours)
 

@@ -1,6 +1,7 @@
 """Contact sheets: all the crops of a set, for inspecting the methods' input."""
 
 import io
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -33,7 +34,7 @@ def contact_sheets(cropped: CroppedSet, names: Sequence[str]) -> dict[str, bytes
     sheets = {}
     for page, first in enumerate(range(0, len(names), per_page), 1):
         count = min(per_page, len(names) - first)
-        size = min(count, _COLUMNS) * across + _GAP, -(-count // _COLUMNS) * down + _GAP
+        size = min(count, _COLUMNS) * across + _GAP, math.ceil(count / _COLUMNS) * down + _GAP
         sheet = Image.new("RGB", size, "white")
         pen = ImageDraw.Draw(sheet)
         for place, index in enumerate(range(first, first + count)):

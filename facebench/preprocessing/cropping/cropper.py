@@ -206,21 +206,22 @@ class FaceCropper:
         dict
             By the frame's index, for the frames that show the face.
         """
+        views = views or {}
         if not (self.detector and self.tracker):
-            each = (self._crops(frame, None, views or {}, everyone=False)[0] for frame in frames)
-            return {index: crop for index, crop in enumerate(each) if crop.picture is not None}
+            mains = (self._crops(frame, None, views, everyone=False)[0] for frame in frames)
+            return {index: crop for index, crop in enumerate(mains) if crop.picture is not None}
         crops: dict[int, dict[int, Crop]] = defaultdict(dict)
         weights: dict[int, float] = defaultdict(float)
         stills: dict[int, Crop] = {}
         continuity = Continuity()
         for index, (frame, faces) in enumerate(followed(self.finder, frames)):
             for track, face in faces.items():
-                crops[track][index] = self._in_frame(frame, face.box, len(faces), views or {})
+                crops[track][index] = self._in_frame(frame, face.box, len(faces), views)
                 weights[track] += face.box.side * face.confidence
             continuity.update(frame, faces.keys())
             # Only the last frame settles what the clip is, and by then this one is gone.
             if self.keeps_stills and continuity.may_be_still:
-                stills[index] = self._still(frame, views or {})
+                stills[index] = self._still(frame, views)
         main = crops[max(weights, key=weights.__getitem__)] if weights else {}
         kept = main | stills if continuity.are_stills else main
         return {index: kept[index] for index in sorted(kept) if kept[index].picture is not None}
@@ -254,18 +255,20 @@ class FaceCropper:
         """
         if self.detector is None:
             return []
+        blame = blaming(f"The detector {self.detector.name}")
         if self.detector.photo_side is None:
-            with blaming(f"The detector {self.detector.name}"):
+            with blame:
                 return self.detector.detect_in_photo(picture, everyone)
         rows, columns = picture.shape[:2]
         centre, extent = complex(columns, rows) / 2, math.sqrt(rows * columns)
         side = min(self.detector.photo_side, extent)
         height, width = (max(1, round(side * (columns / rows) ** power)) for power in (-0.5, 0.5))
-        shrunk = resample(picture, centre, complex(extent / side), (height, width))
-        with blaming(f"The detector {self.detector.name}"):
+        zoom = extent / side
+        shrunk = resample(picture, centre, zoom, (height, width))
+        with blame:
             faces = self.detector.detect_in_photo(shrunk, everyone)
-        origin = centre - extent / side * complex(width, height) / 2
-        return [_scaled(face, extent / side, origin) for face in faces]
+        origin = centre - zoom * complex(width, height) / 2
+        return [_scaled(face, zoom, origin) for face in faces]
 
     def shows_face(self, crop: Photo) -> bool:
         """Return whether the detector sees a face in a picture that should be a face crop.
@@ -337,17 +340,17 @@ class FaceCropper:
         )
 
     def _crops(
-        self, picture: AnyPicture | Photo, box: Box | None, views: Aligners, everyone: bool
+        self, item: AnyPicture | Photo, box: Box | None, views: Aligners, everyone: bool
     ) -> list[Crop]:
-        photo = picture if isinstance(picture, Photo) else Photo(picture)
+        photo = item if isinstance(item, Photo) else Photo(item)
         try:
-            crops = self._found(photo, everyone) if box is None and self.detector else []
+            crops = self._detected(photo, everyone) if box is None and self.detector else []
             if not crops:
                 if any(view.colour or view.template for view in views):
-                    photo.pixels(
-                        True, WORKING_SIDE
-                    )  # a small picture's grey then needs no decoding
-                crops = [Crop(cut_view(photo, Region(box), View(self.size))[0], region=Region(box))]
+                    # Once a small picture is decoded in colour, its grey needs no decoding.
+                    photo.pixels(colour=True, at_least=WORKING_SIDE)
+                picture, _ = cut_view(photo, Region(box), View(self.size))
+                crops = [Crop(picture, region=Region(box))]
                 if self.needs_box and box is None:
                     return [Crop(None, NEEDS_BOX)]
             return [self._with_views(crop, photo, views) for crop in crops]
@@ -356,26 +359,30 @@ class FaceCropper:
         except InputError as error:
             return [Crop(None, cause_of(error))]
 
-    def _found(self, photo: Photo, everyone: bool) -> list[Crop]:
+    def _detected(self, photo: Photo, everyone: bool) -> list[Crop]:
         """Return the crops of a search, or nothing for a picture that is a crop already."""
-        known = self.training_crops
-        if known and not known.may_be_photo(photo.shape):
-            lacks_face = known.checks_every_picture and not self.shows_face(photo)
+        ready_made = self.training_crops
+        if ready_made and not ready_made.may_be_photo(photo.shape):
+            lacks_face = ready_made.checks_every_picture and not self.shows_face(photo)
             return [Crop(None, NO_FACE)] if lacks_face else []
-        colour, _ = self.working_copy(photo), self._warmed_up
+        colour = self.working_copy(photo)
+        _ = self._warmed_up
         start = perf_counter()
-        faces = self.locate(colour, everyone or known is not None)
+        faces = self.locate(colour, everyone or ready_made is not None)
         seconds = perf_counter() - start
-        if known and not known.is_photo(colour, faces, self.locate):
-            lacks_face = known.needs_face and not known.is_filled(colour, faces, self.locate)
+        if ready_made and not ready_made.is_photo(colour, faces, self.locate):
+            lacks_face = ready_made.needs_face and not ready_made.is_filled(
+                colour, faces, self.locate
+            )
             return [Crop(None, NO_FACE)] if lacks_face else []
         grey, zoom = as_picture(colour), photo.shape[0] / len(colour)
         crops = []
         for face in faces if everyone else faces[:1]:
             place = Place.of(face.box, face.roll)
-            box, own = box_at(place, self.window, zoom), _scaled(face, zoom).box
-            region = Region(box, face=own, roll=face.roll)
-            crops.append(Crop(self._cut(grey, place), "", len(faces), region, seconds=seconds))
+            box = box_at(place, self.window, zoom)
+            region = Region(box, face=_scaled(face, zoom).box, roll=face.roll)
+            picture = self._cut(grey, place)
+            crops.append(Crop(picture, faces=len(faces), region=region, seconds=seconds))
         return crops or [Crop(None, NO_FACE, seconds=seconds)]
 
     def _still(self, frame: Pictures, views: Aligners) -> Crop:
