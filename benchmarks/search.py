@@ -8,7 +8,7 @@ from benchmarks.timing import Ratio, best_times
 from facebench import FloatArray
 from facebench._execution.calls import attempt
 from facebench.base import IntArray
-from facebench.pipeline.search import search
+from facebench.pipeline.search import SearchHead
 from facebench_methods.classifiers.nearest import Nearest
 from facebench_methods.kernels.cosine import Cosine
 
@@ -27,9 +27,8 @@ def measure(n_gallery: int = 1_000_000, n_probes: int = 10_000) -> list[Ratio]:
     found = {}
 
     def ours(count: int = n_gallery) -> None:
-        rows = np.r_[:count, n_gallery : len(vectors)]
-        method = Nearest(), [(Cosine(), 1.0)]
-        call = (search, *method, [vectors], [rows], labels[:count], labels[n_gallery:])
+        head = SearchHead([(Cosine(), 1.0)], Nearest()).fit([vectors[:count]], labels[:count])
+        call = (head.answer, [vectors[n_gallery:]], labels[n_gallery:])
         found["ours"] = attempt("cosine+nearest", call, threads).predicted
 
     def other() -> None:

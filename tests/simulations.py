@@ -230,7 +230,7 @@ def pair_coverage(name, trials):
     """Give by metric how often the interval covers, and one that takes pairs as independent."""
     rng, found = np.random.default_rng(0), {}
     wanted = [m for m in VERIFICATION_METRICS if m.name in ("accuracy", "auc", "eer", "tar_1e-2")]
-    scorer = PairScorer([(registry().make(Kernel, "cosine"), 1)], [1])
+    scorer = PairScorer([(registry().make(Kernel, "cosine"), 1)]).fit([np.eye(2)])
     for _ in range(trials):
         people, vectors, listed = PAIR_WORLDS[name](rng)
         rows = np.arange(len(people))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.neighbors import NearestNeighbors
 from typer.testing import CliRunner
 
 import facebench
@@ -48,7 +49,14 @@ def run_command(containing):
 
 
 def test_no_example_goes_untested():
-    assert set(FILES) == {*EXAMPLES, "brightness.py", "rating.py", "estimators.py", "test_edges.py"}
+    assert set(FILES) == {
+        *EXAMPLES,
+        "brightness.py",
+        "rating.py",
+        "retrieval.py",
+        "estimators.py",
+        "test_edges.py",
+    }
     assert PAGE.count("```python") == len(FILES)
 
 
@@ -73,6 +81,40 @@ def test_a_protocol_brings_its_own_table_and_measure():
         ("mae", "people"),
         ("close", "people"),
     }
+
+
+@pytest.mark.slow
+def test_a_task_with_a_head_of_its_own_is_compared_by_subgroup_reported_and_checked(cli):
+    assert len(FILES["retrieval.py"].splitlines()) < 100
+    people = np.arange(96) // 8
+    vectors = np.random.default_rng(0).normal(size=(96, 6)) + 2 * np.eye(12)[people, :6]
+    paths = [f"{number}.png" for number in range(96)]
+    np.savez("mine.npz", paths=paths, vectors=vectors)
+    lines = [
+        f"{path},p{person},{'ab'[person % 2]}" for path, person in zip(paths, people, strict=True)
+    ]
+    Path("list.csv").write_text("\n".join(["path,label,site", *lines]), encoding="utf-8")
+    quickly = ("--plugin=retrieval.py", "--jobs=1", "--debug")
+    data = ("--protocol=manifest", "--data=list.csv", "--task=retrieval", "--splits=1")
+    methods = ("--embeddings=mine=mine.npz", "--method=mine+rbf", "--method=mine+pca+cosine")
+    options = ("--tune=pca.components=1,6", "--by=site", "--out=run", "--format=csv")
+    done = cli("compare", *data, *methods, *options, *quickly)
+    assert done.status == 0, done.err
+
+    run = facebench.load_run("run")
+    (split,) = run.settings[0].splits
+    nearest = NearestNeighbors(n_neighbors=1).fit(vectors[split.test]).kneighbors()[1].ravel()
+    hits = people[split.test][nearest] == people[split.test]
+    rows = [row for row in csv.DictReader(io.StringIO(done.out)) if row["method"] == "mine+rbf"]
+    scores = {row["subgroup"]: float(row["value"]) for row in rows if row["value"]}
+    assert scores[""] == pytest.approx(hits.mean())
+    assert scores["site=b"] == pytest.approx(hits[people[split.test] % 2 == 1].mean())
+    assert run.rows[1].outcomes[0].chosen == {"pca.components": 6}
+
+    assert cli("report", "run", "--out=page.html").status == 0
+    assert "Hits by rank" in Path("page.html").read_text(encoding="utf-8")
+    assert Path("run/plots/hits-by-rank.png").exists()
+    assert cli("check", "run", *quickly).status == 0
 
 
 @pytest.mark.slow

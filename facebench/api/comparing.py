@@ -132,7 +132,7 @@ def compare(
         check_destination(Path(out))
     if pin is not None:
         check_pin_destination(Path(pin))
-    job = Job(options, resources, instance, selection)
+    job = Job(options, resources, protocol=instance, selection=selection)
     # They are read before the methods run, since they may be edited meanwhile.
     has_table = job.loaded[0].experiment.picture_folder is not None
     inputs = {} if out is None else read_inputs(options, has_table)
@@ -159,7 +159,10 @@ def planned_rows(
     else:
         job = Job(options, Resources(jobs, use_cache=cache))
         lineup = job.lineup
-        rows = [(s.name, v.name, len(s.splits), " ".join(v.candidates)) for v, s in job.entries()]
+        rows = [
+            (r.setting.name, r.variant.name, len(r.setting.splits), " ".join(r.variant.candidates))
+            for r in job.planned_rows()
+        ]
     for reason in dict.fromkeys(lineup.left_out.values()):
         chains = (chain for chain, own in lineup.left_out.items() if own == reason)
         log.info(f"Left out, since {reason}: {', '.join(chains)}")

@@ -11,6 +11,7 @@ from facebench.errors import InputError
 from facebench.evaluation.cross_validation import cross_validate
 from facebench.evaluation.job import Job
 from facebench.evaluation.lineup import Methods
+from facebench.evaluation.loading import TrainingLoader
 from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
 from facebench.evaluation.recorded import Recorded, options_for_rows, suggesting_plugins, to_repeat
 from facebench.evaluation.selection import Selection, recorded_method
@@ -98,7 +99,14 @@ def find_suspects(
     resources = Resources(jobs, scheduler, timeout, cache, debug)
     instance = protocol if isinstance(protocol, Protocol) else None
     with suggesting_plugins(recorded.options.plugins if recorded else (), options.plugins):
-        job = Job(options, resources, instance, selection, True, recorded)
+        job = Job(
+            options,
+            resources,
+            protocol=instance,
+            selection=selection,
+            recorded=recorded,
+            loader=TrainingLoader,
+        )
     goal, experiment = job.loaded[0].task, job.loaded[0].experiment
     if not isinstance(goal, Classification):
         raise InputError(

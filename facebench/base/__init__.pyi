@@ -8,6 +8,7 @@ from .classifier import BlockClassifier as BlockClassifier
 from .classifier import Fold as Fold
 from .crop_plan import CropPlan as CropPlan
 from .detection import Finder as Finder
+from .head import Head as Head
 from .kinds import Array as Array
 from .kinds import BoolArray as BoolArray
 from .kinds import CustomKind as CustomKind

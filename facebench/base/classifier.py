@@ -228,9 +228,9 @@ class BlockClassifier(Classifier):
 
 
 class NoClassifier(Classifier):
-    """The placeholder classifier of a method whose kernel value is the prediction."""
+    """The placeholder classifier of a method whose task supplies another head."""
 
-    tasks = ("verification",)
+    tasks = ()
 
 
 class Ranking(NamedTuple):

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from facebench.base.classifier import Classifier, NoClassifier
+from facebench.base.context import Context
 from facebench.base.kernel import Kernel
-from facebench.base.kinds import Kind, Value
+from facebench.base.kinds import IntArray, Kind, Value
 from facebench.base.part import Part
 from facebench.base.representation import Augmenter, Embedding, Representation
+from facebench.base.samples import Samples
 from facebench.base.views import View, ViewKey
+
+WeightedKernels: TypeAlias = Sequence[tuple[Kernel, float]]
+"""Each branch's kernel and weight. Empty where the head's input needs no kernel."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Method:
     """What its rows are called."""
     branches: tuple[Branch, ...]
     classifier: Classifier = field(default_factory=NoClassifier)
-    """For verification there is none: the mean of the kernels is the score."""
+    """There is none if the task supplies another head, as verification does."""
     augmenter: Augmenter | None = None
 
     candidates: Mapping[str, Sequence[Value]] = field(default_factory=dict)
@@ -50,13 +55,50 @@ class Method:
     recipe: "Recipe | None" = None
     """The recipe that built it. The core sets this."""
 
+    head_parts: tuple[Part, ...] = ()
+    """Parts of other roles, which only the task's head reads: a detector and a tracker, say."""
+
+    @property
+    def has_classifier(self) -> bool:
+        """Whether it ends in a classifier."""
+        return not isinstance(self.classifier, NoClassifier)
+
+    @property
+    def views(self) -> list[ViewKey]:
+        """What the branches read, each once."""
+        return list(dict.fromkeys(branch.view for branch in self.branches))
+
+    @property
+    def kernels(self) -> WeightedKernels:
+        """Each branch's kernel, if it has one, with its weight."""
+        return [(branch.kernel, branch.weight) for branch in self.branches if branch.kernel]
+
+    @property
+    def is_definite(self) -> bool:
+        """Whether the mean of its kernels is known to be positive semi-definite."""
+        return all(kernel.definite and weight >= 0 for kernel, weight in self.kernels)
+
+    def context_of(self, samples: Samples, rows: IntArray) -> Context | None:
+        """Select the poses and clips of some samples, if the classifier needs them.
+
+        Parameters
+        ----------
+        samples
+        rows : (n_selected,)
+
+        Returns
+        -------
+        Context or None
+        """
+        return samples.context[rows] if samples.context and self.classifier.needs_context else None
+
     def parts(self) -> Iterator[Part]:
         """Iterate over the parts.
 
         Yields
         ------
         Part
-            The augmenter, each branch's representations and kernel, then the classifier.
+            The augmenter, each branch's representations and kernel, then the head's parts.
         """
         if self.augmenter:
             yield self.augmenter
@@ -64,8 +106,9 @@ class Method:
             yield from branch.representations
             if branch.kernel:
                 yield branch.kernel
-        if not isinstance(self.classifier, NoClassifier):
+        if self.has_classifier:
             yield self.classifier
+        yield from self.head_parts
 
 
 class Recipe(Part):

@@ -100,6 +100,36 @@ class Split:
         """The gallery where there is one, and the training samples otherwise."""
         return self.train if self.gallery is None else self.gallery
 
+    def among(self, kept: BoolArray) -> Self:
+        """Leave some samples out of every part of the split.
+
+        Parameters
+        ----------
+        kept : (n_samples,)
+            For each sample of the data set, whether it stays.
+        """
+        if kept.all():
+            return self
+        gallery = None if self.gallery is None else self.gallery[kept[self.gallery]]
+        train, test = self.train[kept[self.train]], self.test[kept[self.test]]
+        return replace(self, train=train, test=test, gallery=gallery)
+
+    def holding_out(self, rows: IntArray) -> "Split":
+        """Make an inner split, which tests on some of the training samples.
+
+        Parameters
+        ----------
+        rows : (n_held_out,)
+
+        Returns
+        -------
+        Split
+            It trains on the others, and keeps any list of training pairs for both sides.
+        """
+        gallery = None if self.gallery is None else self.gallery[~np.isin(self.gallery, rows)]
+        train = self.train[~np.isin(self.train, rows)]
+        return Split(train, rows, gallery, self.train_pairs, self.train_pairs)
+
 
 @dataclass(frozen=True)
 class Damage:

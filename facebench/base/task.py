@@ -1,26 +1,31 @@
 """Tasks: what is predicted, how it is tuned and scored, and what is stored and printed."""
 
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from facebench.base.classifier import Answer
+from facebench.base.classifier import Answer, Classifier
+from facebench.base.head import Head
+from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, IntArray, TargetType, TextArray
+from facebench.base.method import Method
 from facebench.base.metrics import AnyMeasure, Prediction
-from facebench.base.pairs import ScoredPairs
+from facebench.base.pairs import Pairs
 from facebench.base.part import Part
+from facebench.base.representation import Augmenter, Representation
 from facebench.base.rows import Row
 from facebench.base.samples import Samples, Split
 from facebench.base.tables import Figure
 
 if TYPE_CHECKING:
-    from facebench.base.protocol import Experiment
+    from facebench.base.protocol import Experiment, Protocol
 
 
 class Task(Part):
     """What methods predict. Protocols and users name a task by its `name`.
 
     Derive a new task from `facebench.tasks.Classification` or `facebench.tasks.Regression`, and
-    the methods that support those support it too.
+    the methods that support those support it too. A task of another kind
+    declares the `roles` of its chains, and supplies a `head`.
     """
 
     title: ClassVar[str] = "Prediction"
@@ -40,8 +45,69 @@ class Task(Part):
     """Whether every table gets a row for the method that ignores the samples."""
     scores_pairs: ClassVar[bool] = False
     """Whether a method ends in its kernel, whose value for a pair is the prediction."""
-    finder_roles: ClassVar[tuple[type[Part], ...]] = ()
-    """For a task whose methods are a `Finder`: the roles of their parts."""
+    roles: ClassVar[tuple[type[Part], ...]] = (Augmenter, Representation, Kernel, Classifier)
+    """The roles of a chain's parts, in order. Any number of representations may stand in it."""
+    optional_roles: ClassVar[tuple[type[Part], ...]] = (Augmenter, Kernel)
+    """Those that a chain may leave out."""
+    embedding_chain: ClassVar[str] = "embedding"
+    """The default that names the parts which follow a user's embeddings, unless they name some."""
+
+    def head(self, method: Method) -> Head | None:
+        """Make what follows a method's representations.
+
+        Parameters
+        ----------
+        method
+            With parts of the task's `roles`, and its parameters set.
+
+        Returns
+        -------
+        Head or None
+            Unfitted. None stands for the usual head: the method's kernels and its classifier.
+        """
+        return None
+
+    def usable_split(self, samples: Samples, split: Split) -> Split:
+        """Narrow a split to the samples that a method gets to see.
+
+        Parameters
+        ----------
+        samples, split
+
+        Returns
+        -------
+        Split
+            By default, without the failures to acquire.
+        """
+        return split.among(samples.acquired)
+
+    def training_targets(self, samples: Samples, split: Split) -> Array:
+        """Return what representations and the head may learn from.
+
+        Parameters
+        ----------
+        samples, split
+
+        Returns
+        -------
+        (n_samples, ...)
+            By default the target. Only the rows that the split trains on are read.
+        """
+        return samples.target
+
+    def query(self, method: Method, protocol: "Protocol", samples: Samples, split: Split) -> Any:
+        """Return what the head may know of a split's test samples, besides their features.
+
+        Parameters
+        ----------
+        method, protocol, samples, split
+
+        Returns
+        -------
+        object
+            For `Head.answer`. By default their context, if the classifier needs it.
+        """
+        return method.context_of(samples, split.test)
 
     def read_target(self, values: Array, names: TextArray) -> Array:
         """Convert a target to the form that classifiers get.
@@ -131,39 +197,84 @@ class Task(Part):
         """
         raise NotImplementedError
 
-    def pair_loss(self, pairs: ScoredPairs) -> float:
-        """For a task that `scores_pairs`: return the loss that tuning minimises.
+    def inner_splits(
+        self, samples: Samples, split: Split, groups: Array | None, seed: int, learns: bool
+    ) -> list[Split]:
+        """Split a training set again, for tuning and for any threshold.
 
         Parameters
         ----------
-        pairs
-            The held-out pairs of one fold.
+        samples, split
+        groups : (n_samples,) or None
+            A group must stay on one side.
+        seed
+            Shuffles the samples.
+        learns
+            Whether any of the method's representations is fitted.
+
+        Returns
+        -------
+        list of Split
+            By default, one that tests on each of the `inner_folds` of the reference samples.
+        """
+        rows = split.reference
+        row_groups = None if groups is None else groups[rows]
+        folds = self.inner_folds(samples.target[rows], row_groups, seed)
+        return [split.holding_out(rows[fold]) for fold in folds]
+
+    def held_out_loss(
+        self, answers: Sequence[Any], samples: Samples, splits: Sequence[Split]
+    ) -> float:
+        """Return what tuning minimises.
+
+        Parameters
+        ----------
+        answers
+            The head's answer on each of `splits`.
+        samples, splits
 
         Returns
         -------
         float
-            Lower is better.
+            By default the `loss`, summed over all held-out samples.
         """
-        raise NotImplementedError
+        truths = (samples.target[split.test] for split in splits)
+        folds = zip(truths, answers, strict=True)
+        return sum(len(truth) * self.loss(truth, answer.predicted) for truth, answer in folds)
 
-    def pair_threshold(self, pairs: ScoredPairs, genuine_share: float) -> float:
-        """For a task that `scores_pairs`: choose the score above which a pair is accepted.
+    def threshold(self, held_out: Iterable[Any], split: Split) -> float:
+        """Choose the score above which the test accepts, for a task that has such a threshold.
 
         Parameters
         ----------
-        pairs
-            Held-out training pairs.
-        genuine_share
-            The weight of all genuine pairs together, from 0 to 1.
+        held_out
+            The tuned method's answers on the `inner_splits`. They are computed only if read.
+        split
 
         Returns
         -------
         float
+            For `Prediction.threshold`. By default NaN.
         """
-        raise NotImplementedError
+        return float("nan")
 
-    def record(self, answer: Answer, samples: Samples, split: Split) -> Prediction:
-        """Reduce a classifier's output to the columns that metrics read and a run stores.
+    def check_side(self, samples: Samples, rows: IntArray, pairs: Pairs | None) -> None:
+        """Raise `InputError` if one side of a split can't be trained or tested on.
+
+        Parameters
+        ----------
+        samples
+        rows, pairs
+            The side's samples, and any list of its pairs.
+
+        Raises
+        ------
+        InputError
+            With words that can follow "The test side of split 1".
+        """
+
+    def record(self, answer: Any, samples: Samples, split: Split) -> Prediction:
+        """Reduce the head's answer to the columns that metrics read and a run stores.
 
         Parameters
         ----------

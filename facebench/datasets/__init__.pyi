@@ -1,7 +1,6 @@
 from .download import download as download
 from .generated.shots import Shot as Shot
 from .generated.shots import render_background as render_background
-from .limits import refuse_if_too_large as refuse_if_too_large
 from .locate import data_folder as data_folder
 from .locate import unpacked_folder as unpacked_folder
 from .manifests import Manifest as Manifest

@@ -7,31 +7,31 @@ from importlib.metadata import version
 
 import numpy as np
 
-from facebench._execution.calls import StageError
 from facebench._execution.sources import CORE, library_versions
 from facebench._progress import log
 from facebench.base.classifier import Classifier
 from facebench.base.metrics import Metric, PairMeasure
 from facebench.base.part import Part
 from facebench.base.protocol import Experiment, Protocol
-from facebench.base.rows import Outcome, Row
+from facebench.base.rows import Row
 from facebench.base.tables import Figure, Published, Table, TableRow
 from facebench.base.task import Task
 from facebench.errors import blaming, describe_error
 from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import LoadedProtocol
-from facebench.evaluation.runner import RowPlan
+from facebench.evaluation.runner import PlannedRow
 from facebench.pipeline.variants import with_pins
 from facebench.registry import Registry
 from facebench.results.inversion import notes_on_inversion
 from facebench.results.run import Options, Run
 
 
-def row_of(entry: RowPlan, given: list[Outcome] | StageError, one: LoadedProtocol) -> Row:
+def row_of(planned: PlannedRow, loaded: LoadedProtocol) -> Row:
     """Record one method in one setting."""
-    variant, setting = entry
-    pinned = {**variant.pinned, **one.variant.swept}
+    variant, setting, error = planned.variant, planned.setting, planned.failure
+    pinned = {**variant.pinned, **loaded.variant.swept}
+    outcomes = [outcome for _, outcome in sorted(planned.outcomes.items())]
     return Row(
         setting=setting.name,
         method=with_pins(variant.method.name, pinned),
@@ -44,8 +44,8 @@ def row_of(entry: RowPlan, given: list[Outcome] | StageError, one: LoadedProtoco
             if isinstance(part, Classifier)
             for name, text in part.diagnostic_descriptions.items()
         },
-        failure=given.failure if isinstance(given, StageError) else None,
-        outcomes=() if isinstance(given, StageError) else tuple(given),
+        failure=error.failure if error else None,
+        outcomes=() if error else tuple(outcomes),
     )
 
 

@@ -4,31 +4,28 @@ import numpy as np
 
 from facebench._progress import log
 from facebench.base.kinds import Array, IntArray
-from facebench.base.method import Method
 from facebench.base.protocol import Experiment
 from facebench.base.rows import Row
 from facebench.base.samples import Setting, Split
-from facebench.datasets.limits import refuse_if_too_large
 from facebench.datasets.splits import join_groups, tie_identical
 from facebench.errors import InputError, MethodError
-from facebench.evaluation.assembly import row_of
 from facebench.evaluation.job import Job
+from facebench.evaluation.memory import refuse_if_too_large
+from facebench.evaluation.runner import PlannedRow
 
 FOLDS = 5
 
 
 def cross_validate(job: Job) -> tuple[Setting, list[Row]]:
     """Run a job's methods on folds of all its samples. Return the rows that didn't fail."""
-    (one, *others), variants = job.loaded, job.lineup.variants.values()
+    (loaded, *others), variants = job.loaded, job.lineup.variants.values()
     if others:
         raise InputError("Give one value for each parameter of the protocol.")
-    setting = folds_of(one.experiment, job.options.seed)
-    methods = [variant.method for variant in variants if isinstance(variant.method, Method)]
-    refuse_if_too_large(one.experiment.samples, setting.splits, methods)
-    entries = [(variant, setting) for variant in variants]
+    setting = folds_of(loaded.experiment, job.options.seed)
+    methods = [variant.method for variant in variants]
+    refuse_if_too_large(loaded.experiment.samples, setting.splits, methods)
     with job.engine() as engine:
-        outcomes = job.runner(engine, one).run(entries, job.on_failure)
-    rows = [row_of(*pair, one) for pair in zip(entries, outcomes, strict=True)]
+        rows = job.measure(engine, loaded, [PlannedRow(variant, setting) for variant in variants])
     failures = [f"{row.method} failed: {row.status}" for row in rows if not row.outcomes]
     if len(failures) == len(rows):
         raise MethodError("\n".join(failures))

@@ -1,6 +1,6 @@
 """A comparison that is validated, loaded and ready to run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,106 +12,91 @@ from facebench._execution.resources import Resources, open_engine
 from facebench._execution.sources import CORE
 from facebench._execution.stages import Engine
 from facebench._progress import log
-from facebench.base.method import Method
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.representation import Embedding
 from facebench.base.rows import Row
-from facebench.datasets.limits import refuse_if_too_large
 from facebench.errors import InputError
 from facebench.evaluation.assembly import assemble, row_of
 from facebench.evaluation.degradations import Degradations
+from facebench.evaluation.features import SampleViews, spaced_rows
 from facebench.evaluation.imported import ImportedFiles, ScoreLookup
 from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import (
     LoadedProtocol,
+    Loader,
     by_name,
-    load,
     protocol_values,
     protocol_variants,
 )
+from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.recorded import Recorded
-from facebench.evaluation.rows import (
-    line_up,
-    names_methods,
-    validate_options,
-    variants_in,
-    views_of,
-)
-from facebench.evaluation.runner import RowPlan, Runner
+from facebench.evaluation.rows import line_up, names_methods, validate_options, variants_in
+from facebench.evaluation.runner import PlannedRow, Runner
 from facebench.evaluation.selection import Selection
-from facebench.pipeline.parameters import name_of
+from facebench.evaluation.trial import Bench
+from facebench.pipeline.parameters import ParameterKey, name_of
+from facebench.pipeline.variants import Variant
 from facebench.registry import registry
 from facebench.results.grouping import checked_columns, columns_of
 from facebench.results.run import Options, Run
 
+_NAMES_LOOKED_FOR = 1000
+
 
 class Job:
-    """A comparison. Constructing it validates the options and the data.
+    """A comparison. Constructing it validates the options, and then loads and checks the data.
 
-    `protocol` and `selection` override the options' names, for callers that pass objects.
+    Parameters
+    ----------
+    options, resources
+    protocol, selection
+        These override the options' names, for callers that pass objects.
+    recorded
+        The choices of an earlier run, which this one repeats.
+    loader
+        How the protocol is loaded.
     """
 
     def __init__(
         self,
         options: Options,
         resources: Resources,
+        *,
         protocol: Protocol | None = None,
         selection: Selection | None = None,
-        for_fitting: bool = False,
         recorded: Recorded | None = None,
+        loader: type[Loader] = Loader,
     ) -> None:
         sources.look_again()
         imports.look_again()
-        self._resources = resources
+        self._resources, self._recorded = resources, recorded
         self.registry = registry(options.plugins)
         for plugin, error in self.registry.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
-        self._protocol_is_object = False
         if protocol is None:
-            protocol = self.registry.make(Protocol, options.protocol)
+            named_protocol = self.registry.make(Protocol, options.protocol)
         else:
-            given = protocol
-            protocol, options = by_name(given, options, self.registry)
-            self._protocol_is_object = protocol is given
-        selection = selection or Selection.of(options)
-        variants = list(protocol_variants(protocol, options))
+            named_protocol, options = by_name(protocol, options, self.registry)
+        self._protocol_is_object = named_protocol is protocol
+        self.options, self._selection = options, selection or Selection.of(options)
+        self._variants = list(protocol_variants(named_protocol, options))
         if recorded:
-            _refuse_fitting_imported(recorded.options, options, selection)
-            selection = replace(selection, recorded=recorded.methods)
+            _refuse_missing_files(recorded.options, options, self._selection)
+            self._selection = replace(self._selection, recorded=recorded.methods)
         self._degradations = Degradations.of(options, self.registry)
-        files = ImportedFiles.read(options, self.registry)
-        likely = validate_options(variants[0].protocol, options, selection, self.registry)
+        self._files = ImportedFiles.read(options, self.registry)
 
-        def load_all(pictures: bool) -> list[LoadedProtocol]:
-            call = (resources, for_fitting, recorded, None if pictures else files.listed)
-            return [load(variant, self.registry, options, *call) for variant in variants]
-
-        pictures = not files.names or likely is None or _reads_pictures(likely)
-        if files.names and recorded and not all(made.read_pictures for made in recorded.decisions):
-            pictures, selection = False, _only(files.names, options, selection)
-        try:
-            self.loaded = load_all(pictures)
-        except InputError:
-            only_tables = files.names and pictures and not names_methods(options, selection)
-            self.loaded = _if_no_picture_exists(load_all, options) if only_tables else []
-            if not self.loaded:
-                raise
-            log.warning(f"The pictures aren't there, so only {', '.join(files.names)} will run.")
-            selection = _only(files.names, options, selection)
+        self.loaded = self._load(loader(self.registry, options, resources, recorded))
+        _refuse_different_designs(self.loaded)
         first = self.loaded[0]
-        if any(_design(one.experiment) != _design(first.experiment) for one in self.loaded[1:]):
-            raise InputError(
-                f"{' and '.join(first.variant.swept)} changes the samples or the splits, so its "
-                "values can't share a table. Run them one at a time."
-            )
-        columns = columns_of(first.experiment.samples, first.task.outputs)
-        by = checked_columns(columns, () if for_fitting else options.by)
-        self.lineup = line_up(first, options, selection, self.registry)
+        by = checked_columns(columns_of(first.experiment.samples, first.task.outputs), options.by)
+        self.lineup = line_up(first, options, self._selection, self.registry)
         self._degradations.check(first.experiment.samples.kind)
         self.loaded = [
-            replace(one, experiment=files.joined_to(one.experiment)) for one in self.loaded
+            replace(loaded, experiment=self._files.joined_to(loaded.experiment))
+            for loaded in self.loaded
         ]
-        checked = self.lineup.checked | protocol_values(protocol, options)
+        checked = self.lineup.checked | protocol_values(named_protocol, options)
         self.options = replace(
             options,
             by=by,
@@ -120,18 +105,15 @@ class Job:
             tune={key: checked[key] for key in options.tune},
         )
         splits = [split for setting in first.experiment.settings for split in setting.splits]
-        if not first.task.scores_pairs:
-            methods = [v.method for v in self.lineup.variants.values()]
-            chains = [method for method in methods if isinstance(method, Method)]
-            refuse_if_too_large(self.loaded[0].experiment.samples, splits, chains)
+        methods = [variant.method for variant in self.lineup.variants.values()]
+        refuse_if_too_large(self.loaded[0].experiment.samples, splits, methods)
 
-    def entries(self) -> list[RowPlan]:
+    def planned_rows(self) -> list[PlannedRow]:
         """List each method with each setting that it runs in."""
-        settings = self.loaded[0].experiment.settings
         return [
-            (variant, own)
-            for setting in settings
-            for own in (setting, *self._degradations.settings_from(setting))
+            PlannedRow(variant, condition)
+            for setting in self.loaded[0].experiment.settings
+            for condition in (setting, *self._degradations.settings_from(setting))
             for variant in variants_in(self.lineup, setting.name)
         ]
 
@@ -139,12 +121,10 @@ class Job:
         """Measure every row."""
         if left_out := self.lineup.left_out:
             log.info(f"{len(left_out)} chains don't fit. --dry-run gives the reasons.")
-        entries = self.entries()
         rows: list[Row] = []
         with self.engine() as engine:
-            for one in self.loaded:
-                given = self.runner(engine, one).run(entries, self.on_failure)
-                rows += [row_of(*pair, one) for pair in zip(entries, given, strict=True)]
+            for loaded in self.loaded:
+                rows += self.measure(engine, loaded, self.planned_rows())
         run = assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
         return replace(run, protocol_is_object=self._protocol_is_object)
 
@@ -159,19 +139,51 @@ class Job:
         with open_engine(self._resources, parts, trusted) as engine:
             yield engine
 
-    def runner(self, engine: Engine, one: LoadedProtocol) -> Runner:
-        """Return the runner for one variant of the protocol."""
-        options = self.options
-        return Runner(engine, one, options.tuning, options.seed, self._degradations, options.by)
+    def bench(self, engine: Engine, loaded: LoadedProtocol) -> Bench:
+        """Return what the trials on one variant of the protocol share."""
+        samples, protocol = loaded.experiment.samples, loaded.variant.protocol
+        views = SampleViews(engine, samples, loaded.request)
+        return Bench(engine, views, protocol, loaded.task, samples, self.options.seed)
 
-    def on_failure(self, entry: RowPlan, failure: StageError) -> None:
+    def measure(self, engine: Engine, loaded: LoadedProtocol, rows: list[PlannedRow]) -> list[Row]:
+        """Run some rows on one variant of the protocol."""
+        bench, metrics = self.bench(engine, loaded), loaded.experiment.metrics
+        Runner(bench, metrics, self.options, self._degradations, self._on_failure).run(rows)
+        return [row_of(row, loaded) for row in rows]
+
+    def _on_failure(self, variant: Variant, failure: StageError) -> None:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""
-        variant = entry[0]
         if self._resources.debug and failure.trace:
             log.warning(f"{variant.name} failed:\n{failure.trace}")
-        touched = {key.partition(".")[0] for key in self.lineup.checked}
-        if failure.bad_parameter and any(name_of(p) in touched for p in variant.parts):
+        touched = {ParameterKey.parse(key).part for key in self.lineup.checked}
+        if failure.bad_parameter and any(name_of(part) in touched for part in variant.parts):
             raise failure.for_method(variant.name)
+
+    def _load(self, loader: Loader) -> list[LoadedProtocol]:
+        """Load each variant of the protocol, with its pictures only if some method reads them."""
+        files, recorded = self._files, self._recorded
+        protocol = self._variants[0].protocol
+        planned = validate_options(protocol, self.options, self._selection, self.registry)
+        if files.names and recorded and not all(made.read_pictures for made in recorded.decisions):
+            return self._load_files_alone(loader)
+        if files.names and planned and not _reads_pictures(planned):
+            return [loader.load(variant, files.listed) for variant in self._variants]
+        try:
+            return [loader.load(variant) for variant in self._variants]
+        except InputError:
+            if not files.names or names_methods(self.options, self._selection):
+                raise
+            loaded = self._load_files_alone(loader)
+            if _some_picture_exists(loaded[0].experiment, self.options):
+                raise  # a bad picture must not silently drop rows
+        log.warning(f"The pictures aren't there, so only {', '.join(files.names)} will run.")
+        return loaded
+
+    def _load_files_alone(self, loader: Loader) -> list[LoadedProtocol]:
+        """Put the rows that were made elsewhere in place of the protocol's tables."""
+        if not names_methods(self.options, self._selection):
+            self._selection = replace(self._selection, methods=self._files.names)
+        return [loader.load(variant, self._files.listed) for variant in self._variants]
 
 
 def without_data(options: Options) -> Lineup | None:
@@ -187,28 +199,20 @@ def without_data(options: Options) -> Lineup | None:
 
 def _reads_pictures(lineup: Lineup) -> bool:
     baseline = lineup.problem.task.has_baseline and lineup.registry.default("baseline")
-    rows = (variant for name, variant in lineup.variants.items() if name != baseline)
-    return not all(isinstance(view, str) for variant in rows for view in views_of(variant))
+    methods = (variant.method for name, variant in lineup.variants.items() if name != baseline)
+    return not all(isinstance(view, str) for method in methods for view in method.views)
 
 
-def _only(names: tuple[str, ...], options: Options, selection: Selection) -> Selection:
-    """Put the rows that were made elsewhere in place of the protocol's tables."""
-    return selection if names_methods(options, selection) else replace(selection, methods=names)
+def _some_picture_exists(experiment: Experiment, options: Options) -> bool:
+    """Look for some of the samples in the folders that the options name."""
+    values = [str(value) for values in options.set.values() for value in values]
+    paths = map(Path, [options.data or ".", *values])
+    folders = [path.parent if path.is_file() else path for path in paths]
+    names = experiment.samples.names[spaced_rows(len(experiment.samples), _NAMES_LOOKED_FOR)]
+    return any((folder / name).exists() for folder in folders for name in names)
 
 
-def _if_no_picture_exists(
-    load_all: Callable[[bool], list[LoadedProtocol]], options: Options
-) -> list[LoadedProtocol]:
-    """Load without pictures, unless some exist: a bad picture must not silently drop rows."""
-    loaded = load_all(False)
-    given = [options.data or ".", *(str(v) for values in options.set.values() for v in values)]
-    folders = [path.parent if path.is_file() else path for path in map(Path, given)]
-    names = loaded[0].experiment.samples.names
-    some = names[:: -(-len(names) // 1000)]
-    return [] if any((at / name).exists() for at in folders for name in some) else loaded
-
-
-def _refuse_fitting_imported(recorded: Options, options: Options, selection: Selection) -> None:
+def _refuse_missing_files(recorded: Options, options: Options, selection: Selection) -> None:
     """A model is fitted from a run's options less its files, since it must read new pictures."""
     absent = {*recorded.embeddings, *recorded.scores} - {*options.embeddings, *options.scores}
     for method in selection.methods:
@@ -220,6 +224,15 @@ def _refuse_fitting_imported(recorded: Options, options: Options, selection: Sel
             )
 
 
-def _design(experiment: Experiment) -> str:
-    splits = [(setting.name, setting.splits) for setting in experiment.settings]
-    return digest_of(experiment.task, experiment.samples.target, splits)
+def _refuse_different_designs(loaded: list[LoadedProtocol]) -> None:
+    """Raise `InputError` if a sweep of the protocol changes more than the pictures."""
+
+    def design(experiment: Experiment) -> str:
+        splits = [(setting.name, setting.splits) for setting in experiment.settings]
+        return digest_of(experiment.task, experiment.samples.target, splits)
+
+    if len(loaded) > 1 and len({design(each.experiment) for each in loaded}) > 1:
+        raise InputError(
+            f"{' and '.join(loaded[0].variant.swept)} changes the samples or the splits, so its "
+            "values can't share a table. Run them one at a time."
+        )

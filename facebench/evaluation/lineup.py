@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from facebench.base.detection import Finder
 from facebench.base.kinds import Value
 from facebench.base.method import Method
 from facebench.base.tables import Published, Table, TableRow
@@ -13,7 +12,7 @@ from facebench.errors import InputError, ParameterError, PluginError, blaming, u
 from facebench.pipeline.chains import MethodLike, read_method
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.grid import Grid
-from facebench.pipeline.parameters import configured, name_of, read_assignments
+from facebench.pipeline.parameters import ParameterKey, configured, name_of, read_assignments
 from facebench.pipeline.variants import (
     MAX_ROWS,
     Variant,
@@ -75,7 +74,7 @@ class Lineup:
     def rows_of_grid(self, grid: Grid) -> list[TableRow]:
         """Add a grid, except the parts that can't run until the user sets a parameter."""
         self.left_out |= grid.left_out
-        pinned = {key.partition(".")[0] for key in (*self.pins, *self.tune)}
+        pinned = {ParameterKey.parse(key).part for key in (*self.pins, *self.tune)}
         rows = []
         for chain in grid.chains:
             try:
@@ -99,7 +98,7 @@ class Lineup:
         for key in (*self.pins, *self.tune):
             if key in self.pins and key in self.tune:
                 raise InputError(f"{key} is both set and tuned. Choose one.")
-            owner = key.partition(".")[0]
+            owner = ParameterKey.parse(key).part
             if owner in self.registry.names() and owner not in present:
                 raise InputError(f"{key} changes nothing, since no method of this run has {owner}.")
             if owner not in present:
@@ -149,11 +148,9 @@ class Lineup:
             rows.append(TableRow(label, variant.name, row.remark if row else ""))
         return rows
 
-    def _rebuilt(
-        self, method: Method | Finder, pins: Pins
-    ) -> Iterator[tuple[Method | Finder, Pins]]:
+    def _rebuilt(self, method: Method, pins: Pins) -> Iterator[tuple[Method, Pins]]:
         """Build a recipe's method anew for each combination of the recipe's own parameters."""
-        if isinstance(method, Finder) or method.recipe is None:
+        if method.recipe is None:
             yield method, pins
             return
         prefix = f"{name_of(method.recipe)}."

@@ -18,7 +18,7 @@ from facebench.base.protocol import Decisions, Experiment, Protocol, Request
 from facebench.base.task import Task
 from facebench.errors import InputError, blaming, unknown_name
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
-from facebench.evaluation.validation import check_pairs, check_samples, check_setting
+from facebench.evaluation.validation import check_indices, check_samples, check_setting, check_side
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.parameters import checked_values, name_of
 from facebench.pipeline.variants import combinations, refuse_too_many
@@ -103,61 +103,93 @@ def protocol_variants(protocol: Protocol, options: Options) -> Iterator[Protocol
         yield ProtocolVariant(variant, swept, altered)
 
 
-def load(
-    variant: ProtocolVariant,
-    parts: Registry,
-    options: Options,
-    resources: Resources,
-    for_fitting: bool = False,
-    recorded: Recorded | None = None,
-    listed: Sequence[str] | None = None,
-) -> LoadedProtocol:
-    """Load an experiment, with only the settings that are to run.
+@dataclass(frozen=True)
+class Loader:
+    """Loads a protocol's experiment for a comparison, with only the settings that are to run."""
 
-    If no method reads pictures, `listed` holds the paths of the first file made elsewhere.
-    """
-    protocol = variant.protocol
-    name = name_of(protocol)
-    if options.train and not protocol.sizes_training:
-        raise InputError(f"{name} has fixed training sets, so --train doesn't apply.")
-    if options.splits is not None and not protocol.draws_splits:
-        raise InputError(f"{name} has fixed splits, so --splits doesn't apply.")
-    request = Request(
-        data=None if options.data is None else Path(options.data),
-        settings=options.settings,
-        train=options.train,
-        splits=options.splits,
-        seed=options.seed,
-        jobs=resources.cores,
-        cache=resources.cache(),
-        plugins=options.plugins,
-        needs_pictures=listed is None,
-        listed=listed or (),
-        decisions=recorded.decisions_for(options, protocol) if recorded else Decisions(),
-    )
-    with blaming(f"Loading the protocol {name}"), threadpool_limits(1), redirect_stdout(sys.stderr):
-        experiment = (protocol.load_for_training if for_fitting else protocol.load)(request)
-        known = {setting.name: setting for setting in experiment.settings}
-    task = parts.make(Task, experiment.task)
-    experiment = completed(experiment, task)
-    if not known or not experiment.metrics:
-        raise InputError(f"The protocol {name} gives no setting, or no metric.")
-    # For fitting, a protocol may give one setting in place of those that it would draw.
-    named = () if for_fitting and len(known) == 1 else options.settings
-    wanted = named or experiment.default_settings or tuple(known)
-    if unknown := [setting for setting in wanted if setting not in known]:
-        raise unknown_name(f"setting of {name}", unknown[0], known)
-    settings = tuple(known[setting] for setting in dict.fromkeys(wanted))
-    for setting in settings:
-        check_setting(name, setting, experiment.samples, for_fitting)
-        if task.scores_pairs:
-            check_pairs(name, setting, experiment.samples, for_fitting)
-    metrics = (*experiment.metrics, *open_set_metrics(settings))
-    decisions = replace(experiment.decisions, read_pictures=request.needs_pictures)
-    experiment = replace(experiment, settings=settings, metrics=metrics, decisions=decisions)
-    if recorded and not for_fitting:
-        experiment = recorded.with_splits(experiment)
-    return LoadedProtocol(variant, task, experiment, request)
+    registry: Registry
+    options: Options
+    resources: Resources
+    recorded: Recorded | None = None
+
+    def load(self, variant: ProtocolVariant, listed: Sequence[str] | None = None) -> LoadedProtocol:
+        """Load and check the data.
+
+        If no method reads pictures, `listed` holds the paths of the first file made elsewhere.
+        """
+        name, request = name_of(variant.protocol), self._request(variant.protocol, listed)
+        culprit = f"Loading the protocol {name}"
+        with blaming(culprit), threadpool_limits(1), redirect_stdout(sys.stderr):
+            experiment = self._read(variant.protocol, request)
+            by_name = {setting.name: setting for setting in experiment.settings}
+        task = self.registry.make(Task, experiment.task)
+        experiment = completed(experiment, task)
+        if not by_name or not experiment.metrics:
+            raise InputError(f"The protocol {name} gives no setting, or no metric.")
+        wanted = self._named_settings(experiment) or experiment.default_settings or tuple(by_name)
+        if unknown := [setting for setting in wanted if setting not in by_name]:
+            raise unknown_name(f"setting of {name}", unknown[0], by_name)
+        settings = tuple(by_name[setting] for setting in dict.fromkeys(wanted))
+        experiment = replace(
+            experiment,
+            settings=settings,
+            metrics=(*experiment.metrics, *open_set_metrics(settings)),
+            decisions=replace(experiment.decisions, read_pictures=request.needs_pictures),
+        )
+        return LoadedProtocol(variant, task, self._checked(name, task, experiment), request)
+
+    def _request(self, protocol: Protocol, listed: Sequence[str] | None) -> Request:
+        options, name = self.options, name_of(protocol)
+        if options.train and not protocol.sizes_training:
+            raise InputError(f"{name} has fixed training sets, so --train doesn't apply.")
+        if options.splits is not None and not protocol.draws_splits:
+            raise InputError(f"{name} has fixed splits, so --splits doesn't apply.")
+        recorded = self.recorded
+        return Request(
+            data=None if options.data is None else Path(options.data),
+            settings=options.settings,
+            train=options.train,
+            splits=options.splits,
+            seed=options.seed,
+            jobs=self.resources.cores,
+            cache=self.resources.cache(),
+            plugins=options.plugins,
+            needs_pictures=listed is None,
+            listed=listed or (),
+            decisions=recorded.decisions_for(options, protocol) if recorded else Decisions(),
+        )
+
+    def _read(self, protocol: Protocol, request: Request) -> Experiment:
+        return protocol.load(request)
+
+    def _named_settings(self, experiment: Experiment) -> tuple[str, ...]:
+        return self.options.settings
+
+    def _checked(self, name: str, task: Task, experiment: Experiment) -> Experiment:
+        """Check the splits, and put those of a repeated run in their place."""
+        for setting in experiment.settings:
+            check_setting(name, setting, experiment.samples, task)
+        return self.recorded.with_splits(experiment) if self.recorded else experiment
+
+
+class TrainingLoader(Loader):
+    """Loads the samples for one model, which trains on all of them and is tested on none."""
+
+    def _read(self, protocol: Protocol, request: Request) -> Experiment:
+        return protocol.load_for_training(request)
+
+    def _named_settings(self, experiment: Experiment) -> tuple[str, ...]:
+        """Name none if the protocol gives one setting in place of those that it would draw."""
+        return self.options.settings if len(experiment.settings) > 1 else ()
+
+    def _checked(self, name: str, task: Task, experiment: Experiment) -> Experiment:
+        for setting in experiment.settings:
+            check_indices(name, setting, experiment.samples)
+            split = setting.splits[0]
+            check_side(
+                f"The data of {name}", task, experiment.samples, split.train, split.train_pairs
+            )
+        return experiment
 
 
 def completed(experiment: Experiment, task: Task) -> Experiment:
@@ -209,4 +241,4 @@ def load_experiment(
     with suggesting_plugins(named.plugins, options.plugins):
         parts = registry(options.plugins)
         variant = next(protocol_variants(parts.make(Protocol, options.protocol), options))
-        return load(variant, parts, options, Resources(), recorded=recorded).experiment
+        return Loader(parts, options, Resources(), recorded).load(variant).experiment

@@ -1,100 +1,76 @@
-"""From what a trial's last stage returned to the outcome that a run records."""
+"""From a trial's answer to the outcome that a run records."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from facebench._execution.stages import Result
-from facebench.base.method import Method
-from facebench.base.metrics import Prediction
+from facebench.base.metrics import AnyMeasure, Prediction
 from facebench.base.rows import Outcome
 from facebench.base.samples import Samples, Split
+from facebench.base.task import Task
 from facebench.base.views import View
 from facebench.errors import blaming
-from facebench.evaluation import steps
-from facebench.evaluation.loading import LoadedProtocol
-from facebench.evaluation.tuning import TuningResult
-from facebench.pipeline.variants import Variant
+from facebench.evaluation.trial import Plan, Trial
+from facebench.evaluation.tuning import UNTUNED
 from facebench.results.subgroup_values import SubgroupRecorder
-from facebench.tasks.acquisition import with_failures, without_failures
+from facebench.tasks.acquisition import with_failures
 from facebench.tasks.roc import thinned
 from facebench.tasks.scoring import measure, measure_pairs
 
 _MOST_LISTED_PAIRS = 100_000
 """A split's list of pairs is kept whole up to this length."""
 
+INDEFINITE = "The kernel matrix is indefinite."
 RESIZED = "Its view is resized from the grey crops, since the protocol gives no source pictures."
 
 
 class OutcomeRecorder:
-    """Scores predictions on the splits of one experiment, also for the subgroups of `by`."""
+    """Scores one method's answers, also for the subgroups of the columns in `by`."""
 
-    def __init__(self, loaded: LoadedProtocol, samples: Samples, by: Sequence[str]) -> None:
-        self._task, self._samples, self._metrics = loaded.task, samples, loaded.experiment.metrics
-        self._subgroups = SubgroupRecorder(self._samples, self._metrics, self._task.outputs, by)
+    def __init__(self, plan: Plan, metrics: Sequence[AnyMeasure], by: Sequence[str]) -> None:
+        self._task: Task = plan.bench.task
+        self._samples: Samples = plan.samples
+        self._method, self._metrics = plan.variant.method, metrics
+        self._subgroups = SubgroupRecorder(self._samples, metrics, self._task.outputs, by)
 
-    def of_answer(
-        self, method: Method, split: Split, choice: TuningResult, result: Result
-    ) -> Outcome:
-        """Score a classifier's `Answer`."""
+    def outcome(self, split: Split, trial: Trial, result: Result, threshold: float) -> Outcome:
+        """Score the result of a trial's `answer` on all of a split's test samples."""
         with blaming(f"the task {self._task.name}"):
-            answered = without_failures(split, self._samples)
-            prediction = self._task.record(result.value, self._samples, answered)
+            prediction = self._task.record(result.value, self._samples, trial.split)
         prediction = with_failures(prediction, self._samples.acquired[split.test])
-        resized = self._samples.source is None and any(
-            isinstance(branch.view, View) for branch in method.branches
-        )
-        only_tuning = [note for note in choice.notes if note not in result.notes]
-        return Outcome(
-            columns=prediction.columns,
-            values=measure(self._metrics, self._samples, split, prediction),
-            impostors=prediction.impostors,
-            subgroups=self._subgroups.record(split, prediction),
-            chosen=choice.values,
-            diagnostics=prediction.diagnostics,
-            notes=(
-                *result.notes,
-                *(f"While tuning: {note}" if choice.seconds else note for note in only_tuning),
-                *([steps.INDEFINITE] if prediction.diagnostics.get("indefinite") else []),
-                *([RESIZED] if resized else []),
-            ),
-            seconds=sum({**choice.seconds, **result.seconds}.values()),
-        )
+        if not np.isnan(threshold):
+            diagnostics = {**prediction.diagnostics, "threshold": threshold}
+            prediction = replace(prediction, threshold=threshold, diagnostics=diagnostics)
 
-    def of_pairs(
-        self, split: Split, choice: TuningResult, threshold: float, result: Result
-    ) -> Outcome:
-        """Score `ScoredPairs`, at a threshold from training."""
-        prediction = Prediction({}, pairs=result.value, threshold=threshold)
-        prediction = with_failures(prediction, self._samples.acquired[split.test])
-        values, sketches = measure_pairs(self._metrics, self._samples, split, prediction)
-        listed = split.test_pairs is not None and len(split.test_pairs) <= _MOST_LISTED_PAIRS
-        kept = result.value if listed else thinned(result.value)
+        scoring, kept_pairs = (self._metrics, self._samples, split, prediction), prediction.pairs
+        values, sketches = measure_pairs(*scoring) if kept_pairs else (measure(*scoring), {})
+        if kept_pairs and not (split.test_pairs and len(split.test_pairs) <= _MOST_LISTED_PAIRS):
+            kept_pairs = thinned(kept_pairs)
         return Outcome(
             columns=prediction.columns,
             values=values,
-            pairs=kept,
-            subgroups=self._subgroups.record(split, prediction, thinned=kept is not result.value),
+            impostors=prediction.impostors,
+            pairs=kept_pairs,
             shared=sketches,
-            chosen=choice.values,
-            diagnostics={"threshold": threshold},
-            notes=(*result.notes, *choice.notes),
-            seconds=sum({**choice.seconds, **result.seconds}.values()),
+            subgroups=self._subgroups.record(split, prediction, kept_pairs is not prediction.pairs),
+            chosen=trial.values,
+            diagnostics=prediction.diagnostics,
+            notes=self._notes(trial, result, prediction),
+            seconds=sum({**trial.tuning_seconds, **result.seconds}.values()),
         )
 
-    def of_finder(self, split: Split, result: Result) -> Outcome:
-        """Score the `Prediction` of a detector or tracker."""
-        return Outcome(
-            columns=result.value.columns,
-            values=measure(self._metrics, self._samples, split, result.value),
-            subgroups=self._subgroups.record(split, result.value),
-            diagnostics=result.value.diagnostics,
-            notes=result.notes,
-            seconds=sum(result.seconds.values()),
-        )
-
-
-def with_training_data(outcome: Outcome, variant: Variant) -> Outcome:
-    """Note each pretrained part's training data, which the splits can't exclude."""
-    pretrained = (part for part in variant.method.parts() if part.trained_on)
-    notes = dict.fromkeys(f"{part.name} was trained on {part.trained_on}." for part in pretrained)
-    return replace(outcome, notes=(*outcome.notes, *notes))
+    def _notes(self, trial: Trial, result: Result, prediction: Prediction) -> tuple[str, ...]:
+        notes = list(result.notes)
+        notes += [f"While tuning: {n}" for n in trial.tuning_notes if n not in result.notes]
+        if trial.is_untuned:
+            notes.append(UNTUNED)
+        if prediction.diagnostics.get("indefinite"):
+            notes.append(INDEFINITE)
+        if self._samples.source is None and any(isinstance(v, View) for v in self._method.views):
+            notes.append(RESIZED)
+        # The splits can't exclude a pretrained part's training data.
+        pretrained = (part for part in self._method.parts() if part.trained_on)
+        notes += [f"{part.name} was trained on {part.trained_on}." for part in pretrained]
+        return tuple(dict.fromkeys(notes))

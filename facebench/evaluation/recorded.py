@@ -13,6 +13,7 @@ from facebench._progress import log
 from facebench.base.protocol import Decisions, Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
+from facebench.pipeline.parameters import ParameterKey
 from facebench.pipeline.variants import combinations
 from facebench.registry import registry
 from facebench.results.run import Options, Run
@@ -75,7 +76,7 @@ def options_for_rows(recorded: Options, rows: Sequence[Row], given: Options) -> 
         key: values
         for key, values in recorded.tune.items()
         for row in rows
-        if key in row.candidates or key.partition(".")[0] in row.chain.split("+")
+        if key in row.candidates or ParameterKey.parse(key).part in row.chain.split("+")
     }
     return replace(
         given,

@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from facebench._progress import log
 from facebench.base.kinds import Kind
-from facebench.base.method import Method
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.tables import Table, TableRow
 from facebench.base.task import Task
-from facebench.base.views import ViewKey
 from facebench.errors import InputError, ParameterError, blaming
 from facebench.evaluation.lineup import Lineup, Methods
 from facebench.evaluation.loading import PREFIX, LoadedProtocol
@@ -128,7 +126,10 @@ def _enter(
     """Add every method. Also return the user's rows, and whether they replace `own`."""
     pins = {key: values for key, values in options.set.items() if not key.startswith(PREFIX)}
     lineup = Lineup(registry, problem, pins, options.tune, options.seed)
-    usual = {name: _usual_chain(name, problem.task, registry) for name in options.embeddings}
+    usual = {
+        name: f"{name}+{registry.default(problem.task.embedding_chain)}"
+        for name in options.embeddings
+    }
     rows = lineup.rows_of(_expand_embeddings(selection.methods, usual))
     axes = (options.representations, options.kernels, options.classifiers)
     if options.grid or any(axes):
@@ -138,7 +139,7 @@ def _enter(
         for table in own:
             lineup.add_table(table)
     rows = list(dict.fromkeys([*rows, *lineup.rows_of(_expand_embeddings(selection.add, usual))]))
-    read = {view for variant in lineup.variants.values() for view in views_of(variant)}
+    read = {view for variant in lineup.variants.values() for view in variant.method.views}
     unread = [usual.get(name, name) for name in (*usual, *options.scores) if name not in read]
     rows += lineup.rows_of(unread)
     if not lineup.variants:
@@ -153,17 +154,6 @@ def names_methods(options: Options, selection: Selection) -> bool:
     """Return whether the user asked for any method, and not just for the protocol's tables."""
     axes = (options.representations, options.kernels, options.classifiers)
     return bool(selection.methods or selection.add or options.grid or any(axes))
-
-
-def views_of(variant: Variant) -> list[ViewKey]:
-    """List what a row's branches read."""
-    method = variant.method
-    return [branch.view for branch in method.branches] if isinstance(method, Method) else [None]
-
-
-def _usual_chain(embedding: str, task: Task, registry: Registry) -> str:
-    role = "-pairs" if task.scores_pairs else "-people" if task.labels_are_people else ""
-    return f"{embedding}+{registry.default(f'embedding{role}')}"
 
 
 def _expand_embeddings(methods: Methods, usual: Mapping[str, str]) -> Methods:

@@ -4,9 +4,10 @@ import numpy as np
 
 from facebench._execution.keys import digest_of
 from facebench.base.kinds import IntArray, TextArray
+from facebench.base.pairs import Pairs
 from facebench.base.samples import Samples, Setting
+from facebench.base.task import Task
 from facebench.errors import InputError
-from facebench.evaluation.pair_trials import PairSet
 
 _MOST_COMPARED = 50_000
 """In a larger set, overlap is looked for by index alone."""
@@ -24,14 +25,8 @@ def check_samples(samples: Samples) -> None:
             )
 
 
-def check_setting(protocol: str, setting: Setting, samples: Samples, for_fitting: bool) -> None:
-    """Raise `InputError` for splits that are empty or out of range, or that test on training data.
-
-    Parameters
-    ----------
-    for_fitting
-        Whether all samples will train one model, so that nothing is tested.
-    """
+def check_indices(protocol: str, setting: Setting, samples: Samples) -> None:
+    """Raise `InputError` for splits that are empty or out of range."""
     where = f"The setting {setting.name} of {protocol}"
     if not setting.splits:
         raise InputError(f"{where} has no split.")
@@ -43,27 +38,27 @@ def check_setting(protocol: str, setting: Setting, samples: Samples, for_fitting
             raise InputError(
                 f"{where} has a split that isn't made of indices below {len(samples)}."
             )
-    if not (for_fitting or setting.overlap):
-        _refuse_overlap(where, setting, samples)
 
 
-def check_pairs(protocol: str, setting: Setting, samples: Samples, for_fitting: bool) -> None:
-    """Raise `InputError` unless each side of each split has genuine pairs and impostor pairs."""
+def check_setting(protocol: str, setting: Setting, samples: Samples, task: Task) -> None:
+    """Raise `InputError` also for splits that test on training data, or that the task refuses."""
+    check_indices(protocol, setting, samples)
+    if not setting.overlap:
+        _refuse_overlap(f"The setting {setting.name} of {protocol}", setting, samples)
     for number, split in enumerate(setting.splits, 1):
-        sides = {
-            "training": (split.train, split.train_pairs),
-            "test": (split.test, split.test_pairs),
-        }
-        for side, (rows, pairs) in list(sides.items())[: 1 if for_fitting else 2]:
-            own = PairSet.of(samples, rows, pairs)
-            where = f"The {side} side of split {number} of {setting.name} in {protocol}"
-            if pairs is not None and own.listed is not None and len(own.listed) < len(pairs):
-                raise InputError(f"{where} has pairs of samples that lie outside it.")
-            if not own.has_both_kinds:
-                raise InputError(
-                    f"{where} lacks genuine pairs or impostor pairs. It needs two people, and two "
-                    "pictures of one person that are neither near copies nor in one group."
-                )
+        where = f"side of split {number} of {setting.name} in {protocol}"
+        check_side(f"The training {where}", task, samples, split.train, split.train_pairs)
+        check_side(f"The test {where}", task, samples, split.test, split.test_pairs)
+
+
+def check_side(
+    where: str, task: Task, samples: Samples, rows: IntArray, pairs: Pairs | None
+) -> None:
+    """Run the task's own check of one side of a split, and say `where` it failed."""
+    try:
+        task.check_side(samples, np.asarray(rows), pairs)
+    except InputError as error:
+        raise InputError(f"{where} {error}") from None
 
 
 def _refuse_overlap(where: str, setting: Setting, samples: Samples) -> None:

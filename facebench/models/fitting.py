@@ -12,23 +12,27 @@ from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
 from facebench.base.classifier import Answer
 from facebench.base.kinds import Array, IntArray
-from facebench.base.method import Method
-from facebench.base.pairs import Pairs
+from facebench.base.pairs import Pairs, ScoredPairs
 from facebench.base.protocol import Experiment, Protocol, Request
+from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
 from facebench.base.views import View
-from facebench.datasets.limits import refuse_if_too_large
+from facebench.datasets.imported_files import pair_keys
 from facebench.errors import InputError
 from facebench.evaluation.assembly import versions_of
+from facebench.evaluation.features import spaced_rows
 from facebench.evaluation.job import Job
+from facebench.evaluation.loading import Loader, TrainingLoader
+from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.options import AnyPath, make_options
-from facebench.evaluation.pair_trials import PairSet
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
 from facebench.evaluation.selection import Selection
+from facebench.evaluation.trial import Plan, Trial
+from facebench.evaluation.tuning import UNTUNED
 from facebench.models import store
 from facebench.models.from_run import options_from_run
 from facebench.models.model import Model
-from facebench.models.round_trip import check_stored, context_of, spread
+from facebench.models.round_trip import check_stored
 from facebench.models.strangers import (
     FALSE_ACCEPT,
     PAIR_FALSE_ACCEPT,
@@ -40,7 +44,7 @@ from facebench.models.strangers import (
 )
 from facebench.pipeline.chains import MethodLike
 from facebench.pipeline.estimator import ByView, MethodEstimator
-from facebench.pipeline.parameters import Assignments, name_of, with_values
+from facebench.pipeline.parameters import Assignments, name_of
 from facebench.preprocessing.cropping.cropper import FaceCropper
 from facebench.preprocessing.cropping.sets import UserSource
 from facebench.preprocessing.pictures import make_aligner
@@ -48,6 +52,7 @@ from facebench.preprocessing.views import in_view
 from facebench.results.store import load_run
 
 _KNOWN_SCORED = 64
+_MOST_DRAWS, _ENOUGH_PAIRS_OF_PEOPLE = 10, 1000
 _TO_NAME_MORE = (
     "To name more, add photos of each person, raise --false-accept, or use a pretrained method or "
     "`facebench gallery add`, which come with facebench-deep."
@@ -135,7 +140,15 @@ def fit(
     instance = protocol if isinstance(protocol, Protocol) else None
     selection = Selection([method], baseline=False)
     with suggesting_plugins(recorded.options.plugins if recorded else (), options.plugins):
-        job = Job(options, resources, instance, selection, split is None, recorded)
+        loader = TrainingLoader if split is None else Loader
+        job = Job(
+            options,
+            resources,
+            protocol=instance,
+            selection=selection,
+            recorded=recorded,
+            loader=loader,
+        )
     if false_accept is None:
         false_accept = PAIR_FALSE_ACCEPT if job.loaded[0].task.scores_pairs else FALSE_ACCEPT
     model = _fit(job, _training(job.loaded[0].experiment, split), false_accept, resources.cores)
@@ -166,7 +179,7 @@ def _training(experiment: Experiment, number: int | None) -> Split:
 def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
     (one, *other_passes), (variant, *others) = job.loaded, job.lineup.variants.values()
     experiment, samples = one.experiment, one.experiment.samples
-    if not isinstance(variant.method, Method):
+    if Representation not in one.task.roles:
         raise InputError(f"fit doesn't serve {experiment.task}. See `facebench video train`.")
     if others or other_passes:
         raise InputError(
@@ -176,45 +189,46 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
     rows, names_people = whole.train, one.task.labels_are_people and not one.task.scores_pairs
     if names_people:
         check_labels(samples.target[rows])
-    refuse_if_too_large(samples, [whole])
+    if variant.method.has_classifier:
+        refuse_if_too_large(samples, [whole])
 
     scored = names_people and hasattr(variant.method.classifier, "decision_function")
     probes = stranger_splits(rows, samples, job.options.seed) if scored else []
-    setting = replace(experiment.settings[0], splits=(whole,))
-    known_faces = (
-        known_face_splits(rows, samples, setting.groups, job.options.seed) if probes else []
-    )
+    groups, seed = experiment.settings[0].groups, job.options.seed
+    known_faces = known_face_splits(rows, samples, groups, seed) if probes else []
     strangers, y = None, samples.target[rows]
     with job.engine() as engine, progress_bar("Tuning", None):
+        plan = Plan(
+            job.bench(engine, one), variant, [whole, *probes, *known_faces], may_search=False
+        )
         try:
+            trial = plan.trial(whole, groups)
+            trial.tune()
+            answers = [
+                plan.trial(split, values=trial.values).answer().value
+                for split in probes + known_faces
+            ]
             if one.task.scores_pairs:
-                choice, pairs, count = job.runner(engine, one).tune_on_pairs(variant, setting)
-                strangers = ImpostorScores.of_pairs(pairs, count)
-                y = PairSet.of(samples, rows, whole.train_pairs).classes()
-            else:
-                runner = job.runner(engine, one)
-                choice, answers = runner.tune_and_predict(variant, setting, probes + known_faces)
+                strangers = _held_out_impostors(plan, trial)
+            fitting = trial.fitting()
         except StageError as error:
             raise error.for_method(variant.name) from None
-    del engine  # with the matrices that it holds
+    chosen, estimator = trial.values, MethodEstimator(trial.tuned_method, samples.kind, one.task)
+    for note in dict.fromkeys([UNTUNED] if trial.is_untuned else trial.tuning_notes):
+        log.warning(note)
+    del engine, plan, trial  # with the matrices that they hold
+    with progress_bar("Fitting", None):
+        estimator.fitted_ = attempt(variant.name, (fitting,), cores)
 
-    context = context_of(variant.method, samples, rows)
-    estimator = MethodEstimator(with_values(variant.method, choice.values), samples.kind)
     request = Request(jobs=cores, plugins=job.options.plugins)
     views = {view: in_view(samples, view, request) for view in estimator.views}
 
     def samples_of(rows: IntArray) -> ByView:
         return {view: data[rows] for view, data in views.items()}
 
-    with progress_bar("Fitting", None):
-        call = (estimator.fit, samples_of(rows), y, context)
-        attempt(variant.name, call, cores)
-    for note in choice.notes:
-        log.warning(note)
-
     if probes:
-        some = spread(rows, _KNOWN_SCORED)
-        scoring = (estimator.answer, samples_of(some), context_of(variant.method, samples, some))
+        some = rows[spaced_rows(len(rows), _KNOWN_SCORED)]
+        scoring = (estimator.answer, samples_of(some), variant.method.context_of(samples, some))
         known = attempt(variant.name, scoring, cores)
         held_out = [samples.target[probe.test] for probe in probes]
         absolute = estimator.method.classifier.needs_diagonal
@@ -234,14 +248,38 @@ def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
         "fingerprint": experiment.fingerprint,
         "samples": len(rows),
         "shape": list(samples.data[0].shape[samples.kind == "clips" :]),
-        "chosen": choice.values,
+        "chosen": chosen,
         "false_accept": false_accept,
         "packages": {name: origins[name] for name in map(name_of, parts) if name in origins},
         "versions": versions_of(job.registry, parts),
     }
     model = Model(estimator, one.task, cropping, strangers, about, aligners)
-    check_stored(model, samples, views, rows, job.registry, cores)
+    check_stored(model, one.variant.protocol, samples, views, rows, job.registry)
     return model
+
+
+def _held_out_impostors(plan: Plan, trial: Trial) -> ImpostorScores:
+    """Score impostor pairs of held-out people.
+
+    With few people the folds are drawn again, since a threshold rests on who looks alike.
+    """
+    people = np.unique(plan.samples.target, return_inverse=True)[1]
+    impostors: list[ScoredPairs] = []
+    pairs_of_people: IntArray = np.empty(0, int)
+    for draw in range(_MOST_DRAWS if plan.learns else 1):
+        for pairs in trial.answers_on(trial.inner_splits(plan.bench.seed + draw)):
+            impostors.append(pairs.take(~pairs.same))
+            keys = pair_keys(people[impostors[-1].left], people[impostors[-1].right])
+            pairs_of_people = np.union1d(pairs_of_people, keys)
+        if len(pairs_of_people) >= _ENOUGH_PAIRS_OF_PEOPLE:
+            break
+    if not impostors:
+        raise InputError(
+            f"{plan.variant.name} learns from its training people, so its threshold must come "
+            "from others, and there are too few to hold any out. Add people, or choose a method "
+            "that learns nothing, such as hog+cosine."
+        )
+    return ImpostorScores.of_pairs(ScoredPairs.joined(impostors), len(pairs_of_people))
 
 
 def _report_known_faces(

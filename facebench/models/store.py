@@ -173,10 +173,11 @@ def restore(
     augmenter = header["augmenter"] and built(Augmenter, header["augmenter"])
     classifier = built(Classifier, header["classifier"]) if header["classifier"] else NoClassifier()
     method = Method(header["method"], branches, classifier, augmenter)
+    task = built(Task, header["task"])
     strangers = under("strangers", arrays)
     return ModelContents(
-        MethodEstimator(method, header["kind"]).restore(under("method", arrays)),
-        built(Task, header["task"]),
+        MethodEstimator(method, header["kind"], task).restore(under("method", arrays)),
+        task,
         header["cropping"]
         and FaceCropper.restore(header["cropping"], under("cropping", arrays), parts),
         ImpostorScores(**strangers) if strangers else None,

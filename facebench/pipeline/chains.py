@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
-from facebench.base.classifier import Classifier
-from facebench.base.detection import Detector, Finder, Tracker
+from facebench.base.classifier import Classifier, NoClassifier
 from facebench.base.kernel import Kernel
 from facebench.base.method import Branch, Method, Recipe
 from facebench.base.part import Part
@@ -23,16 +22,12 @@ MethodLike: TypeAlias = str | Method | Sequence[Any] | Any
 
 P = TypeVar("P", bound=Part)
 
-_ORDER = "[augmenter +] representations [+ kernel] + classifier"
 
-
-def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Method | Finder:
+def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Method:
     """Build a method, or raise `InputError` if a name is unknown or the parts don't fit."""
     parts = [] if isinstance(written, Method) else _parts(written, registry)
     name = method_name(written)
     try:
-        if problem.task.finder_roles:
-            return _finder(name, parts, problem)
         with blaming(f"Building {name}"):
             method = written if isinstance(written, Method) else _method(name, parts, problem)
             check_fit(method, problem)
@@ -90,36 +85,41 @@ def _method(name: str, parts: list[Part], problem: Problem) -> Method:
     if len(parts) == 1 and isinstance(parts[0], Recipe):
         built = parts[0].build(task_for(parts[0], problem.task), problem.kind)
         return replace(built, name=name, recipe=parts[0])
-    augmenters = _take(parts, Augmenter)
-    representations = _take(parts, Representation)
-    kernels = _take(parts, Kernel)
-    classifiers = _take(parts, Classifier)
-    if problem.task.scores_pairs:
-        if parts or augmenters or classifiers or len(kernels) != 1:
-            raise MismatchError(f"a chain for {problem.task.name} is representations + kernel")
-        return Method(name, (Branch(tuple(representations), kernels[0]),))
-    if parts or len(augmenters) > 1 or len(kernels) > 1 or len(classifiers) != 1:
-        raise MismatchError(f"a chain is {_ORDER}, or the name of a whole method")
-    bare_estimator = isinstance(classifiers[0], AnyEstimator) and not representations
-    if bare_estimator and problem.kind != "vectors":
+    task, remaining = problem.task, list(parts)
+    by_role = {role: _take(remaining, role) for role in task.roles}
+    for role, taken in by_role.items():
+        lacks_one = not taken and role not in task.optional_roles
+        if remaining or (role is not Representation and (lacks_one or len(taken) > 1)):
+            raise MismatchError(f"a chain for {task.name} is {_chain_form(task)}")
+
+    def only(role: type[P]) -> Any:
+        return next(iter(by_role.pop(role, ())), None)
+
+    representations: list[Any] = by_role.pop(Representation, [])
+    augmenter, kernel, classifier = only(Augmenter), only(Kernel), only(Classifier)
+    if isinstance(classifier, AnyEstimator) and not representations and problem.kind != "vectors":
         representations = [Rows()]
-    branch = Branch(tuple(representations), next(iter(kernels), None))
-    return Method(name, (branch,), classifiers[0], next(iter(augmenters), None))
+    return Method(
+        name,
+        branches=(Branch(tuple(representations), kernel),),
+        classifier=classifier or NoClassifier(),
+        augmenter=augmenter,
+        head_parts=tuple(part for taken in by_role.values() for part in taken),
+    )
 
 
-def _finder(name: str, parts: list[Part], problem: Problem) -> Finder:
-    detectors, trackers = _take(parts, Detector), _take(parts, Tracker)
-    may_track = Tracker in problem.task.finder_roles
-    if parts or len(detectors) != 1 or len(trackers) > may_track:
-        form = "detector [+ tracker]" if may_track else "one detector"
-        raise MismatchError(f"a method for {problem.task.name} is {form}")
-    return Finder(name, detectors[0], next(iter(trackers), None))
+def _chain_form(task: Task) -> str:
+    """Describe a task's chains, as in "detector + [tracker]"."""
+    words = []
+    for role in task.roles:
+        word = "representations" if role is Representation else role.__name__.lower()
+        words.append(f"[{word}]" if role in task.optional_roles else word)
+    return " + ".join(words)
 
 
-def _take(parts: list[Part], role: type[P]) -> list[P]:
+def _take(parts: list[Part], role: type[Part]) -> list[Part]:
     """Remove the leading parts of one role."""
     taken = []
-    while parts and isinstance(first := parts[0], role):
-        taken.append(first)
-        parts.pop(0)
+    while parts and isinstance(parts[0], role):
+        taken.append(parts.pop(0))
     return taken

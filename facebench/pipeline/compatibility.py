@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from facebench.base.classifier import Classifier
+from facebench.base.classifier import Classifier, NoClassifier
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Kind
 from facebench.base.method import Branch, Method, Recipe
@@ -42,18 +42,24 @@ def task_for(part: Classifier | Recipe, task: Task) -> str:
 def check_fit(method: Method, problem: Problem) -> None:
     """Raise `MismatchError` with the first reason why a method can't serve."""
     classifier = method.classifier
-    name = name_of(classifier)
-    task_for(classifier, problem.task)
+    name = name_of(classifier) if method.has_classifier else problem.task.name
+    if method.has_classifier:
+        task_for(classifier, problem.task)
+    elif Classifier in problem.task.roles:
+        raise MismatchError(f"a method for {problem.task.name} needs a classifier")
+    takes_gram = (
+        "gram" in classifier.takes if method.has_classifier else Kernel in problem.task.roles
+    )
     if classifier.needs_context and not problem.has_context:
         raise MismatchError(f"{name} needs each sample's pose and clip, which these data lack")
     if classifier.needs_context and method.augmenter:
         raise MismatchError(f"{name} needs each sample's pose and clip, which copies lack")
     if method.augmenter and problem.kind not in method.augmenter.takes:
         raise _wrong_kind(method.augmenter, method.augmenter.takes, "the data are", (problem.kind,))
-    if len(method.branches) > 1 and "gram" not in classifier.takes:
+    if len(method.branches) > 1 and not takes_gram:
         raise MismatchError(f"{name} takes vectors, and several branches give a Gram matrix")
     for branch in method.branches:
-        if (branch.kernel is not None) != ("gram" in classifier.takes):
+        if (branch.kernel is not None) != takes_gram:
             need = (
                 "takes vectors, so it goes without a kernel" if branch.kernel else "needs a kernel"
             )
@@ -105,7 +111,7 @@ def steps_of(branch: Branch, method: Method, kind: Kind) -> list[Representation]
         steps += [first, *rest]
         source = f"{name_of(representation)} gives"
         kind, offered = wanted or representation.gives[0], representation.gives
-    if kind not in last.takes:
+    if kind not in last.takes and not isinstance(last, NoClassifier):
         raise _wrong_kind(last, last.takes, source, offered)
     return steps
 

@@ -1,11 +1,8 @@
-"""Fitting and applying the three stages of a method, with checks that name a faulty part.
-
-A comparison runs these one at a time, through its cache. `MethodEstimator` runs them in a row.
-"""
+"""Fitting and applying single parts, with checks that name a faulty one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -14,13 +11,11 @@ from facebench.base.classifier import Answer, Classifier
 from facebench.base.context import Context
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray
+from facebench.base.method import WeightedKernels
 from facebench.base.part import Part
 from facebench.base.representation import Augmenter, Representation
 from facebench.errors import InputError
 from facebench.pipeline.parameters import name_of
-
-WeightedKernels: TypeAlias = Sequence[tuple[Kernel, float]]
-"""Each branch's kernel and weight. Empty where the classifier's input needs no kernel."""
 
 
 def fit_representation(step: Representation, X: Array, y: Array | None) -> Representation:
@@ -74,6 +69,10 @@ class FittedKernel:
     def fit(cls, kernel: Kernel, X: Array) -> Self:
         """Fit a copy of a kernel."""
         return cls(clone(kernel).fit(X), X)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the prepared samples, which need not be picklable."""
+        return {"kernel": self.kernel, "training": self.training}
 
     def thinned(self) -> Self:
         """Keep about a thousand training samples, which are enough to measure the `scale`."""
@@ -146,10 +145,14 @@ class FittedClassifier:
         if not hasattr(part, "decision_function"):
             return Answer(predicted, diagnostics)
         classes = np.asarray(part.classes_, dtype=str)
-        if part.needs_diagonal:
-            extra["diagonal"] = diagonal
-        scores = checked(part, part.decision_function(X, **extra), (len(X), len(classes)))
+        scores = checked(part, self.scores(X, diagonal, **extra), (len(X), len(classes)))
         return Answer(predicted, diagnostics, classes, scores.astype(np.float32))
+
+    def scores(self, X: Array, diagonal: FloatArray | None, **extra: object) -> object:
+        """Call the classifier's ``decision_function``, with the diagonal if it needs that."""
+        if self.classifier.needs_diagonal:
+            extra["diagonal"] = diagonal
+        return self.classifier.decision_function(X, **extra)
 
 
 def checked(part: Part, output: object, shape: tuple[int, ...]) -> Array:

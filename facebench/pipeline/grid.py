@@ -36,10 +36,9 @@ def build_grid(
         return [registry.get(role, name.lower()).name for name in names] or list(usual)
 
     crossed: list[tuple[str, ...]] = []
-    if problem.task.finder_roles:
-        crossed += product(*map(axis, problem.task.finder_roles))
-    elif problem.task.scores_pairs:
-        crossed += product(axis(Representation, representations), axis(Kernel, kernels))
+    if Classifier not in problem.task.roles:
+        named: dict[type[Part], Sequence[str]] = {Representation: representations, Kernel: kernels}
+        crossed += product(*(axis(role, named.get(role, ())) for role in problem.task.roles))
     else:
         for first, last in product(
             axis(Representation, representations), axis(Classifier, classifiers)

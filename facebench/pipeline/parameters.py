@@ -7,13 +7,12 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, get_type_hints
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from sklearn.base import clone
 
-from facebench.base.detection import Finder
 from facebench.base.kinds import Value
 from facebench.base.method import Branch, Method
 from facebench.base.part import Part
@@ -22,11 +21,32 @@ from facebench.errors import InputError, ParameterError, unknown_name
 Assignments: TypeAlias = Mapping[str, object] | Iterable[str]
 """``{"part.parameter": value or values}``, or texts such as ``"part.parameter=1,2"``."""
 
+Values: TypeAlias = Mapping[str, Value]
+"""One value for each of some keys, which are written as a `ParameterKey` is."""
+
+Candidates: TypeAlias = Mapping[str, tuple[Value, ...]]
+"""Several values for each key."""
+
 P = TypeVar("P", bound=Part)
-M = TypeVar("M", bound=Method | Finder)
 
 _VALUE = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*[^,\s])')
 """One of a list's values. As in CSV, one in double quotes may hold commas."""
+
+
+class ParameterKey(NamedTuple):
+    """A parameter of the parts of one name. Users and stored runs write it "part.parameter"."""
+
+    part: str
+    parameter: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read a key as it is written."""
+        part, _, parameter = text.partition(".")
+        return cls(part, parameter)
+
+    def __str__(self) -> str:
+        return f"{self.part}.{self.parameter}"
 
 
 def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
@@ -73,7 +93,7 @@ def _listed(values: object) -> list[Any]:
 
 def checked_values(part: Part, key: str, values: Iterable[Any]) -> tuple[Value, ...]:
     """Convert values for "part.parameter" to the parameter's type, or raise `ParameterError`."""
-    owner, _, parameter = key.partition(".")
+    owner, parameter = ParameterKey.parse(key)
     if parameter not in part.get_params():
         raise unknown_name(f"parameter of {owner}", parameter, part.get_params())
     annotation = Any
@@ -107,36 +127,39 @@ def spell(value: Value) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
-def configured(part: P, values: Mapping[str, Value]) -> P:
-    """Return a fresh copy of a part, with those of the "part.parameter" values that address it."""
-    prefix = f"{name_of(part)}."
-    own = {
-        key.removeprefix(prefix): value for key, value in values.items() if key.startswith(prefix)
-    }
-    copy: P = clone(part).set_params(**own)
+def values_for(part: Part, values: Values) -> dict[str, Value]:
+    """Pick the values that address a part, by the names of its parameters."""
+    keys = map(ParameterKey.parse, values)
+    return {key.parameter: values[str(key)] for key in keys if key.part == name_of(part)}
+
+
+def configured(part: P, values: Values) -> P:
+    """Return a fresh copy of a part, with those of the values that address it."""
+    copy: P = clone(part).set_params(**values_for(part, values))
     return copy
 
 
-def with_values(method: M, values: Mapping[str, Value], fresh: bool = True) -> M:
+def with_values(method: Method, values: Mapping[str, Value], fresh: bool = True) -> Method:
     """Return a copy of a method with "part.parameter" values applied to its parts.
 
     Unless `fresh`, parts that no value addresses are shared, which saves cloning them.
     """
-    owners = {key.partition(".")[0] for key in values}
+    owners = {ParameterKey.parse(key).part for key in values}
 
-    def own(part: P) -> P:
+    def applied(part: P) -> P:
         return configured(part, values) if fresh or name_of(part) in owners else part
 
-    if isinstance(method, Finder):
-        tracker = method.tracker and own(method.tracker)
-        return replace(method, detector=own(method.detector), tracker=tracker)
     branches = tuple(
-        Branch(tuple(map(own, b.representations)), b.kernel and own(b.kernel), b.weight)
+        Branch(tuple(map(applied, b.representations)), b.kernel and applied(b.kernel), b.weight)
         for b in method.branches
     )
-    augmenter = method.augmenter and own(method.augmenter)
-    classifier = own(method.classifier)
-    return replace(method, branches=branches, classifier=classifier, augmenter=augmenter)
+    return replace(
+        method,
+        branches=branches,
+        classifier=applied(method.classifier),
+        augmenter=method.augmenter and applied(method.augmenter),
+        head_parts=tuple(map(applied, method.head_parts)),
+    )
 
 
 def unset(parts: Iterable[Part], name: str) -> list[str]:

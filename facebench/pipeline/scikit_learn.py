@@ -11,9 +11,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
 
+from facebench.base.classifier import Classifier
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, Kind
 from facebench.base.method import Method
+from facebench.base.representation import Representation
 from facebench.base.task import Task
 from facebench.errors import InputError
 from facebench.pipeline.adapters import AnyTransformer, Rows
@@ -107,9 +109,11 @@ def pipeline(
     Pipeline or MethodEstimator
         A plain chain becomes a ``Pipeline`` whose steps have the parts' names, each kernel inside
         a `Gram`. A repeated name is numbered, as in "pca" and "pca-2". Any other method becomes a
-        `MethodEstimator`.
+        `MethodEstimator`. A method for verification has no `predict`: its `transform` scores
+        samples against those that it was fitted on.
     """
-    built, kind = _first_that_fits(method, task, kind, registry(plugins))
+    built, problem = _first_that_fits(method, task, kind, registry(plugins))
+    kind = problem.kind
     fixed = {key: values[0] for key, values in built.candidates.items() if len(values) == 1}
     if task is None:  # the targets given to `fit` then show their type
         typed = (part for part in built.parts() if "target_type" in part.get_params(deep=False))
@@ -120,7 +124,7 @@ def pipeline(
     before_others = branch.representations[: -1 if branch.kernel else None]
     plain = not (built.augmenter or others or branch.view or kind == "clips")
     if not plain or any(step.gives[1:] for step in before_others):
-        return MethodEstimator(built, kind)
+        return MethodEstimator(built, kind, problem.task)
     parts = list(built.parts())
     if isinstance(parts[0], AnyTransformer) and kind == "pictures":
         parts.insert(0, Rows())
@@ -136,19 +140,18 @@ def pipeline(
 
 def _first_that_fits(
     method: MethodLike, task: str | None, kind: Kind | None, parts: Registry
-) -> tuple[Method, Kind]:
+) -> tuple[Method, Problem]:
     named = [parts.make(Task, name) for name in ([task] if task else parts.names(Task))]
-    tasks = [each for each in named if not (each.finder_roles or each.scores_pairs)]
+    tasks = [candidate for candidate in named if Representation in candidate.roles]
+    tasks.sort(key=lambda candidate: Classifier not in candidate.roles)
     if not tasks:
         raise InputError(f"A method for {task} is no estimator.")
     kinds: tuple[Kind, ...] = (kind,) if kind else ("pictures", "vectors", "clips")
     errors = []
     for each_kind, each_task in product(kinds, tasks):
+        problem = Problem(each_task, each_kind, has_context=True)
         try:
-            built = read_method(method, parts, Problem(each_task, each_kind, has_context=True))
+            return read_method(method, parts, problem), problem
         except InputError as error:
             errors.append(error)
-        else:
-            assert isinstance(built, Method)
-            return built, each_kind
     raise errors[0]

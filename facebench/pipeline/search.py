@@ -1,7 +1,8 @@
 """Searching a gallery that is too large for its Gram matrix."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -9,10 +10,20 @@ from sklearn.base import clone
 from sklearn.utils import gen_batches, gen_even_slices
 
 from facebench.base.classifier import Answer, BlockClassifier, Ranking
-from facebench.base.kinds import Array, FloatArray, IntArray, TextArray, places_of
-from facebench.pipeline.fitted import WeightedKernels, checked, combine, diagonal_of
+from facebench.base.context import Context
+from facebench.base.head import Head
+from facebench.base.kinds import Array, FloatArray, IntArray, places_of
+from facebench.base.method import Method, WeightedKernels
+from facebench.base.samples import Split
+from facebench.pipeline.fitted import checked, diagonal_of
 from facebench.pipeline.pair_scores import PairScorer
-from facebench.tasks.ranking import rank_classes
+from facebench.pipeline.ranking import rank_classes
+
+LARGE_MATRIX = 50_000_000
+"""Beyond this many entries, a `BlockClassifier` runs without the full Gram matrix."""
+
+_Prepared = tuple[list[Any], FloatArray]
+"""Each kernel's preparation of some samples, and their diagonal."""
 
 # Block sizes are fixed, so results don't depend on the number of threads.
 _GALLERY_BLOCK, _PROBE_BLOCK = 1024, 512
@@ -21,73 +32,72 @@ _WRONG_SCORES = 2_000_000
 _FIT_SAMPLES = 20_000
 
 
-def search(
-    classifier: BlockClassifier,
-    kernels: WeightedKernels,
-    features: Sequence[Array],
-    rows: Sequence[IntArray],
-    y: TextArray,
-    truth: TextArray,
-) -> Answer:
-    """Rank the gallery's classes for each probe, in blocks and on joblib's threads.
+def searches_in_blocks(method: Method, target: Array, split: Split) -> bool:
+    """Return whether a method runs on a split without its Gram matrix."""
+    is_able = isinstance(method.classifier, BlockClassifier) and target.dtype.kind == "U"
+    n_entries = len(split.reference) * (len(split.reference) + len(split.test))
+    return is_able and n_entries > LARGE_MATRIX
 
-    Parameters
-    ----------
-    classifier, kernels
-        The kernels are fitted, and their scales measured, on an even sample of the gallery.
-    features, rows
-        For each branch: samples, and which of them are the gallery and then the probes.
-    y : (n_gallery,)
-    truth : (n_probes,)
-        The probes' labels, which no part sees. They are ranked here, while all scores are at hand.
 
-    Returns
-    -------
-    Answer
-        With a `ranking` in place of scores.
+class SearchHead(Head):
+    """Ranks a large gallery's classes for each probe, in blocks and on joblib's threads.
+
+    The kernels are fitted, and their scales measured, on an even sample of the gallery.
     """
-    classes, members = np.unique(y, return_inverse=True)
-    order = np.argsort(members, kind="stable")  # a block then touches the scores of few classes
 
-    def take(places: IntArray | slice) -> list[Array]:
-        return [X[own[places]] for X, own in zip(features, rows, strict=True)]
+    def __init__(self, kernels: WeightedKernels, classifier: BlockClassifier) -> None:
+        self.kernels = kernels
+        self.classifier = classifier
 
-    scorer = PairScorer.fit(kernels, take(slice(0, len(y), -(-len(y) // _FIT_SAMPLES))))
-    parts = [kernel for kernel, _ in scorer.kernels]
+    def fit(self, features: Sequence[Array], y: Array, context: Context | None = None) -> Self:
+        self.gallery_ = features
+        self.classes_, self.members_ = np.unique(y, return_inverse=True)
+        step = math.ceil(len(y) / _FIT_SAMPLES)
+        self.scorer_ = PairScorer(self.kernels).fit([X[::step] for X in features])
+        return self
 
-    def prepare(samples: Sequence[Array]) -> list[Any]:
-        return [kernel.prepare(X) for kernel, X in zip(parts, samples, strict=True)]
+    def uses_threads(self, query: Any = None) -> bool:
+        return True
 
-    def enrol(block: slice) -> tuple[list[Any], FloatArray]:
-        samples = take(order[block])
-        return prepare(samples), diagonal_of(scorer.kernels, samples, scorer.scales)
+    def answer(self, features: Sequence[Array], query: Any = None) -> Answer:
+        """Return an answer with a `ranking` in place of scores.
 
-    threads = Parallel(prefer="threads")
-    blocks = list(gen_batches(len(y), _GALLERY_BLOCK))
-    gallery, diagonals = zip(*threads(map(delayed(enrol), blocks)), strict=True)
-    fitted = clone(classifier).fit_diagonal(np.concatenate(diagonals), members[order])
-    true_classes = places_of(truth, classes)
-    step = -(-len(truth) * len(classes) // _WRONG_SCORES)
+        The `query` is the probes' labels, which no part sees. They are ranked here, while all
+        scores are at hand.
+        """
+        scorer, classes, n_probes = self.scorer_, self.classes_, len(query)
+        order = np.argsort(self.members_, kind="stable")  # a block then touches few classes
+        blocks = list(gen_batches(len(order), _GALLERY_BLOCK))
+        threads = Parallel(prefer="threads")
 
-    def grams(probes: Sequence[Any]) -> Iterator[tuple[slice, FloatArray]]:
-        for block, enrolled in zip(blocks, gallery, strict=True):
-            matrices = [k.pairwise(a, b) for k, a, b in zip(parts, enrolled, probes, strict=True)]
-            if len(parts) == 1:  # `combine` would check each block, and the scores are checked
-                yield block, parts[0].gram(matrices[0], scorer.scales[0])
-            else:
-                yield block, combine(scorer.kernels, matrices, scorer.scales)
+        def prepared(samples: Sequence[Array], rows: IntArray | slice) -> _Prepared:
+            taken = [X[rows] for X in samples]
+            return scorer.prepare(taken), diagonal_of(scorer.kernels, taken, scorer.scales_)
 
-    def rank(batch: slice) -> Ranking:
-        places = np.arange(batch.start, batch.stop)
-        probes, extra = take(len(y) + places), {}
-        if classifier.needs_diagonal:
-            extra["diagonal"] = diagonal_of(scorer.kernels, probes, scorer.scales)
-        scores = fitted.decide_from_blocks(grams(prepare(probes)), len(places), **extra)
-        scores = checked(classifier, scores, (len(places), len(classes)))
-        return rank_classes(scores, true_classes[batch], step)
+        gallery = threads(delayed(prepared)(self.gallery_, order[block]) for block in blocks)
+        diagonal = np.concatenate([block_diagonal for _, block_diagonal in gallery])
+        classifier = clone(self.classifier).fit_diagonal(diagonal, self.members_[order])
+        true_classes = places_of(query, classes)
+        step = math.ceil(n_probes * len(classes) / _WRONG_SCORES)
 
-    at_once = max(1, min(_PROBE_BLOCK, _SCORES_PER_THREAD // len(classes)))
-    batches = gen_even_slices(len(truth), -(-len(truth) // at_once))
-    rankings = threads(map(delayed(rank), batches))
-    ranking = Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
-    return Answer(classes[ranking.top[:, 0]], classes=classes, ranking=ranking)
+        def rank(batch: slice) -> Ranking:
+            probes, probe_diagonal = prepared(features, batch)
+            grams = (self._gram(enrolled, probes) for enrolled, _ in gallery)
+            count = len(probe_diagonal)
+            extra = {"diagonal": probe_diagonal} if classifier.needs_diagonal else {}
+            scores = classifier.decide_from_blocks(zip(blocks, grams, strict=True), count, **extra)
+            scores = checked(classifier, scores, (count, len(classes)))
+            return rank_classes(scores, true_classes[batch], step)
+
+        at_once = max(1, min(_PROBE_BLOCK, _SCORES_PER_THREAD // len(classes)))
+        batches = gen_even_slices(n_probes, math.ceil(n_probes / at_once))
+        rankings = threads(map(delayed(rank), batches))
+        ranking = Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
+        return Answer(classes[ranking.top[:, 0]], classes=classes, ranking=ranking)
+
+    def _gram(self, enrolled: Sequence[Any], probes: Sequence[Any]) -> FloatArray:
+        if len(self.kernels) > 1:
+            return self.scorer_.prepared_matrix(enrolled, probes)
+        # That would check every block for NaN, and the scores are checked anyway.
+        kernel, scale = self.scorer_.kernels[0][0], self.scorer_.scales_[0]
+        return kernel.gram(kernel.pairwise(enrolled[0], probes[0]), scale)

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from facebench.base.classifier import NoClassifier
-from facebench.base.detection import Finder
+from facebench.base.detection import Detector, Tracker
 from facebench.base.kinds import Value
 from facebench.base.method import Method, Recipe
 from facebench.base.part import Part
 from facebench.base.representation import Augmenter
 from facebench.errors import InputError
-from facebench.pipeline.parameters import checked_values, name_of, seeds, spell, with_values
+from facebench.pipeline.parameters import (
+    ParameterKey,
+    checked_values,
+    name_of,
+    seeds,
+    spell,
+    with_values,
+)
 
 MAX_ROWS = 2_000
 MAX_CANDIDATES = 10_000
@@ -24,7 +30,7 @@ MAX_CANDIDATES = 10_000
 class Variant:
     """One row of a table."""
 
-    method: Method | Finder
+    method: Method
     """With the pinned values applied."""
 
     pinned: Mapping[str, Value]
@@ -41,9 +47,9 @@ class Variant:
         return with_pins(self.method.name, self.pinned)
 
 
-def parts_of(method: Method | Finder) -> list[Part]:
+def parts_of(method: Method) -> list[Part]:
     """List all that parameters can address in a method."""
-    return [*filter(None, [getattr(method, "recipe", None)]), *method.parts()]
+    return [*filter(None, [method.recipe]), *method.parts()]
 
 
 def with_pins(text: str, pinned: Mapping[str, Value]) -> str:
@@ -67,7 +73,7 @@ def refuse_too_many(choices: Mapping[str, tuple[Value, ...]], limit: int, what: 
 
 
 def variants_of(
-    method: Method | Finder,
+    method: Method,
     pins: Mapping[str, tuple[Any, ...]],
     tune: Mapping[str, tuple[Any, ...]],
     seed: int,
@@ -77,17 +83,7 @@ def variants_of(
     Several values of a pin make several variants. Raises `ParameterError` for an impossible value.
     """
     pinned, tuned = addressed(method, pins), addressed(method, tune)
-    declared: dict[str, tuple[Value, ...]] = {}
-    if isinstance(method, Method):
-        for part in method.parts():
-            declared |= {f"{name_of(part)}.{k}": tuple(v) for k, v in part.candidates.items()}
-        if isinstance(method.classifier, NoClassifier) and len(method.branches) == 1:
-            # These leave the order of one kernel's scores as it is.
-            kernel = method.branches[0].kernel
-            declared |= (
-                {f"{name_of(kernel)}.{k}": () for k in kernel.gram_parameters} if kernel else {}
-            )
-        declared |= {key: tuple(values) for key, values in method.candidates.items()}
+    declared = _declared_candidates(method)
     choices = {key: values for key, values in (declared | tuned).items() if key not in pinned}
     fixed = {key: values[0] for key, values in choices.items() if len(values) == 1}
     candidates = {key: values for key, values in choices.items() if len(values) > 1}
@@ -104,21 +100,35 @@ def variants_of(
         yield Variant(settled, values, candidates)
 
 
+def _declared_candidates(method: Method) -> dict[str, tuple[Value, ...]]:
+    """Return the candidates of a method's parts, or the method's own in their place."""
+    declared = {
+        f"{name_of(part)}.{parameter}": tuple(values)
+        for part in method.parts()
+        for parameter, values in part.candidates.items()
+    }
+    if not method.has_classifier and len(method.kernels) == 1:
+        # These leave the order of one kernel's scores as it is.
+        kernel = method.kernels[0][0]
+        declared |= {f"{name_of(kernel)}.{parameter}": () for parameter in kernel.gram_parameters}
+    return declared | {key: tuple(values) for key, values in method.candidates.items()}
+
+
 def addressed(
-    method: Method | Finder, assignments: Mapping[str, tuple[Any, ...]]
+    method: Method, assignments: Mapping[str, tuple[Any, ...]]
 ) -> dict[str, tuple[Value, ...]]:
     """Pick and check the assignments that concern a method."""
     parts = {name_of(part): part for part in parts_of(method)}
     return {
         key: checked_values(parts[owner], key, values)
         for key, values in assignments.items()
-        if (owner := key.partition(".")[0]) in parts
+        if (owner := ParameterKey.parse(key).part) in parts
     }
 
 
-def _refuse_untunable(method: Method | Finder, candidates: Mapping[str, object]) -> None:
+def _refuse_untunable(method: Method, candidates: Mapping[str, object]) -> None:
     for part in parts_of(method):
-        if isinstance(method, Finder) or isinstance(part, Augmenter | Recipe):
+        if isinstance(part, Augmenter | Recipe | Detector | Tracker):
             for key in candidates:
-                if key.partition(".")[0] == name_of(part):
+                if ParameterKey.parse(key).part == name_of(part):
                     raise InputError(f"{key} can't be tuned. Sweep it with --set instead.")

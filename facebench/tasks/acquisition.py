@@ -17,19 +17,6 @@ FACES_FOUND = Measure(name="faces_found", label="Faces found", better="neither",
 """One minus the failure-to-acquire rate of the test samples."""
 
 
-def without_failures(split: Split, samples: Samples) -> Split:
-    """Leave the failures to acquire out of every part of a split."""
-    acquired = samples.acquired
-    if acquired.all():
-        return split
-    return replace(
-        split,
-        train=split.train[acquired[split.train]],
-        test=split.test[acquired[split.test]],
-        gallery=None if split.gallery is None else split.gallery[acquired[split.gallery]],
-    )
-
-
 def with_failures(prediction: Prediction, acquired: BoolArray) -> Prediction:
     """Give a prediction of the acquired test samples an empty row for each of the others."""
     if acquired.all():

@@ -11,8 +11,8 @@ from facebench.base.metrics import AnyMeasure, Measure, Prediction, SplitMeasure
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.errors import InputError
+from facebench.pipeline.ranking import rank_classes
 from facebench.tasks.folds import stratified_folds
-from facebench.tasks.ranking import rank_classes
 
 _QUANTILES = 1001
 
@@ -114,6 +114,7 @@ class Identity(Classification):
     title = "Recognition"
     metrics = IDENTITY_METRICS
     labels_are_people = True
+    embedding_chain = "embedding-people"
     has_baseline = False
 
     def select_metrics(

@@ -1,21 +1,34 @@
 """Verifying whether two pictures show one person."""
 
 import weakref
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from facebench.base.head import Head
+from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
+from facebench.base.method import Method
 from facebench.base.metrics import PairMeasure, Prediction
 from facebench.base.pairs import Pairs, ScoredPairs
-from facebench.base.samples import Split
+from facebench.base.protocol import Protocol
+from facebench.base.representation import Representation
+from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
+from facebench.datasets.splits import ranks_in_class
+from facebench.errors import InputError
+from facebench.pipeline.pair_scores import PairScorer, PairSet
 from facebench.tasks.classification import Classification
 from facebench.tasks.folds import group_folds
 from facebench.tasks.roc import Roc
 
 _FEWEST_FALSE_ACCEPTS = 3
 """A rate is shown only if a split has enough impostor pairs for this many to be accepted at it."""
+
+_MOST_HELD_OUT = 4000
+"""Samples of one inner fold whose pairs are all scored. More would add little to a threshold."""
 
 _curves: dict[int, Roc] = {}
 
@@ -89,6 +102,9 @@ class Verification(Task):
     outputs = ("score", "same", "false_accept")
     labels_are_people = True
     scores_pairs = True
+    roles = (Representation, Kernel)
+    optional_roles = ()
+    embedding_chain = "embedding-pairs"
 
     def read_target(self, values: Array, names: TextArray) -> Array:
         return Classification().read_target(values, names)
@@ -98,12 +114,79 @@ class Verification(Task):
         units = target if groups is None else groups
         return group_folds(len(target), units, seed, most=len(np.unique(units)) // 2)
 
-    def pair_loss(self, pairs: ScoredPairs) -> float:
-        curve = Roc.of(pairs)
+    def head(self, method: Method) -> Head:
+        return PairScorer(method.kernels)
+
+    def usable_split(self, samples: Samples, split: Split) -> Split:
+        """Keep the test side's failures to acquire, whose pairs the head rejects."""
+        usable = replace(split.among(samples.acquired), test=split.test)
+        if not PairSet.of(samples, usable.train, split.train_pairs).has_both_kinds:
+            raise InputError("the failures to acquire leave training without one kind of pair")
+        return usable
+
+    def training_targets(self, samples: Samples, split: Split) -> Array:
+        """Give the people or, with a list of pairs, the classes that its genuine pairs make."""
+        classes = np.zeros(len(samples), int)
+        classes[split.train] = PairSet.of(samples, split.train, split.train_pairs).classes()
+        return classes.astype(str)
+
+    def query(self, method: Method, protocol: Protocol, samples: Samples, split: Split) -> PairSet:
+        return PairSet.of(samples, split.test, split.test_pairs)
+
+    def inner_splits(
+        self, samples: Samples, split: Split, groups: Array | None, seed: int, learns: bool
+    ) -> list[Split]:
+        """Hold out people. A method that learns nothing is tested on all its training pairs."""
+        pairs = split.train_pairs
+        splits = [Split(split.train, split.train, train_pairs=pairs, test_pairs=pairs)]
+        if learns:
+            splits = super().inner_splits(samples, split, groups, seed, learns)
+        if pairs is None:
+            splits = [replace(s, test=_some_people(samples.target, s.test, seed)) for s in splits]
+        if not learns:
+            splits = [replace(inner, train=inner.test) for inner in splits]
+        return [s for s in splits if PairSet.of(samples, s.test, pairs).has_both_kinds]
+
+    def held_out_loss(
+        self, answers: Sequence[ScoredPairs], samples: Samples, splits: Sequence[Split]
+    ) -> float:
+        """Return the least mean of the false accept rate and the false reject rate."""
+        curve = _curve_of_scored(answers)
         return float(np.min(curve.false_accepts + 1 - curve.true_accepts) / 2)
 
-    def pair_threshold(self, pairs: ScoredPairs, genuine_share: float) -> float:
-        curve = Roc.of(pairs)
-        gains = genuine_share * curve.true_accepts - (1 - genuine_share) * curve.false_accepts
+    def threshold(self, held_out: Iterable[ScoredPairs], split: Split) -> float:
+        """Take the middle one of the thresholds that give the best accuracy."""
+        curve, share = _curve_of_scored(list(held_out)), genuine_share(split.train_pairs)
+        gains = share * curve.true_accepts - (1 - share) * curve.false_accepts
         best = np.flatnonzero(gains >= gains.max() - 1e-12)
         return curve.between(int(best[len(best) // 2]))
+
+    def check_side(self, samples: Samples, rows: IntArray, pairs: Pairs | None) -> None:
+        side = PairSet.of(samples, rows, pairs)
+        if pairs is not None and side.listed is not None and len(side.listed) < len(pairs):
+            raise InputError("has pairs of samples that lie outside it.")
+        if not side.has_both_kinds:
+            raise InputError(
+                "lacks genuine pairs or impostor pairs. It needs two people, and two pictures of "
+                "one person that are neither near copies nor in one group."
+            )
+
+    def record(self, answer: ScoredPairs, samples: Samples, split: Split) -> Prediction:
+        return Prediction({}, pairs=answer)
+
+
+def _curve_of_scored(answers: Sequence[ScoredPairs]) -> Roc:
+    """Return the ROC of some held-out pairs, without their failures to acquire."""
+    pairs = ScoredPairs.joined(answers)
+    return Roc.of(pairs.take(~pairs.failed_to_acquire))
+
+
+def _some_people(target: Array, rows: IntArray, seed: int) -> IntArray:
+    """Keep at most `_MOST_HELD_OUT` of some samples: up to 50 each of people in random order."""
+    if len(rows) <= _MOST_HELD_OUT:
+        return rows
+    random = np.random.default_rng(seed)
+    people = np.unique(target[rows], return_inverse=True)[1]
+    few = np.flatnonzero(ranks_in_class(people, random) < 50)
+    order = np.argsort(random.permutation(people.max() + 1)[people[few]], kind="stable")
+    return np.sort(rows[few[order[:_MOST_HELD_OUT]]])

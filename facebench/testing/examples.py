@@ -151,7 +151,7 @@ def target_of(samples: Samples, target_type: TargetType) -> Array | None:
 def served_tasks(part: Classifier | Recipe) -> list[Task]:
     """Check a part's `tasks`, and return those that are installed."""
     known = registry()
-    names = [name for name in known.names(Task) if not known.get(Task, name).finder_roles]
+    names = [name for name in known.names(Task) if Representation in known.get(Task, name).roles]
     check_words(part, "tasks", names)
     return [known.make(Task, name) for name in part.tasks]
 

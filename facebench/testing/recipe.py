@@ -94,10 +94,12 @@ def _check_method(recipe: Recipe, method: Method, task: Task, samples: Samples) 
         return
     fixed = {key: values[0] for key, values in method.candidates.items() if len(values) == 1}
     fixed |= dict.fromkeys(unset(method.parts(), "target_type"), task.target_type)
-    estimator = MethodEstimator(with_values(method, seeds(method.parts(), 0) | fixed), samples.kind)
+    estimator = MethodEstimator(
+        with_values(method, seeds(method.parts(), 0) | fixed), samples.kind, task
+    )
     X, y = samples.data, samples.target
     check_reproducible(recipe, _answer, estimator, X, y)
-    if task.scores_pairs:
+    if not method.has_classifier:
         return
     check_searchable(recipe, [("method", estimator)], {}, X, y)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from facebench.base.classifier import Classifier
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.tasks.scoring import measure
@@ -28,7 +29,7 @@ def check_task(part: Task | type[Task], samples: Samples | None = None) -> None:
         With a target that the task can read, if generated ones won't do.
     """
     task = declared(part, Task)
-    if task.finder_roles or task.scores_pairs:
+    if Classifier not in task.roles:
         return
     (given,) = examples_for(task, [samples.kind if samples else "vectors"], samples)
     values = given.target if samples else target_of(given, task.target_type)

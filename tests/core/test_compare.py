@@ -41,7 +41,7 @@ ROWS = PICTURES.reshape(60, -1).astype("f4") / 255
         ("--method lbp+lg+svm", "lg takes models, and lbp gives vectors"),
         ("--method ldm+linear+svm", "linear takes vectors, and ldm gives models or sequences"),
         ("--method lbp+svm", "svm needs a kernel"),
-        ("--method svm+linear+lbp", "a chain is"),
+        ("--method svm+linear+lbp", "representations + [kernel] + classifier"),
         ("--method lbp++svm", "lacks a name"),
         ("--method lda+trajectory", "trajectory serves identity, not pose"),
         ("--representation lbp --kernel lg", "No chain with lbp fits"),

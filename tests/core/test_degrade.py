@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 import facebench as fb
 from facebench.base import object_array
-from facebench.datasets import limits
+from facebench.pipeline import search
 from facebench.testing import ContractError, check_degradation
 from toys import PEOPLE, PICTURES, TEST, TRAIN, Toy
 
@@ -46,7 +46,7 @@ def assert_same(found, expected):
 )
 def test_a_level_scores_as_if_the_test_pictures_came_damaged(monkeypatch, chain, split, in_blocks):
     if in_blocks:
-        monkeypatch.setattr(limits, "LARGE_MATRIX", 0)
+        monkeypatch.setattr(search, "LARGE_MATRIX", 0)
     found = outcomes(fb.compare(Toy(splits=(split,)), chain, degrade="blur=4", jobs=1))
     for setting, pictures in (("main", PICTURES), ("main blur=4", blurred_beforehand())):
         expected = outcomes(fb.compare(Toy(pictures, splits=(split,)), chain, jobs=1))

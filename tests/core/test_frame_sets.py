@@ -29,7 +29,9 @@ def clips_of(seed, each=4):
 
 
 def sets_of(chain, clips, labels):
-    return fb.pipeline(chain, kind="clips").fit(clips, labels).kernels_[0].training
+    return (
+        fb.pipeline(chain, kind="clips").fit(clips, labels).fitted_.head.fitted_kernels_[0].training
+    )
 
 
 def test_each_frame_gets_its_own_vector():
@@ -85,8 +87,8 @@ def test_pairs_of_clips_are_verified_as_sets():
     pairs = Pairs(np.array([1, 1]), np.array([2, 5]), np.array([True, False]))
     problem = Problem(fb.registry().make(fb.Task, "verification"), "clips")
     method = read_method("lbp+ksanp", fb.registry(), problem)
-    fitted = MethodEstimator(method, "clips").fit(clips, labels)
-    opened = MethodEstimator(method, "clips").restore(fitted.export())
+    fitted = MethodEstimator(method, "clips", problem.task).fit(clips, labels)
+    opened = MethodEstimator(method, "clips", problem.task).restore(fitted.export())
     genuine, impostor = opened.score_pairs(clips, pairs)
     assert genuine > impostor
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import facebench as fb
 from facebench.preprocessing.cropping.sets import UserSource
-from toys import PEOPLE, PICTURES, POSE, Toy, rows_of
+from toys import PEOPLE, PICTURES, Toy, rows_of
 
 QUICK = "pixels+linear+ridge"
 BOX = fb.Box(40, 8, 32, 32)
@@ -41,14 +41,6 @@ def with_sources(scenes, box, pose=None):
 def model(scenes):
     fb.fit(with_sources(scenes, BOX), QUICK, jobs=1, out=scenes / "model")
     return scenes / "model"
-
-
-@pytest.mark.parametrize("pose", [None, POSE])
-@pytest.mark.parametrize("box", [None, BOX._replace(x=36)])
-def test_fit_writes_no_model_that_frames_its_own_files_differently(scenes, tmp_path, box, pose):
-    with pytest.raises(fb.InputError, match="of its own training files"):
-        fb.fit(with_sources(scenes, box, pose), QUICK, jobs=1, out=tmp_path / "model")
-    assert not (tmp_path / "model").exists()
 
 
 def test_fit_says_when_the_model_needs_boxes(scenes, caplog):

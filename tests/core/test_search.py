@@ -5,8 +5,9 @@ import pytest
 
 import facebench
 from facebench import Experiment, InputError, Protocol, Samples, Setting, Split
-from facebench.datasets import limits
-from facebench.tasks.ranking import rank_classes
+from facebench.evaluation import memory
+from facebench.pipeline import search
+from facebench.pipeline.ranking import rank_classes
 
 
 class Clouds(Protocol):
@@ -36,7 +37,7 @@ def outcome_of(chain):
 )
 def test_blocks_store_what_the_matrix_does(monkeypatch, chain, tolerance):
     dense = outcome_of(chain)
-    monkeypatch.setattr(limits, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(search, "LARGE_MATRIX", 0)
     blocked = outcome_of(chain)
     assert (blocked.chosen, blocked.columns.keys()) == (dense.chosen, dense.columns.keys())
     for name in ("predicted", "top_labels"):
@@ -58,8 +59,8 @@ def test_ranks_are_those_of_a_stable_sort(width):
 
 
 def test_the_memory_limit_names_the_methods_that_need_the_matrix(monkeypatch):
-    monkeypatch.setattr(limits, "LARGE_MATRIX", 0)
-    monkeypatch.setattr(limits, "_COPIES", limits.psutil.virtual_memory().total // 1_000_000)
+    monkeypatch.setattr(search, "LARGE_MATRIX", 0)
+    monkeypatch.setattr(memory, "_COPIES", memory.psutil.virtual_memory().total // 1_000_000)
     with pytest.raises(InputError, match=r"for linear\+svm,") as refusal:
         facebench.compare(Clouds(), ["linear+svm", "cosine+nearest"], jobs=1)
     assert "cosine+nearest" not in str(refusal.value)

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from joblib import parallel_config
 from sklearn import metrics
+from sklearn.metrics.pairwise import cosine_similarity
 
 import facebench as fb
 import simulations
@@ -94,7 +95,7 @@ def plain_pairs(rows):
 
 def all_pairs(threads=1):
     with parallel_config(backend="threading", n_jobs=threads):
-        scorer = pair_scores.PairScorer([(Cosine(), 1)], [1])
+        scorer = pair_scores.PairScorer([(Cosine(), 1)]).fit([VECTORS])
         return scorer.all_pairs([VECTORS], PEOPLE, TIES, np.ones(len(PEOPLE), bool))
 
 
@@ -202,3 +203,16 @@ def test_what_cant_be_verified_is_refused(protocol, method, cause):
 def test_intervals_cover_although_pairs_share_people(world):
     for ours, _ in simulations.pair_coverage(world, 100).values():
         assert ours >= 0.89
+
+
+@pytest.mark.parametrize("view", [None, fb.View(8)])
+def test_a_chain_for_verification_is_an_estimator_that_scores_against_its_training_set(view):
+    class Flat(fb.Representation):
+        def transform(self, X):
+            return X.reshape(len(X), -1).astype(float)
+
+    Flat.view = view
+    pictures = np.random.default_rng(0).integers(0, 256, (7, 8, 8), np.uint8)
+    scores = fb.pipeline((Flat(), "cosine")).fit(pictures[:4]).transform(pictures[4:])
+    rows = pictures.reshape(7, -1)
+    np.testing.assert_allclose(scores, cosine_similarity(rows[4:], rows[:4]), atol=1e-6)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import starmap, takewhile
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -11,7 +11,7 @@ from sklearn.base import clone
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
-from facebench.base.method import Branch, Method
+from facebench.base.method import Branch
 from facebench.base.naming import Calibrated, QualityWeighted
 from facebench.base.online import OnlineClassifier, TemplateMaker
 from facebench.base.part import Part
@@ -91,7 +91,7 @@ class Recogniser:
         if last_name in registry.names(Representation):
             chain = f"{chain}+{registry.default('embedding-tracks')}"
         problem = Problem(Identity(), "pictures", has_context=True)
-        method = cast(Method, read_method(chain, registry, problem))
+        method = read_method(chain, registry, problem)
         if not isinstance(method.classifier, OnlineClassifier):
             online = ", ".join(registry.names(OnlineClassifier))
             raise InputError(

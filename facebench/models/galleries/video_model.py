@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 from facebench._archive import check_destination, is_archive, restoring, under, write_archive
 from facebench._execution.keys import digest_of
@@ -27,7 +27,7 @@ from facebench.preprocessing.stored_finders import (
 )
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed
-from facebench.tasks.finding import FaceTracking
+from facebench.tasks.finding import FaceTracking, finder_of
 
 _Model = TypeVar("_Model", bound="VideoModel")
 
@@ -245,7 +245,7 @@ def recogniser_of(model: VideoModel) -> Recogniser:
 
 def read_finder(chain: str, registry: Registry) -> Finder:
     """Build an unfitted ``detector[+tracker]``."""
-    return cast(Finder, read_method(chain, registry, Problem(FaceTracking(), "scenes")))
+    return finder_of(read_method(chain, registry, Problem(FaceTracking(), "scenes")))
 
 
 def assign(parts: list[Part], assignments: Assignments) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench import InputError, Samples, Split
 from facebench.base import BoolArray, Request, digest_of
-from facebench.datasets import refuse_if_too_large
+from facebench.evaluation import refuse_if_too_large
 from facebench_protocols.own.inventory import Inventory, split_of
 from facebench_protocols.own.splitting import draw_settings
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from facebench import InputError, Task, registry
+from facebench import InputError, Representation, Task, registry
 from facebench.base import Array, BoolArray, IntArray, Kind, Request, TextArray, listed, log
 from facebench.io import Column
 from facebench.tasks import Classification, Identity, Pose, Regression
@@ -28,7 +28,7 @@ class Goal:
     def of(cls, task: str | None, target: str | None, request: Request) -> Self:
         """Look the task up, and split a target of several columns at its commas."""
         made = None if task in (None, "auto") else registry(request.plugins).make(Task, str(task))
-        if made and made.finder_roles:
+        if made and Representation not in made.roles:
             raise InputError(
                 f"{task} needs whole scenes, which this protocol doesn't give. See "
                 "`facebench list`."

@@ -231,9 +231,9 @@ def test_branches_merged_to_save_memory_score_as_they_do_apart(monkeypatch):
         return row.outcomes[0].columns["top_scores"]
 
     apart = scores()
-    monkeypatch.setattr("facebench.evaluation.plan._MANY_ENTRIES", 1)
-    monkeypatch.setattr("facebench.evaluation.steps._ROWS_AT_ONCE", 10)
-    monkeypatch.delattr("facebench.evaluation.steps.compare_pairs")
+    monkeypatch.setattr("facebench.evaluation.matrices._MANY_ENTRIES", 1)
+    monkeypatch.setattr("facebench.evaluation.matrices._ROWS_AT_ONCE", 10)
+    monkeypatch.delattr("facebench.evaluation.matrices.compare_pairs")
     np.testing.assert_allclose(scores(), apart, atol=1e-3)
 
 

@@ -1,14 +1,16 @@
-"""Refusing data that no method could hold in this machine's memory."""
+"""Estimates of memory: whether a job fits this machine, and how many trials run at once."""
 
 from collections.abc import Sequence
 
 import psutil
 
-from facebench.base.classifier import BlockClassifier
-from facebench.base.kinds import Array
+from facebench._execution.workers import Pool
 from facebench.base.method import Method
 from facebench.base.samples import Samples, Split
 from facebench.errors import InputError, listed
+from facebench.pipeline.adapters import MOST_FRAMES
+from facebench.pipeline.compatibility import compares_sets
+from facebench.pipeline.search import searches_in_blocks
 
 _FEATURE_BYTES = 40_000
 """A sample's size in the largest built-in representation."""
@@ -19,9 +21,8 @@ _FRAME_BYTES = 16_000
 _COPIES = 4
 """An array is held here, in transit, in the worker, and there again as a Gram matrix."""
 
-
-LARGE_MATRIX = 50_000_000
-"""Beyond this many entries, a `BlockClassifier` runs without the full Gram matrix."""
+_BYTES_PER_WORKER = 300_000_000
+"""For each worker, how much the running trials may hold between them."""
 
 
 def refuse_if_too_large(
@@ -33,17 +34,19 @@ def refuse_if_too_large(
     ----------
     samples, splits
     methods
-        Those that will run. Without any, one with a Gram matrix is assumed.
+        Those that will run. Without any, one with a Gram matrix is assumed. Only a classifier
+        needs such a matrix.
     """
-    if samples.kind == "scenes":
+    classifying = [method for method in methods if method.has_classifier]
+    if methods and not classifying:
         return
     largest = max(splits, key=lambda split: trial_bytes(samples, split))
     have = psutil.virtual_memory().total
-    each: list[Method | None] = [*methods] or [None]
-    needs = {m and m.name: _COPIES * trial_bytes(samples, largest, m) for m in each}
-    if (need := max(needs.values())) > have:
-        names = [name for name, own in needs.items() if name and own > have]
-        whose = f" for {listed(names)}" * bool(names)
+    needs = {method.name: _COPIES * trial_bytes(samples, largest, method) for method in classifying}
+    need = max(needs.values(), default=_COPIES * trial_bytes(samples, largest))
+    if need > have:
+        names = [name for name, needed in needs.items() if needed > have]
+        whose = f" for {listed(names)}" if names else ""
         raise InputError(
             f"{len(largest.reference):,} training and {len(largest.test):,} test samples need "
             f"about {need / 2**30:,.0f} GiB of memory{whose}, and this machine has "
@@ -52,15 +55,22 @@ def refuse_if_too_large(
         )
 
 
-def trials_in_memory(size: int) -> int:
-    """Return how many trials of some `trial_bytes` this machine's memory holds."""
-    return psutil.virtual_memory().total // (_COPIES * size)
+def trials_at_once(
+    pool: Pool, samples: Samples, splits: Sequence[Split], methods: Sequence[Method]
+) -> int:
+    """Keep more trials going than there are workers, as some wait on others.
 
-
-def searches_in_blocks(method: Method, target: Array, split: Split) -> bool:
-    """Return whether a method runs on a split without its Gram matrix."""
-    able = isinstance(method.classifier, BlockClassifier) and target.dtype.kind == "U"
-    return able and len(split.reference) * (len(split.reference) + len(split.test)) > LARGE_MATRIX
+    Of large trials, keep one for each worker, or as many as half of the memory holds.
+    """
+    if pool.in_process:
+        return 1
+    frames = MOST_FRAMES if samples.kind == "clips" and any(map(compares_sets, methods)) else 0
+    largest = max((trial_bytes(samples, split, frames=frames) for split in splits), default=1)
+    if frames and largest > pool.size * _BYTES_PER_WORKER:
+        return 1  # threads then fill the cores, and share one copy of the frames
+    if_small = pool.size * _BYTES_PER_WORKER // largest
+    if_large = psutil.virtual_memory().total // (_COPIES * largest) // 2
+    return max(1, min(2 * pool.size, if_small), min(pool.size, if_large))
 
 
 def trial_bytes(
