@@ -22,8 +22,8 @@ from .kinds import object_array as object_array
 from .metrics import Metric as Metric
 from .metrics import PairMeasure as PairMeasure
 from .metrics import Prediction as Prediction
-from .naming import Calibrated as Calibrated
-from .naming import QualityWeighted as QualityWeighted
+from .online import Calibrated as Calibrated
+from .online import QualityWeighted as QualityWeighted
 from .online import TemplateMaker as TemplateMaker
 from .online import TrainingFace as TrainingFace
 from .pairs import Pairs as Pairs

@@ -75,18 +75,25 @@ def add(
     """Add a person to a gallery, or more photos or clips of one."""
     from facebench.models.galleries.sources import is_media
 
-    # With the name left out, a shell's list of photos would give the first of them as the name.
-    if bool(people) == (name is not None) or not (people or sources) or is_media(Path(name or "")):
+    if people:
+        is_complete = name is None
+    else:
+        # With the name left out, a shell's list of photos would give the first of them as the name.
+        is_complete = name is not None and bool(sources) and not is_media(Path(name))
+    if not is_complete:
         raise InputError(
             "Give the gallery, then a name and photos or clips of that person, as in `facebench "
             "gallery add people.gallery anna anna.jpg`. Or give the gallery and --people DIR."
         )
     earlier = models.Gallery.load(gallery) if gallery.exists() else None
-    chosen = model_for(earlier, model, finder, recogniser, set_, plugin)
+    video_model = choose_model(
+        earlier, model, finder=finder, recogniser=recogniser, pins=set_, plugins=plugin
+    )
     if people:
-        _say_size(gallery, facebench.enroll_people(people, gallery, chosen, frames))
+        changed = facebench.enroll_people(people, gallery, video_model, frames)
     else:
-        _say_size(gallery, facebench.enroll(name or "", sources or (), chosen, gallery, frames))
+        changed = facebench.enroll(name or "", sources or (), video_model, gallery, frames)
+    _say_size(gallery, changed)
 
 
 @app.command()
@@ -112,9 +119,10 @@ def list_people(
     _say_size(gallery, loaded)
 
 
-def model_for(
+def choose_model(
     gallery: "Gallery | None",
     path: Path | None,
+    *,
     finder: str | None = None,
     recogniser: str | None = None,
     pins: list[str] | None = None,

@@ -8,7 +8,7 @@ import typer
 
 from facebench import models
 from facebench.cli import options as shared
-from facebench.cli.gallery import model_for
+from facebench.cli.gallery import choose_model
 from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
 from facebench.errors import InputError
 
@@ -90,8 +90,8 @@ def fit(
         out=out,
     )
     fitted = with_pins(model.estimator.method.name, model.about["chosen"])
-    samples = f"{model.about['samples']:,}{' generated' * model.about['generated']} samples"
-    log.info(f"Wrote {out}: {fitted}, fitted on {samples}.")
+    samples = "generated samples" if model.about["generated"] else "samples"
+    log.info(f"Wrote {out}: {fitted}, fitted on {model.about['samples']:,} {samples}.")
 
 
 def predict(
@@ -118,9 +118,9 @@ def predict(
     loaded: Model | Gallery
     if gallery or is_archive(model, "gallery"):
         loaded = models.Gallery.load(gallery or model)
-        chosen = model_for(loaded, model if gallery else None, plugins=plugins)
-        loaded.check(chosen, str(gallery or model))
-        rows = loaded.rows(pictures, chosen, false_accept=false_accept, jobs=jobs)
+        video_model = choose_model(loaded, model if gallery else None, plugins=plugins)
+        loaded.check(video_model, str(gallery or model))
+        rows = loaded.rows(pictures, video_model, false_accept=false_accept, jobs=jobs)
     elif is_archive(model, "video model"):
         raise InputError(f"{model} is a video model, which knows nobody. Add --gallery FILE.")
     else:
@@ -128,12 +128,12 @@ def predict(
         rows = loaded.rows(pictures, false_accept=false_accept, jobs=jobs)
     statuses = set()
 
-    def watched() -> Iterator[tuple[Any, ...]]:
+    def noting_statuses() -> Iterator[tuple[Any, ...]]:
         for row in rows:
             statuses.add(row[loaded.columns.index("status")])
             yield row
 
-    write_records(loaded.columns, watched(), format.value)
+    write_records(loaded.columns, noting_statuses(), format.value)
     raise typer.Exit(0 if statuses == {"ok"} else 1)
 
 

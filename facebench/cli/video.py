@@ -18,7 +18,7 @@ from facebench.cli.gallery import (
     PinOption,
     RecogniserOption,
     add,
-    model_for,
+    choose_model,
 )
 from facebench.cli.options import (
     DATA,
@@ -96,7 +96,17 @@ def enroll(
     debug: DebugOption = False,
 ) -> None:
     """Add a person to a gallery, as `facebench gallery add` does."""
-    add(gallery, name, sources, None, frames, model, finder, recogniser, set_, plugin)
+    add(
+        gallery,
+        name,
+        sources,
+        frames=frames,
+        model=model,
+        finder=finder,
+        recogniser=recogniser,
+        set_=set_,
+        plugin=plugin,
+    )
 
 
 @app.command()
@@ -153,12 +163,20 @@ def track(
     if gap is not None and not summary:
         raise InputError("--gap applies to stretches of time, and needs --summary.")
     people = models.Gallery.load(gallery) if gallery else None
-    chosen = model_for(people, model, finder, recogniser, set_, plugin, naming=bool(people))
+    video_model = choose_model(
+        people,
+        model,
+        finder=finder,
+        recogniser=recogniser,
+        pins=set_,
+        plugins=plugin,
+        naming=bool(people),
+    )
     if people:
-        people.check(chosen, str(gallery))
+        people.check(video_model, str(gallery))
     sightings = facebench.track_faces(
         clip,
-        chosen,
+        video_model,
         people,
         false_accept=models.FALSE_ACCEPT if false_accept is None else false_accept,
         video_out=video_out,
@@ -167,11 +185,11 @@ def track(
     )
     rows: Iterator[tuple[object, ...]] = sightings
     if summary:
-        rows = facebench.appearances(sightings, *([] if gap is None else [gap]))
+        rows = facebench.appearances(sightings, 1.0 if gap is None else gap)
     # Bad input is refused before the heading is printed.
-    first = list(islice(rows, 1))
+    first_rows = list(islice(rows, 1))
     columns = (models.Appearance if summary else models.Sighting)._fields
-    write_records(columns, chain(first, rows), format_)
+    write_records(columns, chain(first_rows, rows), format_)
 
 
 @app.command()

@@ -12,8 +12,7 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
 from facebench.base.method import Branch
-from facebench.base.naming import Calibrated, QualityWeighted
-from facebench.base.online import OnlineClassifier, TemplateMaker
+from facebench.base.online import Calibrated, OnlineClassifier, QualityWeighted, TemplateMaker
 from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.base.views import View

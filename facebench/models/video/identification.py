@@ -11,8 +11,7 @@ import numpy as np
 
 from facebench.base.detection import Detection
 from facebench.base.kinds import FloatArray
-from facebench.base.naming import QualityWeighted
-from facebench.base.online import Follower, TemplateMaker
+from facebench.base.online import Follower, QualityWeighted, TemplateMaker
 from facebench.models.galleries.matching import Match, Matcher
 from facebench.models.galleries.recogniser import Recogniser
 from facebench.models.galleries.templates import FaceTemplates
