@@ -11,13 +11,13 @@ from facebench._execution.sources import CORE
 from facebench.base.classifier import Classifier
 from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
+from facebench.base.kinds import spell
 from facebench.base.method import Recipe
 from facebench.base.part import Part
 from facebench.base.protocol import Protocol
 from facebench.base.representation import Augmenter, Representation
 from facebench.base.tables import Published
 from facebench.base.task import Task
-from facebench.pipeline.parameters import spell
 from facebench.registry import ROLES, Registry, role_of
 from facebench.report.formats import render_records
 

@@ -18,8 +18,8 @@ from pydantic import TypeAdapter
 from facebench._archive import Migrations, open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench.api.results import Results
+from facebench.base.decisions import Decisions
 from facebench.base.kinds import Value
-from facebench.base.protocol import Decisions
 from facebench.errors import InputError, describe_error
 from facebench.evaluation.recorded import PICTURES_KEY
 from facebench.report.command import command_of, why_no_command

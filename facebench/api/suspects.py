@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("kind", "sample", "label", "suggested", "probability", "overlap")
 _WEAK = 0.8
-_Found = TypeVar("_Found", SuspectSample, SuspectPair)
+_Suspect = TypeVar("_Suspect", SuspectSample, SuspectPair)
 
 
 class Suspects:
@@ -35,8 +35,8 @@ class Suspects:
         self, audit: LabelAudit, top: int | None = None, *, generated: bool = False
     ) -> None:
         self._audit, self._generated = audit, generated
-        likely = sum(found.probability > 0.5 for found in audit.samples)
-        self._listed = audit.samples[: likely if top is None else top]
+        n_probable = sum(sample.probability > 0.5 for sample in audit.samples)
+        self._listed = audit.samples[: n_probable if top is None else top]
 
     @property
     def samples(self) -> "pd.DataFrame":
@@ -99,14 +99,14 @@ class Suspects:
         return self.render().rstrip()
 
     def _records(self) -> Iterator[tuple[object, ...]]:
-        yield from (("sample", *astuple(found), None) for found in self._listed)
+        yield from (("sample", *astuple(sample), None) for sample in self._listed)
         for pair in self._audit.pairs:
             yield "classes", None, pair.label, pair.suggested, None, pair.overlap
 
     def _text(self, encoding: str) -> str:
-        def table(title: str, kind: type[_Found], found: Sequence[_Found]) -> str:
-            lines = render_records(_names(kind), map(astuple, found), "table", encoding)
-            return f"{title}: {len(found):,}\n\n{''.join(lines)}"
+        def table(title: str, kind: type[_Suspect], suspects: Sequence[_Suspect]) -> str:
+            lines = render_records(_names(kind), map(astuple, suspects), "table", encoding)
+            return f"{title}: {len(suspects):,}\n\n{''.join(lines)}"
 
         blocks = [table("Suspect labels", SuspectSample, self._listed)]
         if not self._listed:
@@ -141,12 +141,12 @@ class Suspects:
             )
 
 
-def _names(kind: type[_Found]) -> list[str]:
+def _names(kind: type[_Suspect]) -> list[str]:
     return [field.name for field in fields(kind)]
 
 
-def _frame(kind: type[_Found], found: Sequence[_Found]) -> "pd.DataFrame":
+def _frame(kind: type[_Suspect], suspects: Sequence[_Suspect]) -> "pd.DataFrame":
     import pandas as pd
 
     columns = _names(kind)
-    return pd.DataFrame(list(map(astuple, found)), columns=columns).astype({columns[-1]: float})
+    return pd.DataFrame(list(map(astuple, suspects)), columns=columns).astype({columns[-1]: float})

@@ -7,6 +7,7 @@ from .classifier import Answer as Answer
 from .classifier import BlockClassifier as BlockClassifier
 from .classifier import Fold as Fold
 from .crop_plan import CropPlan as CropPlan
+from .decisions import Decisions as Decisions
 from .detection import Finder as Finder
 from .head import Head as Head
 from .kinds import Array as Array
@@ -29,7 +30,6 @@ from .online import TrainingFace as TrainingFace
 from .pairs import Pairs as Pairs
 from .pairs import ScoredPairs as ScoredPairs
 from .part import DataOrigin as DataOrigin
-from .protocol import Decisions as Decisions
 from .protocol import Request as Request
 from .representation import Embedding as Embedding
 from .rows import Outcome as Outcome

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from facebench.base.detection import Box
+from facebench.base.box import Box
 
 
 @dataclass(frozen=True)

@@ -3,46 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
+from facebench.base.box import Box as Box
 from facebench.base.kinds import BoolArray, Pictures
 from facebench.base.part import Part
-
-
-class Box(NamedTuple):
-    """A rectangle in pixels, from its top left corner."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        """The x and y of the centre."""
-        return self.x + self.width / 2, self.y + self.height / 2
-
-    @property
-    def side(self) -> float:
-        """The longer side."""
-        return max(self.width, self.height)
-
-    def hits(self, truth: "Box") -> bool:
-        """Return whether this box matches a true face, allowing for other box conventions.
-
-        The centres must lie within 0.35 of the true side, and the side be 0.55 to 1.8 times that.
-
-        Parameters
-        ----------
-        truth
-            The ground-truth box.
-
-        Returns
-        -------
-        bool
-        """
-        near = math.dist(self.centre, truth.centre) <= 0.35 * truth.side
-        return near and 0.55 * truth.side <= self.side <= 1.8 * truth.side
 
 
 @dataclass(frozen=True)

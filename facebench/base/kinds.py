@@ -99,3 +99,10 @@ def places_of(labels: Array, classes: Array) -> IntArray:
     order = np.argsort(classes)
     at = order[np.searchsorted(classes, labels, sorter=order) % len(classes)]
     return np.where(classes[at] == labels, at, -1)
+
+
+def spell(value: Value) -> str:
+    """Write a value as ``--set`` reads it."""
+    if isinstance(value, float) and float(f"{value:g}") == value:
+        return f"{value:g}"
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -7,7 +7,7 @@ from typing import ClassVar, TypeVar
 
 from facebench._execution.cache import Cache
 from facebench._execution.keys import key_of
-from facebench.base.crop_plan import CropPlan
+from facebench.base.decisions import Decisions
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array, Kind
 from facebench.base.metrics import AnyMeasure, Prediction
@@ -17,23 +17,6 @@ from facebench.base.samples import Samples, Setting
 from facebench.base.tables import Figure, Published, Table
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decisions:
-    """What loading decided from the data. A repeat of a run follows these instead of deciding anew.
-
-    ``Decisions()`` leaves everything open.
-    """
-
-    cropping: CropPlan | None = None
-    """How faces were cropped."""
-    near_copies: tuple[tuple[int, ...], ...] | None = None
-    """The rows of each set of near copies. None if the samples are still to be searched."""
-    tests_strangers: bool = True
-    """Whether test people that a given split doesn't train on are strangers, and not errors."""
-    read_pictures: bool = True
-    """False if every method read ``--embeddings`` or ``--scores``. The core sets this."""
 
 
 @dataclass(frozen=True)

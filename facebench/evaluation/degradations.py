@@ -7,11 +7,11 @@ from operator import attrgetter
 from typing import Self, cast
 
 from facebench.base.degradation import Degradation
-from facebench.base.kinds import Kind
+from facebench.base.kinds import Kind, spell
 from facebench.base.samples import Damage, Setting
 from facebench.base.tables import Table
 from facebench.errors import InputError, ParameterError
-from facebench.pipeline.parameters import checked_values, configured, spell
+from facebench.pipeline.parameters import checked_values, configured
 from facebench.registry import Registry
 from facebench.results.run import Options, Run
 

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from facebench._execution.keys import digest_of
 from facebench._execution.resources import Resources
+from facebench.base.decisions import Decisions
 from facebench.base.kinds import Value
-from facebench.base.protocol import Decisions, Experiment, Protocol, Request
+from facebench.base.protocol import Experiment, Protocol, Request
 from facebench.base.task import Task
 from facebench.errors import InputError, blaming, unknown_name
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from facebench._progress import log
-from facebench.base.protocol import Decisions, Experiment, Protocol
+from facebench.base.decisions import Decisions
+from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
 from facebench.pipeline.parameters import ParameterKey

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from sklearn.base import clone
 
-from facebench.base.kinds import Value
+from facebench.base.kinds import Value, spell
 from facebench.base.method import Branch, Method
 from facebench.base.part import Part
 from facebench.errors import InputError, ParameterError, unknown_name
@@ -118,13 +118,6 @@ def _convert(adapter: TypeAdapter[Any], key: str, value: Any) -> Value:
         causes = dict.fromkeys(e["msg"].removeprefix("Input should ") for e in error.errors())
         raise ParameterError(f"{key} can't be {value}: it should {', or '.join(causes)}.") from None
     return str(converted) if isinstance(converted, Path) else converted
-
-
-def spell(value: Value) -> str:
-    """Write a value as ``--set`` reads it."""
-    if isinstance(value, float) and float(f"{value:g}") == value:
-        return f"{value:g}"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
 def values_for(part: Part, values: Values) -> dict[str, Value]:

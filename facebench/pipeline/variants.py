@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from facebench.base.detection import Detector, Tracker
-from facebench.base.kinds import Value
+from facebench.base.kinds import Value, spell
 from facebench.base.method import Method, Recipe
 from facebench.base.part import Part
 from facebench.base.representation import Augmenter
@@ -17,7 +17,6 @@ from facebench.pipeline.parameters import (
     checked_values,
     name_of,
     seeds,
-    spell,
     with_values,
 )
 

@@ -1,12 +1,12 @@
 """The command that repeats a run."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from facebench.base.kinds import Value
+from facebench.base.kinds import Value, spell
 from facebench.evaluation.recorded import with_pictures
-from facebench.pipeline.parameters import join_values, spell
+from facebench.pipeline.parameters import join_values
 from facebench.report.private_paths import PathShortener
 from facebench.results.inputs import copy_names
 from facebench.results.run import Options, Run
@@ -66,33 +66,36 @@ def why_no_command(run: Run) -> str:
 def command_of(options: Options) -> str:
     """Return the ``facebench compare`` command, quoted for a POSIX shell and without defaults."""
     default = Options(protocol=options.protocol)
-    values: dict[str, list[str]] = {
+    values: dict[str, Sequence[str]] = {
         "protocol": [options.protocol],
         "data": [] if options.data is None else [options.data],
-        "setting": [*options.settings],
-        "plugin": [*options.plugins],
+        "setting": options.settings,
+        "plugin": options.plugins,
         "embeddings": [f"{name}={path}" for name, path in options.embeddings.items()],
         "scores": [f"{name}={path}" for name, path in options.scores.items()],
-        "method": [*options.methods],
-        "add": [*options.add],
-        "representation": [*options.representations],
-        "kernel": [*options.kernels],
-        "classifier": [*options.classifiers],
+        "method": options.methods,
+        "add": options.add,
+        "representation": options.representations,
+        "kernel": options.kernels,
+        "classifier": options.classifiers,
         "set": _assignments(options.set),
         "tune": _assignments(options.tune),
         "tuning": [] if options.tuning == default.tuning else [options.tuning],
         "train": [spell(size) for size in options.train],
         "splits": [] if options.splits is None else [str(options.splits)],
         "seed": [] if options.seed == default.seed else [str(options.seed)],
-        "by": [*options.by],
+        "by": options.by,
         "degrade": [
             f"{name}={','.join(map(spell, levels))}" if levels else name
             for name, levels in options.degrade.items()
         ],
     }
-    words = [word for name, own in values.items() for value in own for word in (f"--{name}", value)]
-    return shlex.join(["facebench", "compare", *words, *["--grid"] * options.grid])
+    words = ["facebench", "compare"]
+    for name, option_values in values.items():
+        for value in option_values:
+            words += [f"--{name}", value]
+    return shlex.join([*words, "--grid"] if options.grid else words)
 
 
-def _assignments(values: Mapping[str, tuple[Value, ...]]) -> list[str]:
-    return [f"{key}={join_values(own)}" for key, own in values.items()]
+def _assignments(by_key: Mapping[str, tuple[Value, ...]]) -> list[str]:
+    return [f"{key}={join_values(values)}" for key, values in by_key.items()]

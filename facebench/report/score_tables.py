@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from facebench.base.kinds import spell
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
-from facebench.pipeline.parameters import spell
 from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
 from facebench.report.wording import (
     heading_of,

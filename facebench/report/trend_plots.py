@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from facebench.base.kinds import Value
+from facebench.base.kinds import Value, spell
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.base.tables import Axis, Figure, Panel, Series
-from facebench.pipeline.parameters import spell
 from facebench.pipeline.variants import with_pins
 from facebench.report.wording import best_of, heading_of, leaders_in, scale_of, title_of
 from facebench.results.analysis import Analysis

@@ -21,11 +21,10 @@ def why_incomparable(a: Run, b: Run) -> str | None:
         return f"their protocols differ ({a.options.protocol} and {b.options.protocol})"
     if a.task != b.task:
         return f"their tasks differ ({a.task} and {b.task})"
-    # A run that read no pictures knows its samples by their names and targets alone.
-    by_names = not (a.read_pictures and b.read_pictures) and np.array_equal(a.names, b.names)
-    own_values, other_values = _protocol_values(a.options), _protocol_values(b.options)
-    for key in sorted({*own_values, *other_values}):
-        if own_values.get(key) != other_values.get(key) and not by_names:
+    by_names = _match_by_names(a, b)
+    values_a, values_b = _protocol_values(a.options), _protocol_values(b.options)
+    for key in sorted({*values_a, *values_b}):
+        if values_a.get(key) != values_b.get(key) and not by_names:
             return f"they differ in --set {key}"
     if a.fingerprint != b.fingerprint and not (by_names and np.array_equal(a.target, b.target)):
         return f"their data differ (fingerprints {a.fingerprint[:12]} and {b.fingerprint[:12]})"
@@ -33,20 +32,22 @@ def why_incomparable(a: Run, b: Run) -> str | None:
         return f"their settings or splits draw on {len(a.names):,} and {len(b.names):,} samples"
     if not a.has_samples(b, a.fingerprint):
         return "they list the samples in another order, so their splits differ"
-    own_units, other_units = (np.unique(run.units, return_inverse=True)[1] for run in (a, b))
-    if not np.array_equal(own_units, other_units):
+    units_a, units_b = (np.unique(run.units, return_inverse=True)[1] for run in (a, b))
+    if not np.array_equal(units_a, units_b):
         return f"their intervals resample different units ({a.unit_name} and {b.unit_name})"
     if a.options.tuning != b.options.tuning:
         return f"their tuning differs ({a.options.tuning} and {b.options.tuning})"
-    shared = [(s, t) for s in a.settings for t in b.settings if s.name == t.name]
+    shared = [(in_a, in_b) for in_a in a.settings for in_b in b.settings if in_a.name == in_b.name]
     if not shared:
         return "their splits differ, as they have no setting in common"
-    for own, other in shared:
-        if len(own.splits) != len(other.splits):
-            return f"they have {len(own.splits)} and {len(other.splits)} splits of {own.name}"
-        if not _same_splits(own, other):
-            seeds = f" (seeds {a.options.seed} and {b.options.seed})"
-            return f"their splits of {own.name} differ" + seeds * (a.options.seed != b.options.seed)
+    for in_a, in_b in shared:
+        if len(in_a.splits) != len(in_b.splits):
+            return f"they have {len(in_a.splits)} and {len(in_b.splits)} splits of {in_a.name}"
+        if not _same_splits(in_a, in_b):
+            cause = f"their splits of {in_a.name} differ"
+            if a.options.seed == b.options.seed:
+                return cause
+            return f"{cause} (seeds {a.options.seed} and {b.options.seed})"
     return None
 
 
@@ -54,22 +55,26 @@ def same_data(a: Run, b: Run) -> bool:
     """Return whether two runs predict the same targets from the same samples, however split."""
     if a.task != b.task:
         return False
-    by_names = not (a.read_pictures and b.read_pictures) and np.array_equal(a.names, b.names)
-    if by_names and np.array_equal(a.target, b.target):
+    if _match_by_names(a, b) and np.array_equal(a.target, b.target):
         return True
     # A protocol's fingerprint may leave out which of its columns is predicted.
-    both = len(a.target) == len(b.target)
+    same_length = len(a.target) == len(b.target)
     return a.fingerprint == b.fingerprint and (
-        not both or np.array_equal(np.sort(a.target, axis=0), np.sort(b.target, axis=0))
+        not same_length or np.array_equal(np.sort(a.target, axis=0), np.sort(b.target, axis=0))
     )
 
 
 def may_share_samples(a: Run, b: Run) -> bool:
     """Return whether two data sets have one source, or the same names for many samples."""
-    sources = [(own.options.protocol, own.options.data) for own in (a, b)]
+    sources = [(run.options.protocol, run.options.data) for run in (a, b)]
     if a.fingerprint == b.fingerprint or (sources[0] == sources[1] and a.reference is not None):
         return True
     return len(_file_names(a) & _file_names(b)) > _MANY * min(len(a.names), len(b.names))
+
+
+def _match_by_names(a: Run, b: Run) -> bool:
+    """A run that read no pictures knows its samples by their names and targets alone."""
+    return not (a.read_pictures and b.read_pictures) and np.array_equal(a.names, b.names)
 
 
 def _file_names(run: Run) -> set[tuple[str, ...]]:
@@ -102,8 +107,8 @@ def _protocol_values(options: Options) -> dict[str, tuple[Value, ...]]:
 def _same_splits(a: Setting, b: Setting) -> bool:
     return all(
         np.array_equal(first, second)
-        for own, other in zip(a.splits, b.splits, strict=True)
-        for first, second in zip_longest(_arrays(own), _arrays(other))
+        for split_a, split_b in zip(a.splits, b.splits, strict=True)
+        for first, second in zip_longest(_arrays(split_a), _arrays(split_b))
     )
 
 

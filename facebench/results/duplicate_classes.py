@@ -28,22 +28,27 @@ def duplicate_classes(held: HeldOut, groups: Array) -> dict[tuple[int, int], flo
     rows = judged[np.unique([groups[judged], held.label[judged]], axis=1, return_index=True)[1]]
     label, predicted = held.label[rows], held.predicted[rows]
     wrong = label != predicted
-    sizes, lost, won = (
-        np.bincount(some, minlength=n_classes) for some in (label, label[wrong], predicted[wrong])
-    )
-    taken = Counter(zip(label[wrong].tolist(), predicted[wrong].tolist(), strict=True))
-    found = {}
-    for a, b in {(min(pair), max(pair)) for pair in taken}:
-        ways = [(own, other) for own, other in ((a, b), (b, a)) if taken[own, other]]
-        overlap = sum(taken[own, other] / sizes[own] for own, other in ways)
+    sizes = np.bincount(label, minlength=n_classes)
+    errors_from = np.bincount(label[wrong], minlength=n_classes)
+    errors_to = np.bincount(predicted[wrong], minlength=n_classes)
+    confused = Counter(zip(label[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+    overlaps = {}
+    for a, b in {(min(pair), max(pair)) for pair in confused}:
+        directions = [
+            (source, target) for source, target in ((a, b), (b, a)) if confused[source, target]
+        ]
+        overlap = sum(confused[source, target] / sizes[source] for source, target in directions)
         elsewhere = len(label) - sizes[a] - sizes[b]
-        error = (wrong.sum() - lost[a] - lost[b] + 1) / (elsewhere + 2)
+        error = (wrong.sum() - errors_from[a] - errors_from[b] + 1) / (elsewhere + 2)
         by_chance = 1.0
-        for own, other in ways:
+        for source, target in directions:
             # A large class may draw errors from all the others.
-            rate = max(_TO_ONE_CLASS * error, (won[other] - taken[own, other]) / max(elsewhere, 1))
-            by_chance *= bdtrc(taken[own, other] - 1, sizes[own], rate)
-        enough = taken[a, b] + taken[b, a] >= _FEWEST_CONFUSED
+            rate = max(
+                _TO_ONE_CLASS * error,
+                (errors_to[target] - confused[source, target]) / max(elsewhere, 1),
+            )
+            by_chance *= bdtrc(confused[source, target] - 1, sizes[source], rate)
+        enough = confused[a, b] + confused[b, a] >= _FEWEST_CONFUSED
         if enough and overlap >= _OVERLAP and by_chance * n_classes < _LEVEL:
-            found[a, b] = float(overlap)
-    return found
+            overlaps[a, b] = float(overlap)
+    return overlaps

@@ -113,10 +113,10 @@ def estimate(
     For identity, `named` is the predicted person for each entry of ``design.tested``, or -1.
     """
     value = np.concatenate(values, dtype=float)
-    counts = np.isfinite(value)
-    if not counts.any():
+    is_counted = np.isfinite(value)
+    if not is_counted.any():
         return None
-    value, sample, split = value[counts], design.tested[counts], design.split[counts]
+    value, sample, split = value[is_counted], design.tested[is_counted], design.split[is_counted]
     n_units, n_labels = int(design.unit.max()) + 1, int(design.label.max()) + 1
     unit, label = design.unit[sample], design.label[sample]
     weight = np.ones(len(value))
@@ -142,7 +142,7 @@ def estimate(
         centre = np.bincount(label, weight * value)[label] / np.bincount(label, weight)[label]
     residual = weight * (value - centre)
     per_sample = metric.average not in ("split", "pairs")
-    named = named[counts] if named is not None and labels_are_units and per_sample else unit
+    named = named[is_counted] if named is not None and labels_are_units and per_sample else unit
     right, wrong = named == unit, (named != unit) & (named >= 0)
     cell = split * n_units + unit
     mean = float(scores.mean())

@@ -50,17 +50,17 @@ class Gap:
 
 def largest_gap(scores: Sequence[SubgroupScore], metric: Metric) -> Gap:
     """Test every two of at least two subgroups, with Bonferroni's correction."""
-    values = np.array([own.score.value for own in scores])
+    values = np.array([subgroup.score.value for subgroup in scores])
     a, b = np.triu_indices(len(scores), 1)
     a, b = pairs = np.where(values[a] >= values[b], [a, b], [b, a])
     gaps = values[a] - values[b]
     errors, freedom = _standard_errors(scores, pairs, metric)
     margins = np.max(errors * scipy.special.stdtrit(freedom, 1 - LEVEL / 2 / len(gaps)), axis=0)
-    drift = np.abs(np.subtract(*np.array([own.bias for own in scores])[pairs]))
+    drift = np.abs(np.subtract(*np.array([subgroup.bias for subgroup in scores])[pairs]))
     t = np.maximum(gaps - drift, 0) / np.maximum(errors, 1e-100)
     p = np.max(2 * scipy.special.stdtr(freedom, -t), axis=0)
     # Where all people of both subgroups have their subgroup's score, the sign test is left.
-    people = np.array([own.people for own in scores])
+    people = np.array([subgroup.people for subgroup in scores])
     signs = np.where(gaps - drift > 1e-12, 2 ** (1 - np.minimum(people[a], people[b])), 1)
     p = np.where(margins > 0, p, signs)
     widest, clearest = np.lexsort([p, -gaps])[0], np.lexsort([-gaps, p])[0]
@@ -87,40 +87,44 @@ def _standard_errors(
     that evens out the skew, and the third pools the two subgroups' variances.
     """
     a, b = pairs
-    own = np.array([each.variance.value for each in scores])
+    totals = np.array([subgroup.variance.value for subgroup in scores])
     by_people, in_both = _covariance_by_people(scores)
-    people = np.array([each.people for each in scores])[pairs]
-    least, few = np.zeros(len(a)), np.ones(len(a))
-    if sketches := [each.score.shared for each in scores if each.score.shared is not None]:
+    people = np.array([subgroup.people for subgroup in scores])[pairs]
+    floor, inflation = np.zeros(len(a)), np.ones(len(a))
+    if sketches := [
+        subgroup.score.shared for subgroup in scores if subgroup.score.shared is not None
+    ]:
         # As in `variance`: what pairs gave to both of their people is at most half of the whole.
-        least = _of_differences(by_people, pairs) / 2
+        floor = _of_differences(by_people, pairs) / 2
         by_people -= np.array(sketches) @ np.transpose(sketches) * (in_both > 0)
         # Leaving out one of n people takes away 2 / n of the impostor pairs, and not 1 / n.
-        few = 1 + 1 / np.maximum(people.min(axis=0) - 2, 1)
+        inflation = 1 + 1 / np.maximum(people.min(axis=0) - 2, 1)
     by_splits = _covariance_by_splits(scores)
     from_splits = np.maximum(_of_differences(by_splits, pairs), 0)
-    variances = np.maximum(own - np.maximum(by_splits.diagonal(), 0), 0)[pairs]
+    variances = np.maximum(totals - np.maximum(by_splits.diagonal(), 0), 0)[pairs]
     scale = np.maximum(np.sqrt(variances.prod(axis=0)), 1e-300)
     correlation = np.clip(by_people[a, b] / scale, -1, 1)
 
-    def of_difference(both: FloatArray) -> FloatArray:
-        total = both.sum(axis=0) - 2 * correlation * np.sqrt(both.prod(axis=0))
-        total = np.maximum(total, least) + from_splits
-        return np.where(total > 1e-12 * both.sum(axis=0), np.sqrt(total), 0.0)
+    def of_difference(two_variances: FloatArray) -> FloatArray:
+        total = two_variances.sum(axis=0) - 2 * correlation * np.sqrt(two_variances.prod(axis=0))
+        total = np.maximum(total, floor) + from_splits
+        return np.where(total > 1e-12 * two_variances.sum(axis=0), np.sqrt(total), 0.0)
 
     # Whether variance falls with people or with samples is unknown, so take the middle. A metric
     # of a whole split has no floor under its variance, so it gets the more cautious of the two.
-    samples = np.array([1 / np.sum(each.score.weights**2) for each in scores])[pairs]
+    samples = np.array([1 / np.sum(subgroup.score.weights**2) for subgroup in scores])[pairs]
     sizes = samples if metric.average == "split" else np.sqrt(people * samples)
     pooled = np.average(variances * sizes, axis=0, weights=people) / sizes
-    stretch = _stretch(np.array([each.score.value for each in scores])[pairs], metric)
+    stretch = _stretch(np.array([subgroup.score.value for subgroup in scores])[pairs], metric)
     errors = map(of_difference, (variances, variances * stretch**2, pooled))
 
-    freedom = np.array([each.variance.freedom for each in scores])[pairs]
-    spread = np.maximum(np.sum(own[pairs] ** 2 / freedom, axis=0), 1e-300)
-    welch = np.maximum(own[pairs].sum(axis=0) ** 2 / spread, freedom.min(axis=0))
-    most = in_both[a, a] + in_both[b, b] - in_both[a, b] - 1
-    return few * np.array(list(errors)), np.minimum([welch, welch, freedom.sum(axis=0)], most)
+    freedom = np.array([subgroup.variance.freedom for subgroup in scores])[pairs]
+    spread = np.maximum(np.sum(totals[pairs] ** 2 / freedom, axis=0), 1e-300)
+    welch = np.maximum(totals[pairs].sum(axis=0) ** 2 / spread, freedom.min(axis=0))
+    most_freedom = in_both[a, a] + in_both[b, b] - in_both[a, b] - 1
+    return inflation * np.array(list(errors)), np.minimum(
+        [welch, welch, freedom.sum(axis=0)], most_freedom
+    )
 
 
 def _of_differences(covariance: FloatArray, pairs: IntArray) -> FloatArray:
@@ -145,14 +149,15 @@ def _stretch(values: FloatArray, metric: Metric) -> FloatArray:
 def _covariance_by_people(scores: Sequence[SubgroupScore]) -> tuple[FloatArray, FloatArray]:
     """Return the jackknife's covariances, and how many people each two subgroups share."""
     moves, present = [], []
-    for own in scores:
+    for subgroup in scores:
         share, deviation = (
-            np.bincount(own.design.unit, each) for each in (own.score.weights, own.score.residuals)
+            np.bincount(subgroup.design.unit, values)
+            for values in (subgroup.score.weights, subgroup.score.residuals)
         )
         count = np.count_nonzero(share)
         moves.append(deviation / (1 - share) * np.sqrt((count - 1) / count))
         present.append(1.0 * (share > 0))
-    units = [own.units for own in scores]
+    units = [subgroup.units for subgroup in scores]
     return _products(moves, units), _products(present, units)
 
 
@@ -162,16 +167,16 @@ def _covariance_by_splits(scores: Sequence[SubgroupScore]) -> FloatArray:
     if design.n_splits < 2:
         return np.zeros((len(scores), len(scores)))
     moves = []
-    for own in scores:
-        tested = ~np.isnan(own.score.by_split)
-        count, cells = tested.sum(), own.score.cells
+    for subgroup in scores:
+        tested = ~np.isnan(subgroup.score.by_split)
+        count, cells = tested.sum(), subgroup.score.cells
         factor = (1 / count + design.overlap / (1 - design.overlap)) / max(count - 1, 1)
-        scale = count * np.sqrt(factor / (1 - 1 / own.variance.people))
+        scale = count * np.sqrt(factor / (1 - 1 / subgroup.variance.people))
         moves.append(scale * tested[:, None] * (cells - cells[tested].mean(axis=0)))
-    totals = np.array([own.sum(axis=1) for own in moves])
+    totals = np.array([move.sum(axis=1) for move in moves])
     splits = np.arange(design.n_splits)[:, None]
-    places = [(own.units * design.n_splits + splits).ravel() for own in scores]
-    return np.asarray(totals @ totals.T - _products([own.ravel() for own in moves], places))
+    places = [(subgroup.units * design.n_splits + splits).ravel() for subgroup in scores]
+    return np.asarray(totals @ totals.T - _products([move.ravel() for move in moves], places))
 
 
 def _products(values: Sequence[FloatArray], places: Sequence[IntArray]) -> FloatArray:

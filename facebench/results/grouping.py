@@ -73,40 +73,44 @@ def as_numeric(name: str, column: Array) -> Array:
 def group_by(columns: Mapping[str, Array], name: str) -> Grouping:
     """Sort the samples into the subgroups of one of `columns_of`, or raise `InputError`."""
     if name not in columns:
-        alike = [known for known in columns if known.casefold() == name.strip().casefold()]
+        alike = [column for column in columns if column.casefold() == name.strip().casefold()]
         if not alike:
             raise unknown_name("column", name, columns)
         name = alike[0]
     column = as_numeric(name, columns[name])
     if column.dtype.kind in "iuf":
-        known = np.isfinite(column)
+        is_known = np.isfinite(column)
         binned = _is_binned(name, column)
-        values, own = (_in_bands if binned else _by_number)(column[known])
+        values, known_codes = (_in_bands if binned else _by_number)(column[is_known])
     else:
         _refuse_stray_text(name, column)
         text, binned = column.astype(str), False
-        known = (text != "") & (text != MISSING)
-        values, own = in_natural_order(_in_one_case(text[known]))
-        if len(values) == len(own) > 1:
+        is_known = (text != "") & (text != MISSING)
+        values, known_codes = in_natural_order(_in_one_case(text[is_known]))
+        if len(values) == len(known_codes) > 1:
             raise InputError(
                 f"--by {name}: every sample has a different value, such as '{values[0]}', so no "
                 "subgroup would have two. Name a column whose values repeat."
             )
     codes = np.full(len(column), len(values))
-    codes[known] = own
-    return Grouping(name, (*values, *[MISSING] * (not known.all())), codes, binned)
+    codes[is_known] = known_codes
+    if not is_known.all():
+        values.append(MISSING)
+    return Grouping(name, tuple(values), codes, binned)
 
 
 def groupings_of(columns: Mapping[str, Array], most: int | None = None) -> list[Grouping]:
     """Return each column that has from 2 to `most` subgroups, unless it repeats an earlier one."""
-    found: list[Grouping] = []
+    groupings: list[Grouping] = []
     for name in columns:
         with suppress(InputError):
-            new = group_by(columns, name)
-            repeats = any(np.array_equal(columns[name], columns[old.column]) for old in found)
-            if 1 < len(new.values) <= (most or len(new.values)) and not repeats:
-                found.append(new)
-    return found
+            grouping = group_by(columns, name)
+            repeats = any(
+                np.array_equal(columns[name], columns[earlier.column]) for earlier in groupings
+            )
+            if 1 < len(grouping.values) <= (most or len(grouping.values)) and not repeats:
+                groupings.append(grouping)
+    return groupings
 
 
 def checked_columns(columns: Mapping[str, Array], by: Sequence[str] | str) -> tuple[str, ...]:
@@ -171,8 +175,10 @@ def _refuse_stray_text(name: str, column: Array) -> None:
 def _in_one_case(text: Array) -> Array:
     """Give texts that differ only in letter case their commonest spelling."""
     distinct, codes, counts = np.unique(text, return_inverse=True, return_counts=True)
-    spelling = {own.casefold(): own for own in distinct[np.argsort(counts, kind="stable")].tolist()}
-    return np.array([spelling[own.casefold()] for own in distinct.tolist()], str)[codes]
+    spelling = {
+        value.casefold(): value for value in distinct[np.argsort(counts, kind="stable")].tolist()
+    }
+    return np.array([spelling[value.casefold()] for value in distinct.tolist()], str)[codes]
 
 
 def _by_number(numbers: Array) -> tuple[list[str], IntArray]:

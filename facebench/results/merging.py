@@ -1,31 +1,36 @@
 """Joining runs that measured different methods on the same data and splits."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from facebench.base.degradation import Degradation
 from facebench.base.rows import Row
 from facebench.base.samples import Setting
-from facebench.base.tables import Table, TableRow
+from facebench.base.tables import Published, Table, TableRow
 from facebench.errors import InputError
 from facebench.registry import registry
 from facebench.results.comparability import same_data, why_incomparable
 from facebench.results.grouping import columns_of, group_by
 from facebench.results.run import Run
 
+_Named = TypeVar("_Named", Row, TableRow, Published)
+
 
 def by_data_set(runs: Mapping[str, Run]) -> list[dict[str, Run]]:
     """Sort runs by their data. Those of one data set must `merge`, since it counts only once."""
     groups: list[dict[str, Run]] = []
     for name, run in runs.items():
-        own = next((g for g in groups if any(same_data(run, other) for other in g.values())), None)
-        if own is None:
-            groups.append(own := {})
-        own[name] = run
+        for group in groups:
+            if any(same_data(run, other) for other in group.values()):
+                group[name] = run
+                break
+        else:
+            groups.append({name: run})
     return groups
 
 
@@ -40,47 +45,32 @@ def merge(runs: Mapping[str, Run]) -> Run:
     rows: dict[tuple[str, str], Row] = {}
     parts = []
     for number, run in enumerate(runs.values(), 1):
-        steady = [metric.name for metric in run.metrics if metric.tolerance is not None]
-        clashes = {r.method for r in run.rows if _clash(r, rows.get((r.setting, r.method)), steady)}
-        parts.append(_renamed(run, {method: f"{method} (run {number})" for method in clashes}))
+        clashing = {row.method for row in run.rows if _clashes(run, row, rows)}
+        parts.append(_with_suffix(run, clashing, f" (run {number})"))
         for row in parts[-1].rows:
-            known = rows.get((row.setting, row.method))
-            if known is None or known.failure:
+            earlier = rows.get((row.setting, row.method))
+            if earlier is None or earlier.failure:
                 rows[row.setting, row.method] = row
 
+    def from_all(field: str) -> tuple[Any, ...]:
+        return tuple(dict.fromkeys(item for run in parts for item in getattr(run, field)))
+
     settings = _settings_of(parts)
-    undamaged = tuple(name for name, setting in settings.items() if not setting.damage)
-    # A table that names no settings would show the damaged ones too.
-    every = undamaged if len(undamaged) < len(settings) else None
     metrics = {metric.name: metric for run in parts for metric in run.metrics}
-    tables = _joined(
-        (replace(table, settings=table.settings or every) for run in parts for table in run.tables),
-        settings,
-    )
-    methods = dict.fromkeys(method for _, method in rows)
-    from_one_run = any(set(methods) == {row.method for row in run.rows} for run in parts)
-    if not from_one_run and not any(
-        set(methods) <= {row.method for row in table.rows} for table in tables
-    ):
-        named = (row for table in tables[::-1] for row in table.rows if row.label != row.method)
-        labels = {row.method: row.label for row in named}
-        lines = tuple(TableRow(labels.get(m, m), m) for m in methods)
-        tables.insert(0, Table("All methods", lines, tuple(metrics), settings=every))
+    # A sweep may be spread over the runs.
+    pins = {key: values for run in parts for key, values in run.options.set.items()}
     return replace(
         parts[0],
-        # A sweep may be spread over the runs.
-        options=replace(
-            parts[0].options, set={k: v for r in parts for k, v in r.options.set.items()}
-        ),
+        options=replace(parts[0].options, set=pins),
         columns=dict(ChainMap(*(dict(run.columns) for run in parts))),
         settings=tuple(settings.values()),
         metrics=tuple(metrics.values()),
         rows=tuple(rows.values()),
-        tables=tuple(tables),
-        published=tuple(dict.fromkeys(figure for run in parts for figure in run.published)),
-        figures=tuple(dict.fromkeys(figure for run in parts for figure in run.figures)),
-        notes=tuple(dict.fromkeys(note for run in parts for note in run.notes)),
-        citations=tuple(dict.fromkeys(work for run in parts for work in run.citations)),
+        tables=_tables_of(parts, settings, tuple(metrics)),
+        published=from_all("published"),
+        figures=from_all("figures"),
+        notes=from_all("notes"),
+        citations=from_all("citations"),
     )
 
 
@@ -92,42 +82,49 @@ def check_same_subgroups(runs: Mapping[str, Run], by: Iterable[str]) -> None:
             for name, run in runs.items()
             if column in (columns := columns_of(run))
         }
-        for (name, own), (other_name, other) in pairwise(groupings.items()):
-            if own.values != other.values or not np.array_equal(own.codes, other.codes):
+        for (name, grouping), (other_name, other) in pairwise(groupings.items()):
+            if grouping.values != other.values or not np.array_equal(grouping.codes, other.codes):
                 raise InputError(
                     f"{name} and {other_name} have different values in the column '{column}'. "
                     "Report them separately, or repeat the older one with the present data."
                 )
 
 
-def _clash(row: Row, known: Row | None, metrics: Iterable[str]) -> bool:
+def _clashes(run: Run, row: Row, earlier_rows: Mapping[tuple[str, str], Row]) -> bool:
     """Return whether two rows of one name differ, as they do if a plugin was edited in between."""
-    if known is None or not row.outcomes or not known.outcomes:
+    earlier = earlier_rows.get((row.setting, row.method))
+    if earlier is None or not row.outcomes or not earlier.outcomes:
         return False
-    return row.candidates != known.candidates or not all(
-        np.array_equal(own.values[name], other.values[name], equal_nan=True)
-        for own, other in zip(row.outcomes, known.outcomes, strict=True)
-        for name in own.values.keys() & other.values.keys() & set(metrics)
+    repeatable = {metric.name for metric in run.metrics if metric.tolerance is not None}
+    return row.candidates != earlier.candidates or not all(
+        np.array_equal(new.values[name], old.values[name], equal_nan=True)
+        for new, old in zip(row.outcomes, earlier.outcomes, strict=True)
+        for name in repeatable.intersection(new.values, old.values)
     )
 
 
-def _renamed(run: Run, names: Mapping[str, str]) -> Run:
-    def measured(row: Row) -> Row:
-        # With a chain of its own, it is also a line of its own in the plot of a sweep.
-        new = names.get(row.method)
-        return replace(row, method=new, chain=row.chain + new[len(row.method) :]) if new else row
+def _with_suffix(run: Run, methods: Collection[str], suffix: str) -> Run:
+    """Rename some methods, in every field that holds their names."""
 
-    def line(row: TableRow) -> TableRow:
-        if row.method is None or row.method not in names:
-            return row
-        new = names[row.method]
-        return replace(row, method=new, label=new if row.label == row.method else row.label)
+    def renamed(record: _Named, *fields: str) -> _Named:
+        if record.method not in methods:
+            return record
+        return replace(
+            record, **{name: getattr(record, name) + suffix for name in ("method", *fields)}
+        )
 
+    tables = []
+    for table in run.tables:
+        rows = (
+            renamed(row, "label") if row.label == row.method else renamed(row) for row in table.rows
+        )
+        tables.append(replace(table, rows=tuple(rows)))
     return replace(
         run,
-        rows=tuple(map(measured, run.rows)),
-        tables=tuple(replace(table, rows=tuple(map(line, table.rows))) for table in run.tables),
-        published=tuple(replace(p, method=names.get(p.method, p.method)) for p in run.published),
+        # With a chain of its own, a row is also a line of its own in the plot of a sweep.
+        rows=tuple(renamed(row, "chain") for row in run.rows),
+        tables=tuple(tables),
+        published=tuple(map(renamed, run.published)),
     )
 
 
@@ -154,20 +151,34 @@ def _levels_fall(degradation: str, runs: Sequence[Run]) -> bool:
     return any(levels[0] > levels[-1] for levels in series if levels)
 
 
-def _joined(tables: Iterable[Table], settings: Mapping[str, Setting]) -> list[Table]:
-    """Make one table of those that differ only in their rows, or in their levels of damage."""
-    alike: dict[Table, list[Table]] = {}
-    for table in tables:
-        kept = table.settings and tuple(
-            name for name in table.settings if name not in settings or not settings[name].damage
+def _tables_of(
+    runs: Sequence[Run], settings: Mapping[str, Setting], metrics: tuple[str, ...]
+) -> tuple[Table, ...]:
+    """Join the tables that differ only in their rows or in their levels of damage.
+
+    If the methods come from several runs and no table has them all, such a table comes first.
+    """
+    damaged = {name for name, setting in settings.items() if setting.damage}
+    # A table that names no settings would show the damaged ones too.
+    usual_settings = tuple(name for name in settings if name not in damaged) if damaged else None
+    by_shape: dict[Table, Table] = {}
+    for table in (table for run in runs for table in run.tables):
+        shown = table.settings or usual_settings
+        undamaged = shown and tuple(name for name in shown if name not in damaged)
+        shape = replace(table, rows=(), settings=undamaged)
+        joined = by_shape.get(shape, replace(shape, settings=shown))
+        by_shape[shape] = replace(
+            joined,
+            rows=tuple(dict.fromkeys(joined.rows + table.rows)),
+            settings=shown and tuple(dict.fromkeys((*(joined.settings or ()), *shown))),
         )
-        alike.setdefault(replace(table, rows=(), settings=kept), []).append(table)
-    return [
-        replace(
-            shared,
-            rows=tuple(dict.fromkeys(row for table in own for row in table.rows)),
-            settings=shared.settings
-            and tuple(dict.fromkeys(name for table in own for name in table.settings or ())),
-        )
-        for shared, own in alike.items()
-    ]
+    tables = tuple(by_shape.values())
+
+    methods = dict.fromkeys(row.method for run in runs for row in run.rows)
+    listings: list[Run | Table] = [*runs, *tables]
+    if any(methods.keys() <= {row.method for row in listing.rows} for listing in listings):
+        return tables
+    labelled = (row for table in tables[::-1] for row in table.rows if row.label != row.method)
+    labels = {row.method: row.label for row in labelled}
+    rows = tuple(TableRow(labels.get(method, method), method) for method in methods)
+    return Table("All methods", rows, metrics, settings=usual_settings), *tables

@@ -24,8 +24,8 @@ class Friedman:
 
 def ranks_of(merits: FloatArray) -> FloatArray:
     """Rank each row, from 1 for the highest merit. Equal merits share the mean of their ranks."""
-    own, other = merits[:, :, None], merits[:, None, :]
-    return np.asarray((other > own).sum(axis=2) + ((other == own).sum(axis=2) + 1) / 2)
+    merit, others = merits[:, :, None], merits[:, None, :]
+    return np.asarray((others > merit).sum(axis=2) + ((others == merit).sum(axis=2) + 1) / 2)
 
 
 def can_test(n_data_sets: int, n_methods: int) -> bool:

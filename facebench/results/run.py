@@ -8,9 +8,9 @@ from typing import Literal, Self
 import numpy as np
 
 from facebench.base.citation import Citation
+from facebench.base.decisions import Decisions
 from facebench.base.kinds import Array, TextArray, Value
 from facebench.base.metrics import Metric
-from facebench.base.protocol import Decisions
 from facebench.base.rows import Row
 from facebench.base.samples import Samples, Setting
 from facebench.base.tables import Figure, Published, Table

@@ -16,16 +16,16 @@ LEVEL = 0.05
 
 def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, float] | None:
     """Return the 95% interval, or None if nothing shows how people differ."""
-    if (found := variance(design, score)) is None:
+    if (uncertainty := variance(design, score)) is None:
         return None
-    value, t = score.value, float(scipy.special.stdtrit(found.freedom, 1 - LEVEL / 2))
+    value, t = score.value, float(scipy.special.stdtrit(uncertainty.freedom, 1 - LEVEL / 2))
     if metric.unit == "rate" and 0 <= value <= 1 and (np.isfinite(t) or value in (0, 1)):
-        return _rate_interval(value, found, t)
-    if not found.value:
+        return _rate_interval(value, uncertainty, t)
+    if not uncertainty.value:
         return None
-    margin = t * found.value**0.5
-    counts = score.weights > 0
-    lowest = float(np.min(score.residuals[counts] / score.weights[counts]))
+    margin = t * uncertainty.value**0.5
+    is_counted = score.weights > 0
+    lowest = float(np.min(score.residuals[is_counted] / score.weights[is_counted]))
     never_negative = lowest > -value * 1.000001 if score.per_sample else metric.better == "lower"
     if value > 0 and (never_negative or metric.average == "inverse"):
         # Errors and speeds are skewed, and the logarithm evens them out.
@@ -33,12 +33,12 @@ def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, fl
     return value - margin, value + margin
 
 
-def _rate_interval(rate: float, found: Variance, t: float) -> tuple[float, float]:
+def _rate_interval(rate: float, uncertainty: Variance, t: float) -> tuple[float, float]:
     """Return the Clopper–Pearson interval at the effective sample size (Korn and Graubard 1998)."""
-    spread = max(found.value, rate * (1 - rate) / found.samples)
+    spread = max(uncertainty.value, rate * (1 - rate) / uncertainty.samples)
     if rate in (0, 1) or not spread:
         # Nothing shows how errors cluster, so each person is one trial.
-        trials = found.people
+        trials = uncertainty.people
     else:
         trials = rate * (1 - rate) / spread
         trials *= float(scipy.special.ndtri(1 - LEVEL / 2) / t) ** 2
@@ -69,17 +69,17 @@ def paired(
 ) -> Paired:
     """Compare two scores from the same splits."""
     gap = first - second
-    if (found := variance(design, gap)) is None:
+    if (uncertainty := variance(design, gap)) is None:
         return Paired(gap.value)
-    error = found.value**0.5
-    margin = float(scipy.special.stdtrit(found.freedom, 1 - LEVEL / 2)) * error
+    error = uncertainty.value**0.5
+    margin = float(scipy.special.stdtrit(uncertainty.freedom, 1 - LEVEL / 2)) * error
     if error:
-        p = 2 * float(scipy.special.stdtr(found.freedom, -abs(gap.value) / error))
+        p = 2 * float(scipy.special.stdtr(uncertainty.freedom, -abs(gap.value) / error))
     else:
         # All people differ by the same amount, which leaves the sign test.
-        p = 2 ** (1 - found.people) if abs(gap.value) > 1e-12 else 1.0
+        p = 2 ** (1 - uncertainty.people) if abs(gap.value) > 1e-12 else 1.0
     low, high = gap.value - margin, gap.value + margin
-    if metric and metric.unit == "rate" and all(0 <= one.value <= 1 for one in (first, second)):
+    if metric and metric.unit == "rate" and all(0 <= score.value <= 1 for score in (first, second)):
         low, high = max(low, -1.0), min(high, 1.0)
     return Paired(gap.value, low, high, p)
 

@@ -128,22 +128,25 @@ def _move(scratch: Path, folder: Path) -> Path:
     return target
 
 
-def _plain(thing: object, arrays: dict[str, Array], place: str = "") -> Any:
+def _plain(record: object, arrays: dict[str, Array], place: str = "") -> Any:
     """Turn dataclasses into what JSON can hold, and set their arrays aside, named by `place`."""
-    if isinstance(thing, np.ndarray):
+    if isinstance(record, np.ndarray):
         name = place.removeprefix("/")
-        arrays[name] = thing.astype(str) if thing.dtype == object else thing
+        arrays[name] = record.astype(str) if record.dtype == object else record
         return {_REFERENCE: name}
-    if is_dataclass(thing):
-        thing = {field.name: getattr(thing, field.name) for field in fields(thing)}
-    if isinstance(thing, Mapping):
-        places = _distinct(map(_word, thing))
-        items = zip(thing.items(), places, strict=True)
-        return {key: _plain(value, arrays, f"{place}/{own}") for (key, value), own in items}
-    if isinstance(thing, tuple | list):
-        places = _distinct(_place_of(item, index) for index, item in enumerate(thing))
-        return [_plain(v, arrays, f"{place}/{own}") for v, own in zip(thing, places, strict=True)]
-    return thing.item() if isinstance(thing, np.generic) else thing
+    if is_dataclass(record):
+        record = {field.name: getattr(record, field.name) for field in fields(record)}
+    if isinstance(record, Mapping):
+        places = _distinct(map(_word, record))
+        items = zip(record.items(), places, strict=True)
+        return {key: _plain(value, arrays, f"{place}/{word}") for (key, value), word in items}
+    if isinstance(record, tuple | list):
+        places = _distinct(_place_of(item, index) for index, item in enumerate(record))
+        return [
+            _plain(item, arrays, f"{place}/{word}")
+            for item, word in zip(record, places, strict=True)
+        ]
+    return record.item() if isinstance(record, np.generic) else record
 
 
 def _place_of(item: object, index: int) -> str:
@@ -168,9 +171,9 @@ def _distinct(words: Iterable[str]) -> Iterator[str]:
         yield word if (count := seen[word.casefold()]) == 1 else f"{word}~{count}"
 
 
-def _with_arrays(thing: Any, arrays: Mapping[str, Array]) -> Any:
-    if isinstance(thing, dict):
-        if isinstance(thing.get(_REFERENCE), str):  # and not a user's column of that name
-            return arrays[thing[_REFERENCE]]
-        return {key: _with_arrays(value, arrays) for key, value in thing.items()}
-    return [_with_arrays(item, arrays) for item in thing] if isinstance(thing, list) else thing
+def _with_arrays(record: Any, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(record, dict):
+        if isinstance(record.get(_REFERENCE), str):  # and not a user's column of that name
+            return arrays[record[_REFERENCE]]
+        return {key: _with_arrays(value, arrays) for key, value in record.items()}
+    return [_with_arrays(item, arrays) for item in record] if isinstance(record, list) else record

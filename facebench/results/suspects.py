@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from facebench.base.kinds import Array, IntArray, TextArray
+from facebench.base.kinds import Array, TextArray
 from facebench.base.rows import Outcome, Row
 from facebench.base.samples import Setting, Split
 from facebench.errors import InputError
@@ -60,34 +61,36 @@ def audit_labels(
     """Compare labels with what some methods predicted on folds that test each sample once."""
     tested = np.concatenate([split.test for split in folds.splits])
     classes = np.unique(labels[tested])
-    held = {row.method: _held_out(labels, classes, folds, row) for row in rows}
-    label = next(iter(held.values())).label
-    judged = np.all([own.judged for own in held.values()], axis=0)
+    held_out = {row.method: _held_out(labels, classes, folds, row) for row in rows}
+    label = held_out[rows[0].method].label
+    judged = np.all([held.judged for held in held_out.values()], axis=0)
     if not judged.any():
         raise InputError(
             "No label can be checked, since no class has two samples that are neither near copies "
             "nor in one group. Add samples, or leave the groups out."
         )
     accuracy = {
-        name: float(np.mean((own.predicted == label)[judged])) for name, own in held.items()
+        method: float(np.mean((held.predicted == label)[judged]))
+        for method, held in held_out.items()
     }
     ranked = sorted(accuracy, key=accuracy.__getitem__, reverse=True)
     judges = [m for m in ranked[:MOST_JUDGES] if accuracy[m] >= accuracy[ranked[0]] - _NEAR]
+    verdicts = [held_out[judge] for judge in judges]
 
     groups = tested if folds.groups is None else folds.groups[tested]
     # Classes that aren't people, such as two expressions, may be alike without any fault.
-    found = [duplicate_classes(held[judge], groups) if are_people else {} for judge in judges]
+    by_judge = [duplicate_classes(held, groups) if are_people else {} for held in verdicts]
     duplicates = {
-        p: float(np.mean([own[p] for own in found]))
-        for p in found[0]
-        if all(p in own for own in found)
+        pair: float(np.mean([overlaps[pair] for overlaps in by_judge]))
+        for pair in by_judge[0]
+        if all(pair in overlaps for overlaps in by_judge)
     }
     probabilities = []
-    for own in (held[judge] for judge in judges):
-        ends = np.sort([label, own.predicted], axis=0).T.tolist()
-        between_duplicates = np.array([tuple(pair) in duplicates for pair in ends])
-        probabilities.append(mislabel_probability(own, judged & ~between_duplicates))
-    predicted = np.array([held[judge].predicted for judge in judges])
+    for held in verdicts:
+        class_pairs = np.sort([label, held.predicted], axis=0).T.tolist()
+        between_duplicates = np.array([tuple(pair) in duplicates for pair in class_pairs])
+        probabilities.append(mislabel_probability(held, judged & ~between_duplicates))
+    predicted = np.array([held.predicted for held in verdicts])
     probability = np.mean(probabilities, axis=0) * (predicted == predicted[0]).all(axis=0)
 
     sizes, text = np.bincount(label), classes.tolist()
@@ -115,17 +118,15 @@ def audit_labels(
 
 
 def _held_out(labels: TextArray, classes: TextArray, folds: Setting, row: Row) -> HeldOut:
-    def numbered(some: Array) -> IntArray:
-        return np.searchsorted(classes, some).clip(max=len(classes) - 1)
-
-    parts = [_scores(labels, *pair) for pair in zip(folds.splits, row.outcomes, strict=True)]
-    label, label_score, top, top_scores = zip(*parts, strict=True)
-    width = min(own.shape[1] for own in top)  # a fold may lack a class
+    by_fold = map(partial(_scores, labels), folds.splits, row.outcomes)
+    label, label_score, top, top_scores = zip(*by_fold, strict=True)
+    width = min(fold.shape[1] for fold in top)  # a fold may lack a class
+    top_labels = np.concatenate([fold[:, :width] for fold in top])
     return HeldOut(
-        numbered(np.concatenate(label)),
+        np.searchsorted(classes, np.concatenate(label)),
         np.concatenate(label_score),
-        numbered(np.concatenate([own[:, :width] for own in top])),
-        np.concatenate([own[:, :width] for own in top_scores]),
+        np.searchsorted(classes, top_labels).clip(max=len(classes) - 1),
+        np.concatenate([fold[:, :width] for fold in top_scores]),
     )
 
 

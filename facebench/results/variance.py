@@ -28,22 +28,22 @@ class Variance:
 
 def variance(design: Design, score: Estimate) -> Variance | None:
     """Add up the three terms. None if only one person was tested."""
-    counts = score.weights > 0
-    tested, person = np.unique(design.unit[counts], return_inverse=True)
+    is_counted = score.weights > 0
+    tested, person = np.unique(design.unit[is_counted], return_inverse=True)
     if len(tested) < 2:
         return None
-    weights = score.weights[counts]
+    weights = score.weights[is_counted]
     people = 1 / float(np.sum(np.bincount(person, weights) ** 2))
-    total, freedom = _between_people(person, weights, score.residuals[counts], score.per_sample)
+    total, freedom = _between_people(person, weights, score.residuals[is_counted], score.per_sample)
     if score.shared is not None:
         total = max(total - float(score.shared @ score.shared), total / 2)
     total += _between_look_alikes(score, len(tested))
     total += _between_splits(score, design.overlap, people)
     # What is left below this is rounding: every person has the same score.
-    total *= total > (1e-10 * max(abs(score.value), 1e-3)) ** 2
-    return Variance(
-        total, freedom, people, 1 / float(weights @ weights) if score.shared is None else np.inf
-    )
+    if total <= (1e-10 * max(abs(score.value), 1e-3)) ** 2:
+        total = 0.0
+    samples = 1 / float(weights @ weights) if score.shared is None else np.inf
+    return Variance(total, freedom, people, samples)
 
 
 def _between_people(

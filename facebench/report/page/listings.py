@@ -7,9 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from facebench.base.kinds import Value
+from facebench.base.kinds import Value, spell
 from facebench.base.rows import Row
-from facebench.pipeline.parameters import spell
 from facebench.report.tables import Cell, FilledTable
 from facebench.report.wording import heading_of, p_figure, scale_of, title_of
 from facebench.results.analysis import Analysis

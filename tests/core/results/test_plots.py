@@ -6,8 +6,8 @@ from PIL import Image
 from scipy import stats
 from sklearn.metrics import roc_curve
 
-from facebench import Results, Split
-from facebench.base import Figure, Panel, Series
+from facebench import InputError, Results, Split, load_run, write_report
+from facebench.base import Axis, Figure, HeatMap, Panel, Series
 from facebench.base.rows import Outcome
 from facebench.report.drawing import paint
 from facebench.report.plots import plots_of
@@ -15,6 +15,7 @@ from facebench.report.setting_plots import error_by_pose
 from facebench.report.trend_plots import training_sizes
 from facebench.results.analysis import Analysis
 from facebench.results.run import Options
+from facebench.results.store import save_run
 from facebench.tasks.curves import CLASS_FALSE_ACCEPTS, class_score_roc, equal_error_rate
 from made_up_runs import HOSTILE, identity_run, pose_run
 
@@ -179,3 +180,35 @@ def test_subgroup_plots_mark_small_subgroups_and_keep_each_methods_colour():
         return {(text.get_text(), line.get_color()) for text, line in both}
 
     assert colours(people) <= colours(subgroups)
+
+
+@pytest.mark.parametrize("make_run", [identity_run, pose_run])
+def test_a_run_with_columns_and_a_figure_of_its_own_is_stored_and_reported(make_run, tmp_path):
+    run = make_run()
+
+    def with_own_columns(outcome):
+        count = len(outcome.columns["predicted"])
+        columns = {"predicted": np.arange(count) % 3, "split": np.ones(count)}
+        return replace(outcome, columns=columns, impostors=None)
+
+    rows = [replace(row, outcomes=tuple(map(with_own_columns, row.outcomes))) for row in run.rows]
+    grid = HeatMap(((1.0, 2.0),), "Count", 2.0)
+    line = replace(Series.of("a", [1, 10], [3, 4]), intervals=((2.0, 4.0), (3.0, 5.0)))
+    panels = (
+        Panel("", "x", "y", (line,), x_axis=Axis(log=True)),
+        Panel("", "x", "y", (), rows=("only",), heat_map=grid),
+    )
+    figure = Figure("own", "A plot of its own", panels)
+    folder = save_run(replace(run, rows=tuple(rows), figures=(figure,)), tmp_path / "run")
+    results = Results(load_run(folder))
+    assert results.run.figures == (figure,)
+    assert results.frame.value.equals(Results(run).frame.value)
+    table = results.predictions
+    assert table.predicted[:4].tolist() == [0, 1, 2, 0]
+    assert set(table.answer_split) == {1}
+    assert table[run.metrics[0].name].notna().all()
+    with pytest.raises(InputError, match="predicts no labels"):
+        results.confusion_matrix(setting=run.settings[0].name)
+    page = write_report(folder, out=tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "A plot of its own" in page
+    assert "Explore the errors" in page
