@@ -155,16 +155,24 @@ def planned_rows(
     rows: list[tuple[object, ...]]
     if lineup := without_data(options):
         log.info("The data isn't here. It decides the settings, and may rule out more methods.")
-        rows = [(None, v.name, None, " ".join(v.candidates)) for v in lineup.variants.values()]
+        rows = [
+            (None, variant.name, None, " ".join(variant.candidates))
+            for variant in lineup.variants.values()
+        ]
     else:
         job = Job(options, Resources(jobs, use_cache=cache))
         lineup = job.lineup
         rows = [
-            (r.setting.name, r.variant.name, len(r.setting.splits), " ".join(r.variant.candidates))
-            for r in job.planned_rows()
+            (
+                row.setting.name,
+                row.variant.name,
+                len(row.setting.splits),
+                " ".join(row.variant.candidates),
+            )
+            for row in job.planned_rows()
         ]
     for reason in dict.fromkeys(lineup.left_out.values()):
-        chains = (chain for chain, own in lineup.left_out.items() if own == reason)
+        chains = (chain for chain, cause in lineup.left_out.items() if cause == reason)
         log.info(f"Left out, since {reason}: {', '.join(chains)}")
     return rows
 

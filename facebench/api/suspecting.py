@@ -107,20 +107,20 @@ def find_suspects(
             recorded=recorded,
             loader=TrainingLoader,
         )
-    goal, experiment = job.loaded[0].task, job.loaded[0].experiment
-    if not isinstance(goal, Classification):
+    loaded_task, experiment = job.loaded[0].task, job.loaded[0].experiment
+    if not isinstance(loaded_task, Classification):
         raise InputError(
-            f"Suspects are found among labels, and the task here is {goal.name}. For your own "
-            "data, give --task identity, or a --target of classes."
+            f"Suspects are found among labels, and the task here is {loaded_task.name}. For your "
+            "own data, give --task identity, or a --target of classes."
         )
     samples = experiment.samples
     audit = audit_labels(
-        samples.names, samples.target, *cross_validate(job), goal.labels_are_people
+        samples.names, samples.target, *cross_validate(job), loaded_task.labels_are_people
     )
     return Suspects(audit, top, generated=experiment.generated)
 
 
-def _from_run(run: Run, given: Options, selection: Selection) -> tuple[Options, Selection]:
+def _from_run(run: Run, overrides: Options, selection: Selection) -> tuple[Options, Selection]:
     """Take a run's data and its best methods, unless some are named or they predict no label."""
     best = [] if selection.methods or not run.answers.outputs else _best_rows(run)
     if best:
@@ -129,8 +129,10 @@ def _from_run(run: Run, given: Options, selection: Selection) -> tuple[Options, 
         except InputError as error:
             raise InputError(f"The run can't be used as it is: {error}. Name a --method.") from None
         selection = replace(selection, methods=methods)
-    options = options_for_rows(run.options, best, given)
-    return replace(options, embeddings={**run.options.embeddings, **given.embeddings}), selection
+    options = options_for_rows(run.options, best, overrides)
+    return replace(
+        options, embeddings={**run.options.embeddings, **overrides.embeddings}
+    ), selection
 
 
 def _best_rows(run: Run) -> list[Row]:

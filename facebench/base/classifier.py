@@ -183,8 +183,8 @@ def _block(matrix: Array, rows: IntArray, columns: IntArray) -> Array:
     """Return ``matrix[np.ix_(rows, columns)]``, several times faster than that does."""
     block = np.empty((len(rows), len(columns)), matrix.dtype)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
-        some = slice(start, start + _ROWS_AT_ONCE)
-        block[some] = matrix[rows[some]].take(columns, axis=1)
+        batch = slice(start, start + _ROWS_AT_ONCE)
+        block[batch] = matrix[rows[batch]].take(columns, axis=1)
     return block
 
 

@@ -1,5 +1,6 @@
 """Kernels, which compare samples in pairs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self
 
@@ -161,7 +162,7 @@ class DistanceKernel(Kernel):
 
     def scale(self, training: FloatArray) -> float:
         # Evenly spaced rows estimate the median well, and avoid a sorted copy of a large matrix.
-        rows = np.arange(0, len(training), -(-len(training) // _MEDIAN_SAMPLES))
+        rows = np.arange(0, len(training), math.ceil(len(training) / _MEDIAN_SAMPLES))
         distances = training[rows][np.arange(len(training)) != rows[:, None]]
         distances = distances[distances > 0]
         return float(np.median(distances)) if distances.size else 1.0

@@ -21,6 +21,7 @@ from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.runner import PlannedRow
+from facebench.pipeline.parameters import name_of
 from facebench.pipeline.variants import with_pins
 from facebench.registry import Registry
 from facebench.results.inversion import notes_on_inversion
@@ -57,16 +58,16 @@ def assemble(
     rows: Sequence[Row],
 ) -> Run:
     """Make the run. Its metadata comes from the first variant of the protocol."""
-    protocol, experiment = loaded[0].variant.protocol, loaded[0].experiment
+    protocol, task, experiment = loaded[0].variant.protocol, loaded[0].task, loaded[0].experiment
+    samples = experiment.samples
     parts = [
         protocol,
-        loaded[0].task,
+        task,
         *degradations.parts.values(),
         *(part for row in lineup.variants.values() for part in row.parts),
     ]
     published = _published(options, lineup, loaded)
     assert experiment.fingerprint is not None
-    samples, task = experiment.samples, loaded[0].task
     assert samples.units is not None
     undamaged = {setting.name for setting in experiment.settings}
     undamaged_rows = [row for row in rows if row.setting in undamaged]
@@ -101,7 +102,7 @@ def assemble(
         ),
         notes=(*_notes_on_data(loaded), *_notes_on_views(loaded)),
         facts=experiment.facts,
-        decisions=tuple(one.experiment.decisions for one in loaded),
+        decisions=tuple(loaded_variant.experiment.decisions for loaded_variant in loaded),
         picture_folder=str(folder.absolute()) if (folder := experiment.picture_folder) else None,
         citations=tuple(dict.fromkeys(citation for part in parts for citation in part.citations)),
     )
@@ -110,17 +111,21 @@ def assemble(
 
 def _notes_on_data(loaded: Sequence[LoadedProtocol]) -> list[str]:
     """Return each note once if all variants share it, and otherwise with its variant's values."""
-    shared = [n for n in loaded[0].experiment.notes if all(n in v.experiment.notes for v in loaded)]
+    shared = [
+        note
+        for note in loaded[0].experiment.notes
+        if all(note in other.experiment.notes for other in loaded)
+    ]
     return shared + [
-        f"{with_pins('', one.variant.swept).strip()} {note}"
-        for one in loaded
-        for note in one.experiment.notes
+        f"{with_pins('', loaded_variant.variant.swept).strip()} {note}"
+        for loaded_variant in loaded
+        for note in loaded_variant.experiment.notes
         if note not in shared
     ]
 
 
 def _notes_on_views(loaded: Sequence[LoadedProtocol]) -> list[str]:
-    sources = (one.experiment.samples.source for one in loaded)
+    sources = (loaded_variant.experiment.samples.source for loaded_variant in loaded)
     return list(dict.fromkeys(note for source in sources if source for note in source.notes()))
 
 
@@ -133,7 +138,11 @@ def _never_measured(metric: Metric, rows: Sequence[Row]) -> bool:
 def versions_of(registry: Registry, parts: Iterable[Part]) -> dict[str, str]:
     """Return the versions of facebench, of the packages of some parts, and of the libraries."""
     used = {type(part) for part in parts}
-    plugins = {e.origin: e.version for e in registry.entries() if e.version and e.part in used}
+    plugins = {
+        entry.origin: entry.version
+        for entry in registry.entries()
+        if entry.version and entry.part in used
+    }
     return {CORE: version(CORE), **plugins, **library_versions()}
 
 
@@ -144,7 +153,7 @@ def _figures(
     try:
         return tuple(part.figures(experiment, rows))
     except Exception as error:
-        log.warning(f"The plots of {part.name} are left out: {describe_error(error)}")
+        log.warning(f"The plots of {name_of(part)} are left out: {describe_error(error)}")
         return ()
 
 
@@ -172,7 +181,7 @@ def _expand_variants(
             rows += [row] if row.label in quoted else []
             continue
         variant = lineup.variants[row.method]
-        for swept in (one.variant.swept for one in loaded):
+        for swept in (loaded_variant.variant.swept for loaded_variant in loaded):
             method = with_pins(variant.method.name, {**variant.pinned, **swept})
             label = method if row.label == row.method else with_pins(row.label, swept)
             rows.append(TableRow(label, method, row.remark))

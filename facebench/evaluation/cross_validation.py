@@ -40,8 +40,8 @@ def folds_of(experiment: Experiment, seed: int) -> Setting:
     Groups and near copies stay in one fold, so a wrong label can't vouch for its copy.
     """
     samples, settings = experiment.samples, experiment.settings
-    sides = [rows for s in settings for own in s.splits for rows in (own.train, own.test)]
-    rows = np.unique(np.concatenate(sides + [own.reference for s in settings for own in s.splits]))
+    splits = [split for setting in settings for split in setting.splits]
+    rows = np.unique(np.concatenate([np.r_[s.train, s.reference, s.test] for s in splits]))
     groups = tie_identical(samples, join_groups(*(setting.groups for setting in settings)))
     fold = _assign_folds(samples.target[rows], rows if groups is None else groups[rows], seed)
     if not fold.any():
@@ -49,8 +49,8 @@ def folds_of(experiment: Experiment, seed: int) -> Setting:
             "All samples are in one group, so none can be tested on the others. Leave the groups "
             "out of the data."
         )
-    splits = tuple(Split(rows[fold != k], rows[fold == k]) for k in range(fold.max() + 1))
-    return Setting("cross-validation", splits, groups=groups)
+    folds = tuple(Split(rows[fold != k], rows[fold == k]) for k in range(fold.max() + 1))
+    return Setting("cross-validation", folds, groups=groups)
 
 
 def _assign_folds(labels: Array, groups: Array, seed: int) -> IntArray:

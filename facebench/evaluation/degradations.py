@@ -33,17 +33,18 @@ class Degradations:
     @classmethod
     def of(cls, options: Options, registry: Registry) -> Self:
         """Check the names and the levels. A name without levels has its part's own."""
-        if (asked := options.degrade) and (imported := [*options.embeddings, *options.scores]):
+        levels_by_name, imported = options.degrade, [*options.embeddings, *options.scores]
+        if levels_by_name and imported:
             raise InputError(
                 f"--degrade can't reach {imported[0]}, which was made elsewhere. Leave it out, or "
                 "wrap your network as a representation in a --plugin."
             )
-        if (count := sum(map(len, asked.values()))) > MOST_LEVELS:
+        if (count := sum(map(len, levels_by_name.values()))) > MOST_LEVELS:
             raise InputError(f"--degrade has {count:,} levels, past the limit of {MOST_LEVELS}.")
         parts = {}
-        for name, given in asked.items():
+        for name, asked_levels in levels_by_name.items():
             part = registry.make(Degradation, name)
-            if not (levels := given or part.levels):
+            if not (levels := asked_levels or part.levels):
                 raise InputError(f"{name} has no levels of its own. Give some: {name}=1,2.")
             key = f"{name}.level"
             try:
@@ -59,9 +60,10 @@ class Degradations:
     @property
     def levels(self) -> dict[str, tuple[float, ...]]:
         """As `Options.degrade` records them, so that a run outlives a part's own levels."""
-        return {
-            name: tuple(level for own, level in self.parts if own == name) for name, _ in self.parts
-        }
+        levels: dict[str, tuple[float, ...]] = {}
+        for name, level in self.parts:
+            levels[name] = (*levels.get(name, ()), level)
+        return levels
 
     def part(self, damage: Damage | None) -> Degradation | None:
         """Return the part behind a setting's damage, if it has any."""
@@ -93,9 +95,14 @@ class Degradations:
         for setting in run.settings:
             damaged = list(self.settings_from(setting))
             settings += [setting, *damaged]
-            ran = {row.method for row in run.rows if row.setting == setting.name}
-            rows = {r.method: r for t in reversed(run.tables) for r in t.rows if r.method in ran}
-            for (name, unit), own in groupby(
+            measured_methods = {row.method for row in run.rows if row.setting == setting.name}
+            rows = {
+                row.method: row
+                for table in reversed(run.tables)
+                for row in table.rows
+                if row.method in measured_methods
+            }
+            for (name, unit), level_settings in groupby(
                 damaged, attrgetter("damage.degradation", "damage.unit")
             ):
                 table = Table(
@@ -103,13 +110,16 @@ class Degradations:
                     tuple(rows.values()),
                     tuple(metric.name for metric in run.leading_metrics),
                     across="settings",
-                    settings=(setting.name, *(level.name for level in own)),
+                    settings=(setting.name, *(level.name for level in level_settings)),
                 )
                 tables.append(table)
         undamaged = tuple(setting.name for setting in run.settings)
         return replace(
             run,
             settings=tuple(settings),
-            tables=(*(replace(t, settings=t.settings or undamaged) for t in run.tables), *tables),
+            tables=(
+                *(replace(table, settings=table.settings or undamaged) for table in run.tables),
+                *tables,
+            ),
             notes=(*run.notes, _NOTE),
         )

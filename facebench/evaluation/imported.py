@@ -116,9 +116,9 @@ class ImportedFiles:
         splits = [split for setting in experiment.settings for split in setting.splits]
         metrics = {metric.name: metric for metric in experiment.metrics}
         notes: list[str] = []
-        for name, own in self.embeddings.items():
-            embeddings[name] = _vectors(own, samples, splits)
-            notes += own.notes
+        for name, vectors in self.embeddings.items():
+            embeddings[name] = _vectors(vectors, samples, splits)
+            notes += vectors.notes
             if (empty := np.asarray(~embeddings[name].any(axis=1))).any():
                 notes.append(_failures_note(name, "no vector", empty, "samples"))
                 log.warning(f"{notes[-1]} They are {listed(samples.names[empty].tolist())}.")
@@ -152,38 +152,40 @@ def _named(base: type[P], name: str, **attributes: object) -> type[P]:
     return cast(type[P], type(base.__name__, (base,), body))
 
 
-def _vectors(own: EmbeddingFile, samples: Samples, splits: Sequence[Split]) -> FloatArray:
-    places = match_paths(samples.names.tolist(), own.paths, own.file)
+def _vectors(table: EmbeddingFile, samples: Samples, splits: Sequence[Split]) -> FloatArray:
+    places = match_paths(samples.names.tolist(), table.paths, table.file)
     needed = np.zeros(len(samples), bool)
     for split in splits:
         needed[np.r_[split.train, split.reference, split.test]] = True
     if len(missing := samples.names[needed & (places < 0)]):
         raise faulty_rows(
-            f"{own.file} has no embedding for {len(missing):,} of the {needed.sum():,} samples",
+            f"{table.file} has no embedding for {len(missing):,} of the {needed.sum():,} samples",
             missing,
-            f"Add them, or leave them out of the data. Its own paths are like {own.paths[0]}.",
+            f"Add them, or leave them out of the data. Its own paths are like {table.paths[0]}.",
         )
-    owner = np.zeros(len(own.paths), int)
+    owner = np.zeros(len(table.paths), int)
     owner[places[needed]] = rows = np.flatnonzero(needed)
     differs = samples.target[rows] != samples.target[owner[places[rows]]]
     if len(shared := rows[differs.reshape(len(rows), -1).any(axis=1)]):
         raise faulty_rows(
-            f"{own.file} has one vector for a picture that holds several different samples",
+            f"{table.file} has one vector for a picture that holds several different samples",
             samples.names[shared],
             "Give each face a path of its own.",
         )
-    in_order = np.array_equal(places, np.arange(len(own.paths)))
-    return own.vectors if in_order else own.vectors[places]
+    in_order = np.array_equal(places, np.arange(len(table.paths)))
+    return table.vectors if in_order else table.vectors[places]
 
 
 def _check_scores(
-    table: ScoreFile, places: IntArray, samples: Samples, splits: Sequence[Split]
+    table: ScoreFile, path_numbers: IntArray, samples: Samples, splits: Sequence[Split]
 ) -> BoolArray:
     """Refuse missing or reversed scores. Return which of the needed pairs have `NO_SCORE`."""
     lookup, names = ScoreLookup(table.keys, table.scores), samples.names
     parts = []
     for pairs in _needed_pairs(samples, splits):
-        missing = pairs.take(np.isnan(lookup.find(places[pairs.left], places[pairs.right])))
+        missing = pairs.take(
+            np.isnan(lookup.find(path_numbers[pairs.left], path_numbers[pairs.right]))
+        )
         if len(missing):
             every = "" if splits[0].test_pairs else "All pairs of these pictures are scored. "
             raise faulty_rows(
@@ -194,7 +196,7 @@ def _check_scores(
         parts.append(pairs)
     pairs = Pairs.joined(parts)
     pairs = pairs.take(np.unique(pair_keys(pairs.left, pairs.right), return_index=True)[1])
-    scores = lookup.find(places[pairs.left], places[pairs.right])
+    scores = lookup.find(path_numbers[pairs.left], path_numbers[pairs.right])
     unscored = scores <= NO_SCORE
     pairs, scores = pairs.take(~unscored), scores[~unscored]
     genuine, impostor = scores[pairs.same], scores[~pairs.same]
@@ -220,7 +222,9 @@ def _check_scores(
 
 def _needed_pairs(samples: Samples, splits: Sequence[Split]) -> Iterator[Pairs]:
     """Yield the training pairs and the test pairs of the splits, in batches."""
-    ties = np.arange(len(samples)) if samples.duplicate_groups is None else samples.duplicate_groups
+    groups = (
+        np.arange(len(samples)) if samples.duplicate_groups is None else samples.duplicate_groups
+    )
     for split in splits:
         for rows, pairs in ((split.test, split.test_pairs), (split.train, split.train_pairs)):
             if pairs is not None:
@@ -229,5 +233,5 @@ def _needed_pairs(samples: Samples, splits: Sequence[Split]) -> Iterator[Pairs]:
             for count, row in enumerate(rows[:-1], 1):
                 others = rows[count:]
                 same = samples.target[others] == samples.target[row]
-                tied = same & (ties[others] == ties[row])
-                yield Pairs(np.full(len(others), row), others, same).take(~tied)
+                are_duplicates = same & (groups[others] == groups[row])
+                yield Pairs(np.full(len(others), row), others, same).take(~are_duplicates)

@@ -30,9 +30,9 @@ from facebench.evaluation.loading import (
 )
 from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.recorded import Recorded
-from facebench.evaluation.rows import line_up, names_methods, validate_options, variants_in
 from facebench.evaluation.runner import PlannedRow, Runner
 from facebench.evaluation.selection import Selection
+from facebench.evaluation.tables import line_up, names_methods, validate_options, variants_in
 from facebench.evaluation.trial import Bench
 from facebench.pipeline.parameters import ParameterKey, name_of
 from facebench.pipeline.variants import Variant
@@ -231,7 +231,7 @@ def _refuse_different_designs(loaded: list[LoadedProtocol]) -> None:
         splits = [(setting.name, setting.splits) for setting in experiment.settings]
         return digest_of(experiment.task, experiment.samples.target, splits)
 
-    if len(loaded) > 1 and len({design(each.experiment) for each in loaded}) > 1:
+    if len(loaded) > 1 and len({design(variant.experiment) for variant in loaded}) > 1:
         raise InputError(
             f"{' and '.join(loaded[0].variant.swept)} changes the samples or the splits, so its "
             "values can't share a table. Run them one at a time."

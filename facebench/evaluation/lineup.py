@@ -153,11 +153,15 @@ class Lineup:
         if method.recipe is None:
             yield method, pins
             return
-        prefix = f"{name_of(method.recipe)}."
-        given = addressed(method, pins)
-        for values in combinations({k: v for k, v in given.items() if k.startswith(prefix)}):
+        recipe_pins = {
+            key: values
+            for key, values in addressed(method, pins).items()
+            if ParameterKey.parse(key).part == name_of(method.recipe)
+        }
+        for values in combinations(recipe_pins):
             built = read_method(configured(method.recipe, values), self.registry, self.problem)
-            yield replace(built, name=method.name), {**pins, **{k: (v,) for k, v in values.items()}}
+            settled = {key: (value,) for key, value in values.items()}
+            yield replace(built, name=method.name), {**pins, **settled}
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:

@@ -21,13 +21,18 @@ from facebench.errors import InputError, blaming, unknown_name
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
 from facebench.evaluation.validation import check_indices, check_samples, check_setting, check_side
 from facebench.pipeline.compatibility import Problem
-from facebench.pipeline.parameters import checked_values, name_of
+from facebench.pipeline.parameters import (
+    PROTOCOL,
+    ParameterKey,
+    checked_values,
+    is_for_protocol,
+    name_of,
+)
 from facebench.pipeline.variants import combinations, refuse_too_many
 from facebench.registry import Registry, registry
 from facebench.results.run import Options, Run
 from facebench.tasks.open_set import open_set_metrics
 
-PREFIX = "protocol."
 _MAX_VARIANTS = 100
 """Each loads the data anew, and all are held in memory."""
 
@@ -65,11 +70,10 @@ class LoadedProtocol:
 
 def protocol_values(protocol: Protocol, options: Options) -> dict[str, tuple[Value, ...]]:
     """Pick and check what ``--set`` gives the protocol."""
-    for key in options.tune:
-        if key.startswith(PREFIX):
-            raise InputError(f"{key} can't be tuned. Sweep it with --set instead.")
-    own = {key: values for key, values in options.set.items() if key.startswith(PREFIX)}
-    return {key: checked_values(protocol, key, values) for key, values in own.items()}
+    for key in filter(is_for_protocol, options.tune):
+        raise InputError(f"{key} can't be tuned. Sweep it with --set instead.")
+    keys = filter(is_for_protocol, options.set)
+    return {key: checked_values(protocol, key, options.set[key]) for key in keys}
 
 
 def by_name(protocol: Protocol, options: Options, parts: Registry) -> tuple[Protocol, Options]:
@@ -77,17 +81,17 @@ def by_name(protocol: Protocol, options: Options, parts: Registry) -> tuple[Prot
 
     A run then records its parameters, and they hide the published scores as ``--set`` does.
     """
-    given = protocol.get_params(deep=False)
+    parameters = protocol.get_params(deep=False)
     registered = any(entry.part is type(protocol) for entry in parts.entries())
-    if not registered or not all(isinstance(value, Value | Path) for value in given.values()):
+    if not registered or not all(isinstance(value, Value | Path) for value in parameters.values()):
         return protocol, options
-    plain = parts.make(Protocol, protocol.name)
+    default = parts.make(Protocol, protocol.name)
     changed = {
-        f"{PREFIX}{name}": (value,)
-        for name, value in given.items()
-        if value != getattr(plain, name)
+        str(ParameterKey(PROTOCOL, name)): (value,)
+        for name, value in parameters.items()
+        if value != getattr(default, name)
     }
-    return plain, replace(options, set=changed | dict(options.set))
+    return default, replace(options, set=changed | dict(options.set))
 
 
 def protocol_variants(protocol: Protocol, options: Options) -> Iterator[ProtocolVariant]:
@@ -95,11 +99,11 @@ def protocol_variants(protocol: Protocol, options: Options) -> Iterator[Protocol
     choices = protocol_values(protocol, options)
     refuse_too_many(choices, _MAX_VARIANTS, "variants of the protocol")
     for values in combinations(choices):
-        own = {key.removeprefix(PREFIX): value for key, value in values.items()}
-        variant = clone(protocol).set_params(**own) if own else protocol
+        parameters = {ParameterKey.parse(key).parameter: value for key, value in values.items()}
+        variant = clone(protocol).set_params(**parameters) if parameters else protocol
         variant.check()
-        judged = own.keys() - set(protocol.data_parameters)
-        altered = any(getattr(protocol, name) != own[name] for name in judged)
+        judged = parameters.keys() - set(protocol.data_parameters)
+        altered = any(getattr(protocol, name) != parameters[name] for name in judged)
         swept = {key: value for key, value in values.items() if len(choices[key]) > 1}
         yield ProtocolVariant(variant, swept, altered)
 

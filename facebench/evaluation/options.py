@@ -75,10 +75,10 @@ def make_options(
     return replace(options, set=pins, tune=read_assignments(tune, "--tune"))
 
 
-def degradation_levels(given: Assignments) -> dict[str, tuple[float, ...]]:
+def degradation_levels(assignments: Assignments) -> dict[str, tuple[float, ...]]:
     """Return each degradation's levels. They are empty for a name alone, which takes its own."""
     levels: dict[str, tuple[float, ...]] = {}
-    for written, values in split_assignments(given):
+    for written, values in split_assignments(assignments):
         name = written.strip().lower()
         try:
             levels[name] = (*levels.get(name, ()), *map(float, values))
@@ -90,13 +90,13 @@ def degradation_levels(given: Assignments) -> dict[str, tuple[float, ...]]:
     return levels
 
 
-def named_files(given: NamedFiles, option: str) -> dict[str, str]:
+def named_files(named: NamedFiles, option: str) -> dict[str, str]:
     """Return absolute paths by their names, which are in lower case as in a chain."""
     files: dict[str, str] = {}
     items = (
-        given.items()
-        if isinstance(given, Mapping)
-        else [str(item).partition("=")[::2] for item in several(given)]
+        named.items()
+        if isinstance(named, Mapping)
+        else [str(item).partition("=")[::2] for item in several(named)]
     )
     for written, path in items:
         if not isinstance(path, str | PathLike):
@@ -118,5 +118,5 @@ def several(value: Any) -> Any:
     """Wrap a single value in a tuple."""
     if isinstance(value, Mapping):
         return value
-    one = isinstance(value, str | PathLike) or hasattr(value, "get_params")
-    return (value,) if one or not isinstance(value, Iterable) else tuple(value)
+    is_single = isinstance(value, str | PathLike) or hasattr(value, "get_params")
+    return (value,) if is_single or not isinstance(value, Iterable) else tuple(value)

@@ -14,7 +14,7 @@ from facebench.base.decisions import Decisions
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
-from facebench.pipeline.parameters import ParameterKey
+from facebench.pipeline.parameters import ParameterKey, is_for_protocol
 from facebench.pipeline.variants import combinations
 from facebench.registry import registry
 from facebench.results.run import Options, Run
@@ -45,7 +45,7 @@ class Recorded:
 
     def decisions_for(self, options: Options, protocol: Protocol) -> Decisions:
         """Return the decisions of the recorded variant that `protocol` is, if there is one."""
-        before, now = (_protocol_values(own) for own in (self.options, options))
+        before, now = _protocol_values(self.options), _protocol_values(options)
         for values, decisions in zip(combinations(before), self.decisions, strict=False):
             if before.keys() == now.keys() and all(
                 getattr(protocol, name) == value for name, value in values.items()
@@ -65,13 +65,13 @@ class Recorded:
 
 
 def _protocol_values(options: Options) -> dict[str, tuple[Any, ...]]:
-    own = ((key.partition("."), values) for key, values in with_pictures(options, None).set.items())
-    return {name: values for (owner, _, name), values in own if owner == "protocol"}
+    pins = with_pictures(options, None).set
+    return {ParameterKey.parse(key).parameter: pins[key] for key in filter(is_for_protocol, pins)}
 
 
-def options_for_rows(recorded: Options, rows: Sequence[Row], given: Options) -> Options:
+def options_for_rows(recorded: Options, rows: Sequence[Row], overrides: Options) -> Options:
     """Take a run's data, and the parameters of some of its rows, where the user gave none."""
-    pins = {key: values for key, values in recorded.set.items() if key.startswith("protocol.")}
+    pins = {key: values for key, values in recorded.set.items() if is_for_protocol(key)}
     pins |= {key: (value,) for row in reversed(rows) for key, value in row.pinned.items()}
     tune = {
         key: values
@@ -80,12 +80,14 @@ def options_for_rows(recorded: Options, rows: Sequence[Row], given: Options) -> 
         if key in row.candidates or ParameterKey.parse(key).part in row.chain.split("+")
     }
     return replace(
-        given,
+        overrides,
         protocol=recorded.protocol,
         data=recorded.data,
-        set={key: values for key, values in pins.items() if key not in given.tune} | {**given.set},
-        tune={key: values for key, values in tune.items() if key not in given.set} | {**given.tune},
-        settings=given.settings or recorded.settings,
+        set={key: values for key, values in pins.items() if key not in overrides.tune}
+        | {**overrides.set},
+        tune={key: values for key, values in tune.items() if key not in overrides.set}
+        | {**overrides.tune},
+        settings=overrides.settings or recorded.settings,
         train=recorded.train,
         splits=recorded.splits,
     )
@@ -182,13 +184,13 @@ def with_pictures(options: Options, folder: str | None) -> Options:
     return replace(options, set=others if folder is None else others | {PICTURES_KEY: (folder,)})
 
 
-def plugins_to_add(recorded: Sequence[str], given: Sequence[str]) -> str:
+def plugins_to_add(recorded: Sequence[str], trusted: Sequence[str]) -> str:
     """Say which of a run's plugin files the user didn't name, or return "" if there are none.
 
     Whoever sent a run chose the files that it names, so they run only if the user names them too.
     """
-    names = {Path(path).name for path in given}
-    if len(given) >= len(recorded):
+    names = {Path(path).name for path in trusted}
+    if len(trusted) >= len(recorded):
         return ""
     missing = [path for path in recorded if Path(path).name not in names] or recorded
     options = shlex.join(word for path in missing for word in ("--plugin", path))
@@ -196,12 +198,12 @@ def plugins_to_add(recorded: Sequence[str], given: Sequence[str]) -> str:
 
 
 @contextmanager
-def suggesting_plugins(recorded: Sequence[str], given: Sequence[str]) -> Iterator[None]:
+def suggesting_plugins(recorded: Sequence[str], trusted: Sequence[str]) -> Iterator[None]:
     """Add `plugins_to_add` to an error about an unknown name, which one of those may define."""
     try:
         yield
     except UnknownNameError as error:
-        if advice := plugins_to_add(recorded, given):
+        if advice := plugins_to_add(recorded, trusted):
             raise InputError(
                 f"The run needs '{error.name}', which isn't installed. {advice}"
             ) from None

@@ -34,8 +34,12 @@ def _estimator_to_json(value: Any) -> dict[str, Any]:
         raise InputError(f"{name} is not one of scikit-learn's own estimators, nor a plain value")
     # Defaults are left out, since scikit-learn retires parameters.
     defaults = inspect.signature(type(value)).parameters
-    own = value.get_params(deep=False).items()
-    parameters = {k: estimator_to_json(v) for k, v in own if repr(v) != repr(defaults[k].default)}
+    parameter_items = value.get_params(deep=False).items()
+    parameters = {
+        key: estimator_to_json(item)
+        for key, item in parameter_items
+        if repr(item) != repr(defaults[key].default)
+    }
     return {"estimator": name, "parameters": parameters}
 
 
@@ -52,13 +56,17 @@ def estimator_from_json(record: Any) -> Any:
             if name not in _classes():
                 raise InputError(f"This version of scikit-learn has no estimator {name}.")
             # A received file must not choose where a pipeline keeps its pickles.
-            given = {k: estimator_from_json(v) for k, v in parameters.items() if k != "memory"}
-            return _classes()[name](**given)
+            arguments = {
+                key: estimator_from_json(item)
+                for key, item in parameters.items()
+                if key != "memory"
+            }
+            return _classes()[name](**arguments)
     return record
 
 
 @cache
 def _classes() -> dict[str, type]:
     """Return the estimators by name, less those that can read files, as for text."""
-    found = all_estimators()
-    return {name: cls for name, cls in found if "feature_extraction" not in cls.__module__}
+    estimators = all_estimators()
+    return {name: cls for name, cls in estimators if "feature_extraction" not in cls.__module__}

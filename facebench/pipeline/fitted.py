@@ -1,5 +1,6 @@
 """Fitting and applying single parts, with checks that name a faulty one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -76,7 +77,8 @@ class FittedKernel:
 
     def thinned(self) -> Self:
         """Keep about a thousand training samples, which are enough to measure the `scale`."""
-        return type(self)(self.kernel, self.training[:: -(-len(self.training) // 1024)])
+        step = math.ceil(len(self.training) / 1024)
+        return type(self)(self.kernel, self.training[::step])
 
     def pairwise(self, X: Array | None = None) -> FloatArray:
         """Return the (len(X), n_training) pairwise matrix, by default of the training samples."""

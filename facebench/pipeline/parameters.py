@@ -49,6 +49,15 @@ class ParameterKey(NamedTuple):
         return f"{self.part}.{self.parameter}"
 
 
+PROTOCOL = "protocol"
+"""The name by which keys address the protocol, whatever its own."""
+
+
+def is_for_protocol(key: str) -> bool:
+    """Return whether a key addresses the protocol."""
+    return ParameterKey.parse(key).part == PROTOCOL
+
+
 def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
     """Return each key with its values, from a mapping or from texts such as "key=1,2"."""
     if isinstance(assignments, Mapping):
@@ -158,7 +167,7 @@ def with_values(method: Method, values: Mapping[str, Value], fresh: bool = True)
 def unset(parts: Iterable[Part], name: str) -> list[str]:
     """Return the "part.parameter" keys of the parameters of one name that are None, nested too."""
     return [
-        f"{name_of(part)}.{parameter}"
+        str(ParameterKey(name_of(part), parameter))
         for part in parts
         for parameter, value in part.get_params().items()
         if parameter.rpartition("__")[2] == name and value is None

@@ -31,10 +31,10 @@ def rank_classes(scores: FloatArray, truth: IntArray, step: int = 1) -> Ranking:
     among_top = top == truth[:, None]
     rank = np.where(truth >= 0, among_top.argmax(axis=1) + 1, np.inf).astype(np.float32)
     beyond = np.flatnonzero((truth >= 0) & ~among_top.any(axis=1))
-    for some in np.array_split(beyond, 1 + len(beyond) * scores.shape[1] // _SCORES_AT_ONCE):
-        own, bar = scores[some], genuine[some, None]
-        tied = (own == bar) & (np.arange(scores.shape[1]) < truth[some, None])
-        rank[some] = 1 + np.count_nonzero((own > bar) | tied, axis=1)
+    for batch in np.array_split(beyond, 1 + len(beyond) * scores.shape[1] // _SCORES_AT_ONCE):
+        batch_scores, true_scores = scores[batch], genuine[batch, None]
+        tied = (batch_scores == true_scores) & (np.arange(scores.shape[1]) < truth[batch, None])
+        rank[batch] = 1 + np.count_nonzero((batch_scores > true_scores) | tied, axis=1)
     columns = (np.arange(0, scores.shape[1], step) + rows[:, None] % step) % scores.shape[1]
     wrong = np.where(columns == truth[:, None], np.nan, scores[rows[:, None], columns])
     return Ranking(rank, genuine, top, scores[rows[:, None], top], wrong)

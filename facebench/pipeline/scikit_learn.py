@@ -148,8 +148,8 @@ def _first_that_fits(
         raise InputError(f"A method for {task} is no estimator.")
     kinds: tuple[Kind, ...] = (kind,) if kind else ("pictures", "vectors", "clips")
     errors = []
-    for each_kind, each_task in product(kinds, tasks):
-        problem = Problem(each_task, each_kind, has_context=True)
+    for sample_kind, served_task in product(kinds, tasks):
+        problem = Problem(served_task, sample_kind, has_context=True)
         try:
             return read_method(method, parts, problem), problem
         except InputError as error:

@@ -65,7 +65,9 @@ def combinations(choices: Mapping[str, tuple[Value, ...]]) -> list[dict[str, Val
 def refuse_too_many(choices: Mapping[str, tuple[Value, ...]], limit: int, what: str) -> None:
     """Raise `InputError` if there are more than `limit` `combinations`, without listing them."""
     if (count := math.prod(map(len, choices.values()))) > limit:
-        sizes = " × ".join(f"{len(own):,} of {key}" for key, own in choices.items() if own[1:])
+        sizes = " × ".join(
+            f"{len(values):,} of {key}" for key, values in choices.items() if len(values) > 1
+        )
         raise InputError(
             f"{sizes} make {count:,} {what}, past the limit of {limit:,}. Give fewer values."
         )
@@ -102,14 +104,16 @@ def variants_of(
 def _declared_candidates(method: Method) -> dict[str, tuple[Value, ...]]:
     """Return the candidates of a method's parts, or the method's own in their place."""
     declared = {
-        f"{name_of(part)}.{parameter}": tuple(values)
+        str(ParameterKey(name_of(part), parameter)): tuple(values)
         for part in method.parts()
         for parameter, values in part.candidates.items()
     }
     if not method.has_classifier and len(method.kernels) == 1:
         # These leave the order of one kernel's scores as it is.
         kernel = method.kernels[0][0]
-        declared |= {f"{name_of(kernel)}.{parameter}": () for parameter in kernel.gram_parameters}
+        declared |= {
+            str(ParameterKey(name_of(kernel), name)): () for name in kernel.gram_parameters
+        }
     return declared | {key: tuple(values) for key, values in method.candidates.items()}
 
 

@@ -10,12 +10,12 @@ from facebench.base.tables import Table, TableRow
 from facebench.base.task import Task
 from facebench.errors import InputError, ParameterError, blaming
 from facebench.evaluation.lineup import Lineup, Methods
-from facebench.evaluation.loading import PREFIX, LoadedProtocol
+from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.chains import MethodLike
 from facebench.pipeline.compatibility import MismatchError, Problem
 from facebench.pipeline.grid import build_grid
-from facebench.pipeline.parameters import name_of
+from facebench.pipeline.parameters import is_for_protocol, name_of
 from facebench.pipeline.variants import Variant
 from facebench.registry import Registry
 from facebench.results.run import Options
@@ -41,17 +41,19 @@ def line_up(
     tables, unusable = _tables(protocol, problem, options, selection, registry)
     for chain, cause in unusable.items():
         log.warning(f"{chain} is left out. {cause}")
-    own = _trimmed(tables, experiment)
-    lineup, rows, named = _enter(problem, own, options, selection, registry)
-    if named:
-        lineup.tables = _shaped_like(own, experiment)
+    protocol_tables = _trimmed(tables, experiment)
+    lineup, rows, replaces_tables = _enter(problem, protocol_tables, options, selection, registry)
+    if replaces_tables:
+        lineup.tables = _shaped_like(protocol_tables, experiment)
     lineup.extend_tables(rows)
 
     # A setting that no table shows gets one, with every method that was measured elsewhere.
-    every = (row for table in lineup.tables for row in table.rows if row.method)
-    rows = list({row.method: row for row in (*every, *rows)}.values())
+    measured = (row for table in lineup.tables for row in table.rows if row.method)
+    rows = list({row.method: row for row in (*measured, *rows)}.values())
     unshown = [
-        s.name for s in experiment.settings if not any(_shows(t, s.name) for t in lineup.tables)
+        setting.name
+        for setting in experiment.settings
+        if not any(_shows(table, setting.name) for table in lineup.tables)
     ]
     if unshown:
         lineup.tables.append(_plain_table(experiment, rows, unshown))
@@ -79,7 +81,11 @@ def validate_options(
             return _enter(problem, tables, options, selection, registry)[0]
         except InputError as error:
             errors.setdefault(problem.task.name, error)
-    causes = [e for e in errors.values() if len(tasks) == 1 or not isinstance(e, MismatchError)]
+    causes = [
+        error
+        for error in errors.values()
+        if len(tasks) == 1 or not isinstance(error, MismatchError)
+    ]
     if causes:
         raise causes[0]
     return None
@@ -97,57 +103,65 @@ def _tables(
     """Return the protocol's tables, and the pretrained chains that can't run, with the reasons."""
     with blaming(f"Laying out the tables of {name_of(protocol)}"):
         tables = list(protocol.tables(problem.task.name, problem.kind))
-        short = protocol.beside_pretrained(problem.task.name)
+        short_table = protocol.beside_pretrained(problem.task.name)
     if (
-        not short
+        not short_table
         or problem.kind != "pictures"
         or names_methods(options, replace(selection, add=()))
     ):
         return tables, {}
-    rows, unusable, known = [], {}, selection.recorded
+    rows, unusable, recorded_methods = [], {}, selection.recorded
     for part in (entry.part for entry in registry.entries()):
         chain = part.suggested.get(problem.task.served_as(part.suggested) or "")
-        if chain and (known is None or any(name.startswith(chain) for name in known)):
+        if chain and (
+            recorded_methods is None or any(name.startswith(chain) for name in recorded_methods)
+        ):
             try:
                 part().check()
                 rows.append(TableRow(chain, chain, "pretrained"))
             except ParameterError as error:
                 unusable[chain] = str(error)
-    return [replace(short, rows=(*rows, *short.rows))] if rows else tables, unusable
+    return [replace(short_table, rows=(*rows, *short_table.rows))] if rows else tables, unusable
 
 
 def _enter(
     problem: Problem,
-    own: Sequence[Table],
+    protocol_tables: Sequence[Table],
     options: Options,
     selection: Selection,
     registry: Registry,
 ) -> tuple[Lineup, list[TableRow], bool]:
-    """Add every method. Also return the user's rows, and whether they replace `own`."""
-    pins = {key: values for key, values in options.set.items() if not key.startswith(PREFIX)}
+    """Add every method. Also return the user's rows, and whether they replace the tables."""
+    pins = {key: values for key, values in options.set.items() if not is_for_protocol(key)}
     lineup = Lineup(registry, problem, pins, options.tune, options.seed)
-    usual = {
+    embedding_chains = {
         name: f"{name}+{registry.default(problem.task.embedding_chain)}"
         for name in options.embeddings
     }
-    rows = lineup.rows_of(_expand_embeddings(selection.methods, usual))
+    rows = lineup.rows_of(_expand_embeddings(selection.methods, embedding_chains))
     axes = (options.representations, options.kernels, options.classifiers)
     if options.grid or any(axes):
         rows += lineup.rows_of_grid(build_grid(registry, problem, *axes))
-    named = bool(rows)
-    if not named:
-        for table in own:
+    replaces_tables = bool(rows)
+    if not replaces_tables:
+        for table in protocol_tables:
             lineup.add_table(table)
-    rows = list(dict.fromkeys([*rows, *lineup.rows_of(_expand_embeddings(selection.add, usual))]))
-    read = {view for variant in lineup.variants.values() for view in variant.method.views}
-    unread = [usual.get(name, name) for name in (*usual, *options.scores) if name not in read]
+    rows = list(
+        dict.fromkeys([*rows, *lineup.rows_of(_expand_embeddings(selection.add, embedding_chains))])
+    )
+    views_read = {view for variant in lineup.variants.values() for view in variant.method.views}
+    unread = [
+        embedding_chains.get(name, name)
+        for name in (*embedding_chains, *options.scores)
+        if name not in views_read
+    ]
     rows += lineup.rows_of(unread)
     if not lineup.variants:
         raise InputError(f"{options.protocol} has no table of its own. Name a --method.")
     if selection.baseline and problem.task.has_baseline:
         rows = list(dict.fromkeys([*rows, *lineup.rows_of([registry.default("baseline")])]))
     lineup.refuse_unused_assignments()
-    return lineup, rows, named
+    return lineup, rows, replaces_tables
 
 
 def names_methods(options: Options, selection: Selection) -> bool:
@@ -206,7 +220,9 @@ def _with_open_set_table(
         metrics=tuple(metric for metric in experiment.metrics if metric not in rates),
     )
     names = tuple(setting.name for setting in closed.settings)
-    others = _trimmed([replace(t, settings=t.settings or names) for t in tables], closed)
+    others = _trimmed(
+        [replace(table, settings=table.settings or names) for table in tables], closed
+    )
     table = Table(
         "Open-set search",
         tuple(rows),
