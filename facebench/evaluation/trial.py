@@ -68,17 +68,9 @@ class Plan:
     def __init__(
         self, bench: Bench, variant: Variant, splits: Sequence[Split], may_search: bool = True
     ) -> None:
-        self.bench, self.variant, self._splits, self._may_search = (
-            bench,
-            variant,
-            splits,
-            may_search,
-        )
+        self.bench, self.variant = bench, variant
+        self._splits, self._may_search = splits, may_search
         self.samples = as_seen_by(bench.samples, variant.method)
-        method, kind = variant.method, bench.samples.kind
-        steps = (step for branch in method.branches for step in steps_of(branch, method, kind))
-        self.learns = any(step.learns != "nothing" for step in steps)
-        """Whether any of the representations is fitted."""
         self.kept_stages: set[Stage] = set()
         self._lock = threading.Lock()
 
@@ -97,6 +89,13 @@ class Plan:
         """Return whether the method runs on a split without its Gram matrix."""
         method = self.variant.method
         return self._may_search and searches_in_blocks(method, self.samples.target, split)
+
+    @cached_property
+    def learns(self) -> bool:
+        """Whether any of the representations is fitted."""
+        method, kind = self.variant.method, self.samples.kind
+        steps = (step for branch in method.branches for step in steps_of(branch, method, kind))
+        return any(step.learns != "nothing" for step in steps)
 
     @cached_property
     def usable_splits(self) -> list[Split]:
@@ -155,13 +154,8 @@ class Trial:
     def inner_splits(self, seed: int) -> list[Split]:
         """Return the splits of the training set on which to tune."""
         drawn, learns = self._plan.bench.inner_splits, self._plan.learns
-        key = (
-            id(self._protocol_split),
-            self._samples.acquired.tobytes(),
-            self._searches,
-            seed,
-            learns,
-        )
+        acquired = self._samples.acquired.tobytes()
+        key = id(self._protocol_split), acquired, self._searches, seed, learns
         if key not in drawn:
             draw = self._searched_splits if self._searches else self._task.inner_splits
             drawn[key] = draw(self._samples, self.split, self._groups, seed, learns)
