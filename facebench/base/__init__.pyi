@@ -34,6 +34,7 @@ from .protocol import Request as Request
 from .representation import Embedding as Embedding
 from .rows import Outcome as Outcome
 from .rows import Row as Row
+from .splitter import Splitter as Splitter
 from .tables import Axis as Axis
 from .tables import Figure as Figure
 from .tables import HeatMap as HeatMap

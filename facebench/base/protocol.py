@@ -1,7 +1,7 @@
 """Protocols: which samples, split how, measured by what."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
@@ -42,8 +42,6 @@ class Request:
     plugins: tuple[str, ...] = ()
     """``--plugin``, for a protocol that looks parts up with ``facebench.registry(plugins)``."""
 
-    for_fitting: bool = False
-    """Whether all samples will train one model, so that none need be left to test."""
     needs_pictures: bool = True
     """False if every method reads ``--embeddings`` or ``--scores``, so no picture need exist."""
     listed: Sequence[str] = ()
@@ -155,6 +153,8 @@ class Protocol(Part):
     def load_for_training(self, request: Request) -> Experiment:
         """Load the data for ``fit``, which trains one model on all of it and tests nothing.
 
+        By default this is `load`. Override it if data that can't be split could still train.
+
         Parameters
         ----------
         request
@@ -166,7 +166,7 @@ class Protocol(Part):
             The model trains on all of its samples, with the groups and any listed pairs of its
             first setting.
         """
-        return self.load(replace(request, for_fitting=True))
+        return self.load(request)
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         """Return the tables to print when the user names no method.

@@ -90,6 +90,19 @@ class Split:
     strangers: IntArray | None = None
     """For an open-set search: the samples of `test` whose people are not in the `reference`."""
 
+    @classmethod
+    def of(cls, train: BoolArray, used: BoolArray | bool = True) -> Self:
+        """Make a split from a mask.
+
+        Parameters
+        ----------
+        train : (n_samples,)
+            These samples train, and the others are tested.
+        used : (n_samples,), optional
+            If given, the other samples are on neither side.
+        """
+        return cls(np.flatnonzero(used & train), np.flatnonzero(used & ~train))
+
     @property
     def known(self) -> BoolArray:
         """For each test sample, whether it is not among the `strangers`."""

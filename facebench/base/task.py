@@ -14,7 +14,8 @@ from facebench.base.part import Part
 from facebench.base.representation import Augmenter, Representation
 from facebench.base.rows import Row
 from facebench.base.samples import Samples, Split
-from facebench.base.tables import Figure
+from facebench.base.splitter import Splitter
+from facebench.base.tables import Figure, Table
 
 if TYPE_CHECKING:
     from facebench.base.protocol import Experiment, Protocol
@@ -41,6 +42,10 @@ class Task(Part):
     """The columns that ``predict`` prints, which `output_rows` fills."""
     labels_are_people: ClassVar[bool] = False
     """If so, intervals resample the labels, and a model may answer "unknown"."""
+    splitter: ClassVar[type[Splitter] | None] = None
+    """Splits a user's own data. None draws from each of the `strata` at random."""
+    tables: ClassVar[tuple[Table, ...]] = ()
+    """The methods to compare if the user names none. Empty leaves them to the protocol."""
     has_baseline: ClassVar[bool] = False
     """Whether every table gets a row for the method that ignores the samples."""
     scores_pairs: ClassVar[bool] = False
@@ -108,6 +113,14 @@ class Task(Part):
             For `Head.answer`. By default their context, if the classifier needs it.
         """
         return method.context_of(samples, split.test)
+
+    @property
+    def tests_new_people(self) -> bool:
+        """Whether the people of a user's data who are tested must be others than those trained on.
+
+        By default they must, unless the task is to name them or to measure their angles.
+        """
+        return not self.labels_are_people and self.target_type != "angles"
 
     def read_target(self, values: Array, names: TextArray) -> Array:
         """Convert a target to the form that classifiers get.

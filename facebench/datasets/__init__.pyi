@@ -13,6 +13,7 @@ from .splits import drawn_settings as drawn_settings
 from .splits import folds_by_person as folds_by_person
 from .splits import generators as generators
 from .splits import join_groups as join_groups
+from .splits import linked_groups as linked_groups
 from .splits import random_splits as random_splits
 from .splits import ranks_in_class as ranks_in_class
 from .splits import tie_identical as tie_identical

@@ -119,8 +119,25 @@ def join_groups(*groupings: Array | None) -> IntArray | None:
     if not links:
         return None
     count = len(links[0])
-    ends = np.tile(np.arange(count), len(links)), np.concatenate(links)
-    graph = coo_array((np.ones(len(ends[0])), ends), shape=(count, count))
+    return linked_groups(count, np.tile(np.arange(count), len(links)), np.concatenate(links))
+
+
+def linked_groups(count: int, left: IntArray, right: IntArray) -> IntArray:
+    """Number the sets of items that links connect, directly or through other items.
+
+    Parameters
+    ----------
+    count
+        The number of items.
+    left, right : (n_links,)
+        The two ends of each link.
+
+    Returns
+    -------
+    (count,)
+        Numbers from 0, in the order of each set's first item.
+    """
+    graph = coo_array((np.ones(len(left)), (left, right)), shape=(count, count))
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
@@ -220,7 +237,7 @@ def folds_by_person(people: Array, folds: int, seed: int) -> tuple[Split, ...]:
             f"Can't make {folds} folds of {len(names)} people: each of at least 2 needs one."
         )
     fold = (np.random.default_rng(seed).permutation(len(names)) % folds)[person]
-    return tuple(Split(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(folds))
+    return tuple(Split.of(fold != i) for i in range(folds))
 
 
 def _draw(
@@ -242,7 +259,7 @@ def _draw(
         places = firsts if in_place else None
         chosen = (_whole_groups(names, classes, contents, wanted, draw, places) for draw in draws)
         masks = [is_training[group] for is_training in chosen]
-    return tuple(Split(np.flatnonzero(mask), np.flatnonzero(~mask)) for mask in masks)
+    return tuple(map(Split.of, masks))
 
 
 def first_occurrences(keys: Array) -> IntArray:

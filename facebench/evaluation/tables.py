@@ -102,7 +102,7 @@ def _tables(
 ) -> tuple[Sequence[Table], dict[str, str]]:
     """Return the protocol's tables, and the pretrained chains that can't run, with the reasons."""
     with blaming(f"Laying out the tables of {name_of(protocol)}"):
-        tables = list(protocol.tables(problem.task.name, problem.kind))
+        tables = list(problem.task.tables or protocol.tables(problem.task.name, problem.kind))
         short_table = protocol.beside_pretrained(problem.task.name)
     if (
         not short_table

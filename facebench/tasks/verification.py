@@ -21,6 +21,7 @@ from facebench.datasets.splits import ranks_in_class
 from facebench.errors import InputError
 from facebench.pipeline.pair_scores import PairScorer, PairSet
 from facebench.tasks.classification import Classification
+from facebench.tasks.cross_subject import CrossSubjectSplitter
 from facebench.tasks.folds import group_folds
 from facebench.tasks.roc import Roc
 
@@ -101,6 +102,8 @@ class Verification(Task):
     metrics = VERIFICATION_METRICS
     outputs = ("score", "same", "false_accept")
     labels_are_people = True
+    tests_new_people = True
+    splitter = CrossSubjectSplitter
     scores_pairs = True
     roles = (Representation, Kernel)
     optional_roles = ()

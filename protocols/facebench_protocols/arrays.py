@@ -7,11 +7,12 @@ import numpy as np
 from annotated_types import Ge
 from numpy.typing import ArrayLike
 
-from facebench import FaceCropper, FloatArray, InputError
+from facebench import FloatArray, InputError
 from facebench.base import Array, Kind, Request, digest_of, object_array
 from facebench.io import Column, as_picture
 from facebench.preprocessing import CroppedSet, crop_picture
 from facebench_protocols.loading import Side
+from facebench_protocols.own.experiment import uncropped_set
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.protocol import OwnData
 from facebench_protocols.own.targets import Goal
@@ -74,23 +75,27 @@ class Arrays(OwnData):
         if kind == "vectors" and self.contact_sheet:
             raise InputError("A contact sheet can't be made of vectors.")
         count = len(items)
-        given: Any = [] if self.columns is None else self.columns.items()
-        columns = {str(name): _column(f"columns[{name!r}]", each, count) for name, each in given}
-        own = {}
+        named_values: Any = [] if self.columns is None else self.columns.items()
+        columns = {
+            str(name): _column(f"columns[{name!r}]", values, count) for name, values in named_values
+        }
+        arguments = {}
         for name, argument in (("label", "labels"), ("group", "groups"), ("split", "split")):
             if (values := getattr(self, argument)) is not None:
-                own[name] = _column(argument, values, count)
-                if (gaps := np.flatnonzero(own[name].text == "")).size:
+                arguments[name] = _column(argument, values, count)
+                if (gaps := np.flatnonzero(arguments[name].text == "")).size:
                     raise InputError(
                         f"{argument}[{gaps[0]}] is missing. Give one for every sample."
                     )
         if self.pose is not None:
             yaw, pitch = map(Column.of_values, _angles(self.pose, count).T)
-            own |= {"yaw": yaw, "pitch": pitch}
-        if twice := [name for name in columns if name.casefold() in own]:
+            arguments |= {"yaw": yaw, "pitch": pitch}
+        if twice := [name for name in columns if name.casefold() in arguments]:
             raise InputError(f"Arrays has {twice[0]} both as an argument and in columns. Drop one.")
         goal = Goal.of(self.task, self.target, request)
-        return goal.inventory("arrays", kind, items, np.arange(count).astype(str), own | columns)
+        return goal.inventory(
+            "arrays", kind, items, np.arange(count).astype(str), arguments | columns
+        )
 
     def decode(self, inventory: Inventory, request: Request) -> CroppedSet:
         data = inventory.items
@@ -99,9 +104,7 @@ class Arrays(OwnData):
         if inventory.kind == "clips":
             clips = ([crop_picture(as_picture(f), self.size) for f in clip] for clip in data)
             data = object_array([np.array(clip) for clip in clips])
-        digests, whole = tuple(map(digest_of, data)), FaceCropper((self.size, self.size))
-        crowded = np.zeros(len(data), bool)
-        return CroppedSet(data, digests, whole, "", failed_to_acquire=None, crowded=crowded)
+        return uncropped_set(data, tuple(map(digest_of, data)), self.size)
 
 
 def _items(samples: Any) -> tuple[Array, Kind]:
@@ -136,8 +139,8 @@ def _kind_of(item: Array) -> Kind | None:
 
 def _column(name: str, values: ArrayLike, count: int) -> Column:
     # As objects, a list's numbers stay numbers beside text, but a float32 would gain digits.
-    own_type = getattr(values, "dtype", None) in (np.float16, np.float32)
-    array = np.asarray(values, dtype=None if own_type else object)
+    is_short_float = getattr(values, "dtype", None) in (np.float16, np.float32)
+    array = np.asarray(values, dtype=None if is_short_float else object)
     return Column.of_values(_shaped(name, array, (count,)))
 
 

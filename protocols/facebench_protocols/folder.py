@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,7 +24,7 @@ from facebench.io import (
 )
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import MAX_SAMPLES, refuse_too_many, refuse_twin_labels
-from facebench_protocols.own.inventory import Inventory
+from facebench_protocols.own.inventory import Findings, Inventory
 from facebench_protocols.own.patterns import Pattern
 from facebench_protocols.own.protocol import OwnData
 from facebench_protocols.own.targets import Goal
@@ -92,69 +92,65 @@ class Folder(OwnData):
         else:
             listing = self._listing(_checked(request.data), request)
         names, items = np.array(listing.names), object_array(listing.paths)
+        left_out = listing.left_out
         if pattern is None:
-            labels = _first_folders(listing)
-            inventory = goal.inventory(
-                listing.source, listing.kind, items, names, {"label": labels}
-            )
+            columns = {"label": _first_folders(listing)}
         else:
             matched, columns = pattern.read(listing.source, listing.names)
+            left_out = {
+                "Left out, as the pattern doesn't match": names[~matched].tolist(),
+                **left_out,
+            }
+            names = names[matched]
             items = items[matched] if len(items) else items
-            inventory = goal.inventory(
-                listing.source, listing.kind, items, names[matched], columns
-            ).remarking("Left out, as the pattern doesn't match", names[~matched].tolist())
-        for remark, concerned in listing.left_out.items():
-            inventory = inventory.remarking(remark, concerned)
-        return inventory
+        inventory = goal.inventory(listing.source, listing.kind, items, names, columns)
+        return replace(inventory, left_out=left_out)
 
     def _listing(self, root: Path, request: Request) -> "_Listing":
         by_pattern = self.pattern is not None
-        refuse_huge_tree(root, self.read == "pictures", request.needs_pictures)
-        found = _Contents(shallowest_clip=1 if by_pattern else 2)
+        refuse_huge_tree(
+            root, nested_pictures=self.read == "pictures", needs_pictures=request.needs_pictures
+        )
+        contents = _Contents(shallowest_clip=1 if by_pattern else 2)
         if by_pattern:
-            found.add(root, 0)
-        for entry in [] if by_pattern else entries(root):
-            if entry.is_dir() and is_entered(entry, 1):
-                found.add(entry)
-                count = len(found.pictures) + len(found.clips)
-                refuse_too_many(str(root), count, request.needs_pictures)
-            else:
-                (found.unclassed if is_picture(entry) else found.others).append(entry)
-        if by_pattern and self.read == "auto":
-            found.take_frames_for_pictures()
+            contents.add(root, depth=0)
+            if self.read == "auto":
+                contents.take_frames_for_pictures()
+        else:
+            contents.add_classes(root, request)
 
         def named(paths: list[Path]) -> list[str]:
             depth = len(root.parts)
             return [plain_name("/".join(path.parts[depth:])) for path in paths]
 
-        if self.read == "auto" and found.pictures and found.clips:
-            picture, clip = named([found.pictures[0], found.clips[0]])
+        if self.read == "auto" and contents.pictures and contents.clips:
+            picture, clip = named([contents.pictures[0], contents.clips[0]])
             raise InputError(
-                f"{root} holds both pictures ({len(found.pictures):,}, such as {picture}) and "
-                f"videos or folders of frames ({len(found.clips):,}, such as {clip}). "
+                f"{root} holds both pictures ({len(contents.pictures):,}, such as {picture}) and "
+                f"videos or folders of frames ({len(contents.clips):,}, such as {clip}). "
                 "Choose with --set protocol.read=pictures, which also takes the pictures in "
                 "sub-folders, or --set protocol.read=clips."
             )
-        as_clips = self.read == "clips" or (self.read == "auto" and bool(found.clips))
+        as_clips = self.read == "clips" or (self.read == "auto" and bool(contents.clips))
         if as_clips:
-            paths, unread = found.clips, found.pictures
+            paths, unread = contents.clips, contents.pictures
         else:
-            paths, unread = found.pictures + found.frames, [p for p in found.clips if p.is_file()]
+            paths, unread = contents.pictures + contents.frames, contents.videos
         names = named(paths)
         if not by_pattern:
-            _refuse_classless(root, names, len(found.unclassed))
+            _refuse_classless(root, names, len(contents.unclassed))
             folders = {path.parts[len(root.parts)] for path in paths}
             refuse_twin_labels(str(root), "folders", folders)
-        if self.read == "auto" and found.frames:
+        if self.read == "auto" and contents.frames:
             log.info(
                 "Each sub-folder of pictures is read as one clip or set. To make each picture a "
                 "sample of its own, add --set protocol.read=pictures."
             )
 
-        kind: Literal["clips", "pictures"] = "clips" if as_clips else "pictures"
-        left_out = {
-            f"Left out, as hidden or no {kind}": named(found.others + unread),
-            "Left out, as in no class's folder": named(found.unclassed),
+        kind: Kind = "clips" if as_clips else "pictures"
+        left_out: Findings = {
+            f"Left out, as hidden or no {kind}": named(contents.others + unread),
+            "Left out, as in no class's folder": named(contents.unclassed),
         }
         return _Listing(plain_name(root.resolve().name), kind, paths, names, left_out)
 
@@ -167,7 +163,7 @@ class _Listing:
     kind: Kind
     paths: list[Path]
     names: list[str]
-    left_out: dict[str, list[str]]
+    left_out: Findings
 
 
 @dataclass
@@ -186,30 +182,44 @@ class _Contents:
     unclassed: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
 
+    @property
+    def videos(self) -> list[Path]:
+        """The clips that are files."""
+        return [clip for clip in self.clips if clip.is_file()]
+
     def take_frames_for_pictures(self) -> None:
         """Leave only the videos as clips."""
         self.pictures, self.frames = self.pictures + self.frames, []
-        self.clips = [clip for clip in self.clips if clip.is_file()]
+        self.clips = self.videos
 
-    def add(self, folder: Path, depth: int = 1) -> None:
+    def add_classes(self, root: Path, request: Request) -> None:
+        """Classify the entries of a folder whose sub-folders are the classes."""
+        for entry in entries(root):
+            if entry.is_dir() and is_entered(entry, 1):
+                self.add(entry, depth=1)
+                count = len(self.pictures) + len(self.clips)
+                refuse_too_many(str(root), count, request.needs_pictures)
+            elif is_picture(entry):
+                self.unclassed.append(entry)
+            else:
+                self.others.append(entry)
+
+    def add(self, folder: Path, depth: int) -> None:
         """Classify the entries of a class's folder, or of a deeper one that may be a clip."""
         nested = depth >= self.shallowest_clip
-        held = entries(folder)
-        pictures = dict.fromkeys(filter(is_picture, held))
-        if not held:
+        children = entries(folder)
+        pictures = dict.fromkeys(filter(is_picture, children))
+        if not children:
             self.others.append(folder)
         if pictures and nested:
             self.clips.append(folder)
-        for entry in held:
+        for entry in children:
             if entry in pictures:
                 (self.frames if nested else self.pictures).append(entry)
             elif is_hidden(entry):
                 self.others.append(entry)
-            elif entry.is_dir():
-                if is_entered(entry, depth + 1):
-                    self.add(entry, depth + 1)
-                else:
-                    self.others.append(entry)
+            elif entry.is_dir() and is_entered(entry, depth + 1):
+                self.add(entry, depth + 1)
             elif entry.is_file() and entry.suffix.lower() in VIDEO_SUFFIXES:
                 self.clips.append(entry)
             else:

@@ -19,6 +19,7 @@ from facebench import (
     Samples,
     Setting,
     Source,
+    Split,
     Table,
     files_matching,
     fingerprint,
@@ -30,7 +31,6 @@ from facebench_protocols.loading import (
     by_key,
     picture_samples,
     refuse_incomplete,
-    split_of,
     with_open_sets,
 )
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
@@ -177,7 +177,7 @@ class Lfw(Protocol):
 def _first_pictures_train(listed: Sequence[Record], least: int) -> Setting:
     enough = np.array([record.count >= least for record in listed])
     first = np.array([record.number < least for record in listed])
-    split = split_of(first, used=enough)
+    split = Split.of(first, used=enough)
     description = (
         f"The people with at least {least} pictures. The first {least - 1} of each train, and the "
         "others are tested."

@@ -1,6 +1,6 @@
 """Verification on View 2 of Labeled Faces in the Wild."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,20 +11,19 @@ from facebench import (
     DataSet,
     Experiment,
     InputError,
-    Protocol,
     Samples,
     Source,
-    Table,
     file_digest,
     read_pictures,
 )
-from facebench.base import Kind, Request, digest_of
+from facebench.base import Request, digest_of
 from facebench.datasets import PairList, download, read_pair_list, unpacked_folder
 from facebench.io import picture_shape
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.loading import Side
-from facebench_protocols.own.pair_folds import fitting_setting, fold_setting, identities
-from facebench_protocols.own.tables import own_tables
+from facebench_protocols.own.inventory import counted
+from facebench_protocols.own.pair_folds import fold_setting, identities, training_setting
+from facebench_protocols.pairs import PairListProtocol
 
 # The addresses and checksums are those of scikit-learn's `fetch_lfw_pairs`.
 LFW = DataSet(
@@ -50,7 +49,7 @@ _COPIES = {
 }
 
 
-class LfwPairs(Protocol):
+class LfwPairs(PairListProtocol):
     """Verification in the wild: View 2's 6,000 pairs, in its ten folds.
 
     It reads a copy that is aligned at 112 pixels (cropped to x 12 to 100, y 16 to 112), or else the
@@ -66,7 +65,6 @@ class LfwPairs(Protocol):
     """
 
     name = "lfw-pairs"
-    task = "verification"
     data_sets = (LFW,)
     citations = (LFW.citation,)
 
@@ -74,29 +72,25 @@ class LfwPairs(Protocol):
         self.task = task
         self.size = size
 
-    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        return own_tables(task, kind)
-
-    def beside_pretrained(self, task: str) -> Table | None:
-        return own_tables(task, "pictures")[0]
-
     def load(self, request: Request) -> Experiment:
+        return self._read(request)[1]
+
+    def load_for_training(self, request: Request) -> Experiment:
+        listing, experiment = self._read(request)
+        return replace(experiment, settings=(training_setting(listing),))
+
+    def _read(self, request: Request) -> tuple[PairList, Experiment]:
         file, root = _located(request)
         listing = read_pair_list(file, root)
         if listing.folds is None:
             raise InputError(f"{file} has no folds, so it isn't View 2. Use --protocol pairs.")
         people, digests = identities(listing), tuple[str, ...]()
-        if root is None:
-            copy, account = "no picture read", "No picture was read."
-            samples = Samples(
-                np.empty((len(people), 0), np.uint8), "pictures", listing.names, people
-            )
-        else:
+        samples = Samples(np.empty((len(people), 0), np.uint8), "pictures", listing.names, people)
+        copy, account = "no picture read", "No picture was read."
+        if root is not None:
             copy, box = _copy_of(listing)
             stack = read_pictures([Source(path, box) for path in listing.paths], self.size, request)
-            samples = Samples(
-                stack.pictures, "pictures", listing.names, people, source=stack.source
-            )
+            samples = replace(samples, data=stack.pictures, source=stack.source)
             digests = stack.digests
             account = (
                 f"The copy is {root.name}: {copy}, cropped to x {box.x} to {box.x + box.width} and "
@@ -107,18 +101,16 @@ class LfwPairs(Protocol):
         pairs = digest_of(
             stems, np.c_[listing.pairs.left, listing.pairs.right, listing.folds].tolist()
         )
-        is_view_2 = pairs.startswith(_VIEW_2)
-        return Experiment(
+        notes = [account]
+        if not pairs.startswith(_VIEW_2):
+            notes.append(f"This {file.name} isn't View 2's own list.")
+        return listing, Experiment(
             title=f"Verification on LFW, {copy}",
             task="verification",
             samples=samples,
-            settings=(fitting_setting(listing) if request.for_fitting else setting,),
+            settings=(setting,),
             fingerprint=digest_of(pairs, digests),
-            notes=(
-                account,
-                *([] if is_view_2 else [f"This {file.name} isn't View 2's own list."]),
-                *(f"{finding}: {len(names):,}." for finding, names in findings.items()),
-            ),
+            notes=(*notes, *counted(findings)),
             facts={"copy": account},
         )
 

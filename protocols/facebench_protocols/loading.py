@@ -16,10 +16,9 @@ from facebench import (
     Samples,
     Setting,
     Source,
-    Split,
     read_pictures,
 )
-from facebench.base import Array, BoolArray, Request, Series, listed
+from facebench.base import Array, Request, Series, listed
 from facebench.datasets import generators, open_set_setting
 from facebench.preprocessing import Size
 
@@ -84,11 +83,6 @@ def acquisition_notes(samples: Samples, cause: str) -> list[str]:
 def split_generators(request: Request, default: int) -> list[np.random.Generator]:
     """Return a generator for each split: as many as ``--splits`` asks for, or else `default`."""
     return generators(request.seed, default if request.splits is None else request.splits)
-
-
-def split_of(train: BoolArray, used: BoolArray | bool = True) -> Split:
-    """Train on the samples that a mask marks and test the others, of those that are `used`."""
-    return Split(np.flatnonzero(used & train), np.flatnonzero(used & ~train))
 
 
 def with_open_sets(

@@ -8,13 +8,12 @@ from typing import Annotated
 
 from annotated_types import Ge
 
-from facebench import Experiment, InputError, Scene, SceneSource, Source, read_pictures
+from facebench import InputError, Scene, SceneSource, Source, read_pictures
 from facebench.base import Request, object_array
 from facebench.datasets import read_manifest
 from facebench.io import VIDEO_SUFFIXES, plain_name
 from facebench_protocols.loading import Side
-from facebench_protocols.own.folders import picture_folder
-from facebench_protocols.own.inventory import Inventory
+from facebench_protocols.own.inventory import Inventory, picture_folder
 from facebench_protocols.own.protocol import OwnData
 from facebench_protocols.own.targets import Goal
 
@@ -66,10 +65,6 @@ class ManifestFile(OwnData, SceneSource):
         super().__init__(size, crop, min_per_class, contact_sheet, task, target, pretrained)
         self.pictures = pictures
 
-    def load(self, request: Request) -> Experiment:
-        folder = picture_folder(_checked(request.data), self.pictures, request)
-        return replace(super().load(request), picture_folder=folder)
-
     def _moved_to(self, file: Path, request: Request) -> Path | None:
         return None if self.pictures is None else picture_folder(file, self.pictures, request)
 
@@ -81,7 +76,7 @@ class ManifestFile(OwnData, SceneSource):
         )
         is_clip = [p.is_dir() or p.suffix.lower() in VIDEO_SUFFIXES for p in manifest.paths]
         if any(is_clip) and not all(is_clip):
-            picture, clip = (manifest.names[is_clip.index(each)] for each in (False, True))
+            picture, clip = manifest.names[[is_clip.index(False), is_clip.index(True)]]
             raise InputError(
                 f"{file} lists both pictures, as {picture}, and clips, as {clip}. List one kind."
             )
@@ -96,7 +91,8 @@ class ManifestFile(OwnData, SceneSource):
             manifest.lines,
         )
         boxes = object_array(list(manifest.boxes))
-        return replace(inventory, training=manifest.training, boxes=boxes)
+        folder = picture_folder(file, self.pictures, request)
+        return replace(inventory, training=manifest.training, boxes=boxes, picture_folder=folder)
 
     def scenes(self, request: Request) -> Sequence[Scene]:
         file = _checked(request.data)

@@ -11,28 +11,39 @@ from facebench import Experiment, InputError, Protocol, Setting, Table
 from facebench.base import Array, Kind, Request, digest_of, listed, log, object_array
 from facebench.datasets import PairList, read_pair_list
 from facebench.io import PictureError, decode_picture, plain_name
-from facebench.preprocessing import prepare_for_training
+from facebench.preprocessing import CroppedSet, prepare_for_training
 from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many
-from facebench_protocols.own.faces import crop_inventory, cropping_findings, refuse_faceless
-from facebench_protocols.own.folders import picture_folder
-from facebench_protocols.own.inventory import Inventory
+from facebench_protocols.own.experiment import experiment_of, samples_of, uncropped_set
+from facebench_protocols.own.faces import crop_inventory
+from facebench_protocols.own.inventory import Findings, Inventory, picture_folder
 from facebench_protocols.own.packs import read_pack
 from facebench_protocols.own.pair_folds import (
     draw_folds,
-    fitting_setting,
     fold_setting,
     given_setting,
     identities,
+    training_setting,
 )
-from facebench_protocols.own.protocol import experiment_of, no_pictures, samples_of
 from facebench_protocols.own.tables import own_tables
 
 _PACK_FOLDS = 10
 
 
-class PairsFile(Protocol):
+class PairListProtocol(Protocol):
+    """Verification on a list of pairs."""
+
+    task = "verification"
+
+    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
+        return own_tables(task, kind)
+
+    def beside_pretrained(self, task: str) -> Table | None:
+        return own_tables(task, "pictures")[0]
+
+
+class PairsFile(PairListProtocol):
     """Verification on your own list of pairs, or on an InsightFace pack.
 
     Give the file as --data: a CSV or .xlsx file with the columns left, right, same and optionally
@@ -55,7 +66,6 @@ class PairsFile(Protocol):
     """
 
     name = "pairs"
-    task = "verification"
     draws_splits = True
     data_parameters = ("pictures",)
 
@@ -73,13 +83,21 @@ class PairsFile(Protocol):
         self.crop = crop
         self.contact_sheet = contact_sheet
 
-    def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        return own_tables(task, kind)
-
-    def beside_pretrained(self, task: str) -> Table | None:
-        return own_tables(task, "pictures")[0]
-
     def load(self, request: Request) -> Experiment:
+        listing, inventory = self._read(request)
+        setting, findings = _setting_of(inventory.source, listing, request)
+        cropped = self._cropped(inventory, request)
+        return self._experiment(listing, inventory, cropped, setting, findings)
+
+    def load_for_training(self, request: Request) -> Experiment:
+        listing, inventory = self._read(request)
+        if listing.training is not None:
+            log.info("The given split is set aside, since a model learns from all pairs.")
+        cropped = prepare_for_training(self._cropped(inventory, request), request)
+        setting, findings = training_setting(listing), dict(listing.findings)
+        return self._experiment(listing, inventory, cropped, setting, findings)
+
+    def _read(self, request: Request) -> tuple[PairList, Inventory]:
         file = _checked(request.data)
         source, folder = plain_name(file.name), self._folder(file, request)
         if folder is None:
@@ -88,29 +106,42 @@ class PairsFile(Protocol):
             listing = read_pair_list(file, folder if request.needs_pictures else None)
             items = object_array(list(listing.paths))
         refuse_too_many(source, len(listing.names), request.needs_pictures)
-        setting, findings = _setting_of(source, listing, request)
-
         people = identities(listing)
-        inventory = Inventory(
-            source, "pictures", items, listing.names, Verification(), people, people, labels=people
+        return listing, Inventory(
+            source=source,
+            kind="pictures",
+            items=items,
+            names=listing.names,
+            task=Verification(),
+            target=people,
+            raw_target=people,
+            people=people,
+            picture_folder=folder,
         )
-        cropped = no_pictures(len(people))
+
+    def _cropped(self, inventory: Inventory, request: Request) -> CroppedSet:
         if request.needs_pictures:
-            cropped = crop_inventory(inventory, self.size, self.crop, request)
-            if request.for_fitting:
-                cropped = prepare_for_training(cropped, request)
-            refuse_faceless(inventory, cropped)
+            return crop_inventory(inventory, self.size, self.crop, request)
+        return uncropped_set(inventory.undecoded_samples().data)
+
+    def _experiment(
+        self,
+        listing: PairList,
+        inventory: Inventory,
+        cropped: CroppedSet,
+        setting: Setting,
+        findings: Findings,
+    ) -> Experiment:
         samples = samples_of(inventory, cropped)
         if listing.people is None:
             samples = replace(samples, unit_name="sets of linked pictures")
-        findings |= cropping_findings(inventory, cropped)
         experiment = experiment_of(
-            inventory, cropped, samples, (setting,), findings, self.contact_sheet
+            inventory, cropped, samples, (setting,), findings, contact_sheet=self.contact_sheet
         )
         identity = digest_of(experiment.fingerprint, listing.pairs, listing.folds)
         if listing.training is not None:
             identity = digest_of(identity, listing.training)
-        return replace(experiment, fingerprint=identity, picture_folder=folder)
+        return replace(experiment, fingerprint=identity)
 
     def _folder(self, file: Path, request: Request) -> Path | None:
         """Return the folder of the pictures, or None for a pack."""
@@ -121,14 +152,8 @@ class PairsFile(Protocol):
         return None
 
 
-def _setting_of(
-    source: str, listing: PairList, request: Request
-) -> tuple[Setting, dict[str, Sequence[str]]]:
-    """Return all pairs for fitting, or the list's split, or its folds, or else drawn folds."""
-    if request.for_fitting:
-        if listing.training is not None:
-            log.info("The given split is set aside, since a model learns from all pairs.")
-        return fitting_setting(listing), dict(listing.findings)
+def _setting_of(source: str, listing: PairList, request: Request) -> tuple[Setting, Findings]:
+    """Return the list's split, or its folds, or else drawn folds."""
     if request.splits is None and listing.training is not None:
         if listing.folds is not None:
             log.info("The given folds are set aside, since the list has a split too.")

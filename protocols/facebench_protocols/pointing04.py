@@ -19,6 +19,7 @@ from facebench import (
     Published,
     Setting,
     Source,
+    Split,
     Table,
     files_matching,
     fingerprint,
@@ -32,7 +33,6 @@ from facebench_protocols.loading import (
     for_pose,
     picture_samples,
     refuse_incomplete,
-    split_of,
 )
 from facebench_protocols.xu_tables import XU_2014, xu_tables
 
@@ -157,7 +157,7 @@ class Pointing04(Protocol):
         angles = angle_columns(np.array([record.pose for record in listed], float))
         first = np.array([record.series == 1 for record in listed])
         columns = {**samples.columns, **angles, "series": np.where(first, 1, 2)}
-        by_series = (split_of(first),)
+        by_series = (Split.of(first),)
         by_person = folds_by_person(samples.target, _FOLDS, request.seed)
         return Experiment(
             title="Head pose on Pointing'04",

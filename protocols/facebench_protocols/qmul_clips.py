@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from facebench import IDENTITY_METRICS, Experiment, Protocol, Setting, Table, fingerprint
+from facebench import IDENTITY_METRICS, Experiment, Protocol, Setting, Split, Table, fingerprint
 from facebench.base import IntArray, Kind, Request
 from facebench.datasets import ranks_in_class
-from facebench_protocols.loading import Side, picture_samples, split_generators, split_of
+from facebench_protocols.loading import Side, picture_samples, split_generators
 from facebench_protocols.picture_sets import as_clips
 from facebench_protocols.qmul import LI_2000, QMUL, Record, records
 from facebench_protocols.xu_tables import XU_2014, sets_table
@@ -61,7 +61,7 @@ class QmulClips(Protocol):
         clips = turns(listed)
         samples = as_clips(stills, list(clips.values()), list(clips))
         draws = (ranks_in_class(samples.target, draw) for draw in split_generators(request, 5))
-        splits = tuple(split_of(ranks < _TRAIN, used=ranks < _TRAIN + _TEST) for ranks in draws)
+        splits = tuple(Split.of(ranks < _TRAIN, used=ranks < _TRAIN + _TEST) for ranks in draws)
         identity = fingerprint(digests, [(r.person.lower(), *r.pose) for r in listed])
         return Experiment(
             title="QMUL multi-view faces: recognition from clips of a turning head",

@@ -1,6 +1,7 @@
 """Near copies, on generated pictures unless a test takes `real_data`."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -14,7 +15,6 @@ from facebench_protocols import Arrays
 from facebench_protocols.folder import Folder
 from facebench_protocols.manifest import ManifestFile
 from facebench_protocols.own import likeness
-from facebench_protocols.own.copies import near_copies
 
 
 def photo(seed):
@@ -46,33 +46,37 @@ def arrays(images, labels, **options):
     return Arrays([np.array(image) for image in images], labels, crop="none", **options)
 
 
-def copies_of(protocol, **options):
-    request = Request(**options)
-    inventory = protocol.inventory(request)
-    return near_copies(inventory, protocol.decode(inventory, request), request)
+def loaded(protocol, **options):
+    return protocol.load(Request(**options))
 
 
-def finding(copies, words):
-    return [name for text, names in copies.findings.items() if words in text for name in names]
+def sets_in(experiment):
+    return list(map(list, experiment.decisions.near_copies))
+
+
+def finding(experiment, words):
+    """Return the names that the run's file of findings lists under a heading with these words."""
+    blocks = re.split(r"\n(?! )", experiment.attachments["samples.txt"].decode())
+    return next(block for block in blocks if words in block).split("\n  ")[1:]
 
 
 @pytest.mark.parametrize("size", [16, 64, 96])
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_picture_is_a_copy_of_its_original_alone(edit, size):
     images = [each for seed in range(8) for each in (photo(seed), EDITS[edit](photo(seed)))]
-    assert copies_of(arrays(images, LABELS, size=size)).sets == PAIRS
+    assert sets_in(loaded(arrays(images, LABELS, size=size))) == PAIRS
 
 
 def test_a_large_set_is_searched_in_blocks(monkeypatch):
     monkeypatch.setattr(likeness, "_BLOCK", 8)
-    assert copies_of(arrays(BURSTS, LABELS)).sets == PAIRS
+    assert sets_in(loaded(arrays(BURSTS, LABELS))) == PAIRS
 
 
 def test_a_long_burst_is_one_set():
     first = photo(0)
     burst = [resaved(edit(first), q) for edit in EDITS.values() for q in range(70, 98, 4)]
     images = [*burst, photo(1), photo(2), photo(3)]
-    assert copies_of(arrays(images, ["a"] * 43 + ["b"] * 2)).sets == [list(range(42))]
+    assert sets_in(loaded(arrays(images, ["a"] * 43 + ["b"] * 2))) == [list(range(42))]
 
 
 def test_flat_pictures_and_a_shared_backdrop_make_no_copies():
@@ -80,7 +84,7 @@ def test_flat_pictures_and_a_shared_backdrop_make_no_copies():
     for seed in range(1, 9):
         images.append(photo(0))
         images[-1].paste(photo(seed).resize((40, 40)), (40, 30))
-    assert copies_of(arrays(images, LABELS)).sets == []
+    assert sets_in(loaded(arrays(images, LABELS))) == []
 
 
 def test_a_chain_of_neighbours_doesnt_swallow_its_class():
@@ -88,48 +92,48 @@ def test_a_chain_of_neighbours_doesnt_swallow_its_class():
     turn = np.linspace(0, np.pi / 2, 40)[:, None, None]
     frames = (120 + np.cos(turn) * start + np.sin(turn) * end).clip(0, 255).astype(np.uint8)
     protocol = arrays([*frames, photo(2), photo(3)], ["a"] * 40 + ["b"] * 2)
-    assert 1 < max(map(len, copies_of(protocol, for_fitting=True).sets)) < 30
+    assert 1 < max(map(len, sets_in(protocol.load_for_training(Request())))) < 30
 
 
 def test_a_class_of_one_shot_is_still_split_and_is_reported():
     labels = ["anna"] * 2 + ["ben"] * 14
-    copies = copies_of(arrays(BURSTS, labels))
-    assert copies.sets == PAIRS[1:]
-    assert finding(copies, "may part") == ["0 = 1"]
-    assert len(random_splits(np.array(labels), 0.5, 5, 0, copies.groups)) == 5
+    experiment = loaded(arrays(BURSTS, labels))
+    assert sets_in(experiment) == PAIRS[1:]
+    assert finding(experiment, "may part") == ["0 = 1"]
+    assert len(random_splits(np.array(labels), 0.5, 5, 0, experiment.settings[0].groups)) == 5
 
 
 def test_copies_that_leave_no_split_are_parted():
     """Three classes of two pictures, joined in a ring, can't all lie on both sides."""
-    copies = copies_of(arrays(BURSTS[:6], list("abbcca")))
-    assert copies.sets == []
-    assert len(finding(copies, "two labels")) == 3
+    experiment = loaded(arrays(BURSTS[:6], list("abbcca")))
+    assert sets_in(experiment) == []
+    assert len(finding(experiment, "two labels")) == 3
 
 
 def test_copies_join_the_users_groups():
     groups = np.array([0, 1, 1, 1, 2, 2, 3, 3]) + np.array([[0], [4]])
-    joined = copies_of(arrays(BURSTS, LABELS, groups=groups.ravel())).groups
+    joined = loaded(arrays(BURSTS, LABELS, groups=groups.ravel())).settings[0].groups
     assert [np.sum(joined == joined[row]) for row in range(8)] == [4] * 4 + [2] * 4
 
 
 @pytest.mark.parametrize("edit", [Image.Image.copy, resaved])
 def test_one_picture_under_two_labels_is_reported(edit):
     images = [*map(photo, range(15)), edit(photo(0))]
-    assert finding(copies_of(arrays(images, LABELS)), "two labels") == ["0 (anna) = 15 (ben)"]
+    assert finding(loaded(arrays(images, LABELS)), "two labels") == ["0 (anna) = 15 (ben)"]
 
 
 def test_copies_across_a_given_split_are_reported():
     split = (["train"] * 5 + ["test"] * 3) * 2
-    copies = copies_of(arrays(BURSTS, LABELS, split=split))
-    assert finding(copies, "of a training sample") == ["5 = 4", "13 = 12"]
+    experiment = loaded(arrays(BURSTS, LABELS, split=split))
+    assert finding(experiment, "of a training sample") == ["5 = 4", "13 = 12"]
 
 
 def test_recorded_copies_are_followed():
     protocol = arrays(BURSTS, LABELS)
-    assert copies_of(protocol, decisions=Decisions(near_copies=((0, 5),))).sets == [[0, 5]]
-    assert copies_of(protocol, decisions=Decisions(near_copies=())).groups is None
+    assert sets_in(loaded(protocol, decisions=Decisions(near_copies=((0, 5),)))) == [[0, 5]]
+    assert loaded(protocol, decisions=Decisions(near_copies=())).settings[0].groups is None
     with pytest.raises(InputError, match="aren't among the 16 samples"):
-        copies_of(protocol, decisions=Decisions(near_copies=((0, 16),)))
+        loaded(protocol, decisions=Decisions(near_copies=((0, 16),)))
 
 
 @pytest.mark.parametrize("source", ["folder", "manifest", "arrays"])
@@ -146,10 +150,10 @@ def test_copies_stay_on_one_side_of_splits_and_folds(tmp_path, source):
         "arrays": (arrays(BURSTS, LABELS), None),
     }[source]
     experiment = protocol.load(Request(data=data))
-    assert list(map(list, experiment.decisions.near_copies)) == PAIRS
+    assert sets_in(experiment) == PAIRS
     for split in experiment.settings[0].splits:
         assert not set(split.train // 2) & set(split.test // 2)
-    for each in (experiment, protocol.load(Request(data=data, for_fitting=True))):
+    for each in (experiment, protocol.load_for_training(Request(data=data))):
         groups = each.settings[0].groups
         assert np.array_equal(groups[::2], groups[1::2])
         assert len(set(groups)) == 8
@@ -161,7 +165,7 @@ def test_copies_stay_on_one_side_of_splits_and_folds(tmp_path, source):
 def test_few_of_orls_photos_count_as_copies(real_data):
     files = sorted(real_data("orl").rglob("*.pgm"))
     labels = np.array([file.parent.name for file in files])
-    sets = copies_of(arrays(map(Image.open, files), labels)).sets
+    sets = sets_in(loaded(arrays(map(Image.open, files), labels)))
     assert sum(len(rows) - 1 for rows in sets) <= 8
     assert all(len(set(labels[rows])) == 1 for rows in sets)
 

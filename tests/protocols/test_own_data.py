@@ -125,7 +125,7 @@ def test_a_wrong_layout_is_named(root):
 
 def test_fitting_takes_every_sample_even_of_a_class_of_one(root):
     write(root / "solo" / "1.png", encoded_face(9, 0, SHAPE, "PNG"))
-    (setting,) = Folder().load(Request(data=root, for_fitting=True)).settings
+    (setting,) = Folder().load_for_training(Request(data=root)).settings
     assert [len(split.train) for split in setting.splits] == [19]
 
 
@@ -211,8 +211,8 @@ def test_clips_are_found_at_any_depth_of_a_class(tmp_path, caplog):
         write(tmp_path / (name if name.endswith(".mp4") else f"{name}/1.png"), b"")
     with caplog.at_level("INFO", "facebench"):
         inventory = Folder().inventory(Request(data=tmp_path))
-    assert (inventory.names.tolist(), inventory.labels.tolist()) == (clips, list("aaab"))
-    assert not inventory.remarks
+    assert (inventory.names.tolist(), inventory.people.tolist()) == (clips, list("aaab"))
+    assert not any(inventory.left_out.values())
     assert "protocol.read=pictures" in caplog.text
 
 

@@ -1,16 +1,16 @@
 """Cropping a user's data, and the metrics and warnings of the face search."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from facebench import FloatArray, InputError, Measure, Samples, Split, registry
-from facebench.base import Array, Prediction, Request
+from facebench.base import IntArray, Prediction, Request
+from facebench.datasets import tie_identical
 from facebench.preprocessing import CroppedSet, crop_set
 from facebench.tasks import FACES_FOUND
-from facebench_protocols.own.inventory import Inventory
+from facebench_protocols.own.inventory import Findings, Inventory
 
 _MANY_MISSED = 0.15
 _FRONTAL_ROLES = ("crop-detector", "portrait-detector")
@@ -50,7 +50,7 @@ def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request)
         kind=inventory.kind,
         boxes=None if inventory.boxes is None else list(inventory.boxes),
         deciding=None if training is None else np.flatnonzero(training).tolist(),
-        coarse=inventory.goal.target_type == "angles",
+        coarse=inventory.task.target_type == "angles",
     )
 
 
@@ -60,7 +60,7 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
     if failed is None or not failed.any():
         return
     usable = ~failed if inventory.training is None else ~failed & inventory.training
-    classes = inventory.people if inventory.goal.labels_are_people else inventory.names
+    classes = inventory.target if inventory.task.labels_are_people else inventory.names
     if len(np.unique(classes[usable])) < 2:
         # A face that the sample's search saw in one frame may still start no track.
         tracked = inventory.kind == "clips" and cropped.cropping.tracker
@@ -72,7 +72,7 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
         )
 
 
-def cropping_findings(inventory: Inventory, cropped: CroppedSet) -> dict[str, Sequence[str]]:
+def cropping_findings(inventory: Inventory, cropped: CroppedSet) -> Findings:
     """List the samples with no face or with several, by how they were handled."""
     if cropped.failed_to_acquire is None:
         return {}
@@ -84,18 +84,21 @@ def cropping_findings(inventory: Inventory, cropped: CroppedSet) -> dict[str, Se
         ),
         "With several faces, cropped to the largest and most central": cropped.crowded,
     }
-    return {text: inventory.names[rows].tolist() for text, rows in findings.items() if rows.any()}
+    return {text: inventory.names[rows].tolist() for text, rows in findings.items()}
 
 
 def with_second_crops(
-    samples: Samples, groups: Array | None, cropped: CroppedSet
-) -> tuple[Samples, Array]:
+    samples: Samples, groups: IntArray | None, cropped: CroppedSet
+) -> tuple[Samples, IntArray | None]:
     """Append the second crops to the samples, with groups that keep each beside its first."""
     count = len(samples)
     rows = np.array([*range(count), *cropped.second_crops])
     doubled = samples.take(rows)
     doubled.data[count:] = list(cropped.second_crops.values())
-    return replace(doubled, source=cropped.source), rows if groups is None else groups[rows]
+    groups = tie_identical(
+        replace(doubled, duplicate_groups=None), rows if groups is None else groups[rows]
+    )
+    return replace(doubled, source=cropped.source), groups
 
 
 def advice_on(inventory: Inventory, cropped: CroppedSet) -> str:

@@ -2,142 +2,143 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from facebench import InputError, Split, Task
-from facebench.base import Array, BoolArray, IntArray, Kind, TextArray
-from facebench.datasets import join_groups
+from facebench import InputError, Samples, Task
+from facebench.base import Array, BoolArray, Kind, Request, TextArray, listed, log
+
+Findings: TypeAlias = dict[str, Sequence[str]]
+"""Warnings for the user, each with the names that it concerns. One without names is dropped."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Inventory:
     """Where the samples are, and what is known of them. Every array has one entry per sample."""
 
     source: str
     """What to call the set in a message."""
-
     kind: Kind
-
     items: Array
     """Paths, or the samples themselves. Empty if the pictures are neither needed nor available."""
-
     names: TextArray
 
-    goal: Task
-    """The task."""
-
+    task: Task
     target: Array
-    """The target, as `Task.read_target` returned it."""
-
-    given: Array
-    """The raw target, which is what the core expects."""
-
+    """As `Task.read_target` returned it."""
+    raw_target: Array
+    """As the user wrote it, which is what the core expects."""
     target_name: str = ""
     """The column that the user chose to predict, if any."""
 
-    labels: TextArray | None = None
+    people: TextArray | None = None
     """Who is shown, where that is known."""
-
     groups: Array | None = None
     training: BoolArray | None = None
-
+    """The split that the user gave."""
     boxes: Array | None = None
     """Objects, each a `Box` or None."""
-
     columns: Mapping[str, Array] = field(default_factory=dict)
 
-    remarks: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Warnings for the user, each with the names of its samples."""
-
+    picture_folder: Path | None = None
+    """As `Experiment.picture_folder`."""
+    left_out: Findings = field(default_factory=dict)
+    """The files or classes that are not among the samples, by the reason."""
     notes: tuple[str, ...] = ()
-
-    @property
-    def task(self) -> str:
-        """The task's name."""
-        return self.goal.name
-
-    @property
-    def people(self) -> TextArray:
-        """Who is shown: the labels, or else the groups, or else the samples' names."""
-        known = (self.labels, self.groups, self.names)
-        return next(column for column in known if column is not None).astype(str)
 
     @property
     def strata(self) -> Array | None:
         """The classes that each side of a split must hold, if there are any."""
-        return self.goal.strata(self.target)
+        return self.task.strata(self.target)
 
-    @property
-    def person_disjoint(self) -> bool:
-        """Whether the test people must be others than those trained on.
-
-        Angles are measured on known people too, unless a group says otherwise.
-        """
-        if self.goal.labels_are_people:
-            return self.goal.scores_pairs
-        return self.labels is not None and self.goal.target_type != "angles"
-
-    def split_groups(self) -> Array | None:
-        """Return what a drawn split keeps on one side, apart from copies."""
-        if self.goal.scores_pairs:
-            return self.labels
-        return join_groups(self.labels, self.groups) if self.person_disjoint else self.groups
-
-    def units(self) -> tuple[str, Array | None]:
-        """Return the name of what intervals resample, and each sample's unit if either is known."""
-        if self.labels is None:
-            return "groups", self.groups
-        if (
+    def undecoded_samples(self) -> Samples:
+        """Return the samples with all that is known of them, and with empty data."""
+        by_groups = self.people is None or (
             self.groups is not None
-            and not self.person_disjoint
-            and _cross(self.groups, self.labels)
-        ):
-            return "groups", self.groups
-        return "people", self.labels
+            and not self.task.tests_new_people
+            and _cut_across(self.groups, self.people)
+        )
+        return Samples(
+            np.empty((len(self.names), 0), np.uint8),
+            self.kind,
+            self.names,
+            self.raw_target,
+            units=self.groups if by_groups else self.people,
+            unit_name="groups" if by_groups else "people",
+            columns=self.columns,
+        )
 
-    def keeping(self, rows: BoolArray | IntArray) -> Self:
-        """Return the inventory of some samples only."""
+    def without_small_classes(self, fewest: int) -> Self:
+        """Leave out the classes with fewer samples than `fewest`."""
+        if fewest == 1:
+            return self
+        labels = self.people if self.strata is None else self.strata
+        if labels is None:
+            raise InputError(f"{self.source} has no labels, so --min-per-class doesn't apply.")
+        names, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        large = sizes >= fewest
+        if large.sum() < 2:
+            raise InputError(
+                f"--min-per-class {fewest} leaves {large.sum()} of the {len(names):,} classes of "
+                f"{self.source}, whose largest has {sizes.max():,} samples. Lower it."
+            )
+        small = [f"{names[index]} ({sizes[index]})" for index in np.flatnonzero(~large)]
+        kept = large[classes]
         arrays: dict[str, Any] = {
-            name: value[rows]
+            name: value[kept]
             for name, value in vars(self).items()
             if isinstance(value, np.ndarray) and len(value)
         }
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        return replace(self, **arrays, columns=columns)
-
-    def remarking(self, remark: str, names: Sequence[str]) -> Self:
-        """Add a remark, unless `names` is empty."""
-        return replace(self, remarks={**self.remarks, remark: names}) if len(names) else self
-
-
-def without_small_classes(inventory: Inventory, fewest: int) -> Inventory:
-    """Leave out the classes with fewer samples than `fewest`, and remark on them."""
-    if fewest == 1:
-        return inventory
-    labels = inventory.labels if inventory.strata is None else inventory.strata
-    if labels is None:
-        raise InputError(f"{inventory.source} has no labels, so --min-per-class doesn't apply.")
-    names, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    if (sizes >= fewest).sum() < 2:
-        raise InputError(
-            f"--min-per-class {fewest} leaves {(sizes >= fewest).sum()} of the {len(names):,} "
-            f"classes of {inventory.source}, whose largest has {sizes.max():,} samples. Lower it."
+        return replace(
+            self,
+            **arrays,
+            columns={name: column[kept] for name, column in self.columns.items()},
+            left_out={
+                **self.left_out,
+                f"Classes left out, with fewer than {fewest} samples": small,
+            },
         )
-    small = [f"{name} ({size})" for name, size in zip(names, sizes, strict=True) if size < fewest]
-    kept = inventory.keeping(sizes[classes] >= fewest)
-    return kept.remarking(f"Classes left out, with fewer than {fewest} samples", small)
+
+    def without_split(self, reason: str) -> Self:
+        """Set any split of the user's aside, and tell them why."""
+        if self.training is not None:
+            log.info(f"The given split is set aside, since {reason}.")
+        return replace(self, training=None)
 
 
-def split_of(training: BoolArray) -> Split:
-    """Turn a mask of training samples into a split."""
-    return Split(np.flatnonzero(training), np.flatnonzero(~training))
+def warn_of(findings: Findings) -> None:
+    """Log each finding, with the first names that it concerns."""
+    for text, names in findings.items():
+        if names:
+            log.warning(f"{text}: {listed(names)}.")
 
 
-def _cross(groups: Array, labels: Array) -> bool:
+def counted(findings: Findings) -> list[str]:
+    """Turn findings into notes for a table, which count the names."""
+    return [f"{text}: {len(names):,}." for text, names in findings.items() if names]
+
+
+def picture_folder(table: Path, pictures: str | None, request: Request) -> Path:
+    """Return the folder that ``protocol.pictures`` names, from here or from the table's folder."""
+    if pictures is None:
+        return table.parent
+    folder = Path(pictures).expanduser()
+    if not folder.is_dir():
+        folder = table.parent / folder
+    if request.needs_pictures and not folder.is_dir():
+        raise InputError(
+            f"protocol.pictures is {pictures}, which is not a folder. Name the folder that holds "
+            f"the pictures of {table.name}."
+        )
+    return folder
+
+
+def _cut_across(groups: Array, labels: Array) -> bool:
     """Return whether groups outnumber the labels and cut across them, as people who nod do."""
     group, label = (np.unique(column, return_inverse=True)[1] for column in (groups, labels))
-    n_labels = np.bincount(np.unique(group * (label.max() + 1) + label) // (label.max() + 1))
+    n_labels = label.max() + 1
+    labels_per_group = np.bincount(np.unique(group * n_labels + label) // n_labels)
     # A few group photos don't make sessions the units: most samples must be in such groups.
-    return bool(group.max() > label.max() and np.mean(n_labels[group] > 1) > 0.5)
+    return bool(len(labels_per_group) > n_labels and np.mean(labels_per_group[group] > 1) > 0.5)

@@ -86,7 +86,7 @@ def mismatch(pictures: Pictures, pairs: IntArray) -> FloatArray:
     -------
     (n_pairs,): 0 for identical pictures, and infinite for those that differ even in outline.
     """
-    found = np.full(len(pairs), np.inf)
+    mismatches = np.full(len(pairs), np.inf)
     used, places = np.unique(pairs, return_inverse=True)
     places, coarsest = places.reshape(-1, 2), _LEVELS[0][0]
     # Most pairs end at the first level, and a picture is in several.
@@ -95,28 +95,28 @@ def mismatch(pictures: Pictures, pairs: IntArray) -> FloatArray:
         batch = slice(start, start + _BATCH)
         outlines[batch] = _smoothed(pictures[used[batch]], coarsest)
 
-    def measure(left: IntArray) -> None:
-        motion = np.zeros((len(left), 5), np.float32)
+    def measure(remaining: IntArray) -> None:
+        motion = np.zeros((len(remaining), 5), np.float32)
         for side, most in _LEVELS:
             if side == coarsest:
-                first, second = outlines[places[left].T]
+                first, second = outlines[places[remaining].T]
             else:
-                rows, own = np.unique(pairs[left], return_inverse=True)
-                first, second = _smoothed(pictures[rows], side)[own.reshape(-1, 2).T]
+                rows, positions = np.unique(pairs[remaining], return_inverse=True)
+                first, second = _smoothed(pictures[rows], side)[positions.reshape(-1, 2).T]
             motion = _aligned(first, second, motion)
             values = _worst_patch(first, *_moved(second, motion))
             if side == SIDE:
                 values *= np.minimum(_blurriness(first), _blurriness(second))
             close = values <= most
-            left, motion, values = left[close], motion[close], values[close]
-            if not len(left):
+            remaining, motion, values = remaining[close], motion[close], values[close]
+            if not len(remaining):
                 break
-        found[left] = values
+        mismatches[remaining] = values
 
     starts = range(0, len(pairs), _BATCH)
     batches = (np.arange(start, min(start + _BATCH, len(pairs))) for start in starts)
     Parallel(require="sharedmem")(map(delayed(measure), batches))
-    return found
+    return mismatches
 
 
 def _smoothed(pictures: Pictures, side: int) -> Array:
@@ -198,7 +198,7 @@ def _aligned(first: Array, second: Array, motion: Array) -> Array:
     for _ in range(_STEPS):
         moved, inside = _moved(second, motion)
         target, toned = _match_tones(first, moved, inside)
-        dy, dx = (each.reshape(count, 1, -1) for each in np.gradient(target + toned, axis=(1, 2)))
+        dy, dx = (slope.reshape(count, 1, -1) for slope in np.gradient(target + toned, axis=(1, 2)))
         slopes = (dy * down + dx * right) * (inside.reshape(count, 1, -1) / np.float32(2))
         step = _solved(slopes, (target - toned).reshape(count, -1))
         motion = (motion + step).clip(-_LARGEST_MOTION, _LARGEST_MOTION)
@@ -229,7 +229,7 @@ def _worst_patch(first: Array, second: Array, inside: BoolArray) -> FloatArray:
     """Compare detail where it differs most, since a shared background would hide a turned head."""
     count, side, _ = first.shape
     a, b = (
-        np.array(np.gradient(each, axis=(1, 2))) for each in _match_tones(first, second, inside)
+        np.array(np.gradient(toned, axis=(1, 2))) for toned in _match_tones(first, second, inside)
     )
     shape = (count, _PATCHES, side // _PATCHES, _PATCHES, side // _PATCHES)
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from facebench import InputError, Setting, Split
+from facebench import FloatArray, InputError, Setting, Split
 from facebench.base import Array, BoolArray, IntArray, Pairs, TextArray
-from facebench.datasets import PairList, refuse_one_kind
+from facebench.datasets import PairList, linked_groups, refuse_one_kind
+from facebench_protocols.own.inventory import Findings
 
 LEFT_OUT = -1
 _FOLD_COUNTS = (10, 5, 3, 2)
@@ -23,8 +24,7 @@ def identities(listing: PairList) -> TextArray:
     if listing.people is not None:
         return listing.people
     genuine = listing.pairs.take(listing.pairs.same)
-    graph = _graph(len(listing.names), genuine.left, genuine.right)
-    sets = connected_components(graph, directed=False)[1]
+    sets = linked_groups(len(listing.names), genuine.left, genuine.right)
     return np.asarray(listing.names[np.unique(sets, return_index=True)[1][sets]])
 
 
@@ -38,63 +38,54 @@ def draw_folds(source: str, listing: PairList, count: int | None, seed: int) -> 
     pairs, draw = listing.pairs, np.random.default_rng(seed)
     if count is not None and count < 2:
         raise InputError(f"--splits is {count}. A list of pairs needs at least 2 folds.")
-    rarer = min(pairs.same.sum(), (~pairs.same).sum())
-    counts = [n for n in ([count] if count else _FOLD_COUNTS) if n <= rarer]
+    n_rarer = min(pairs.same.sum(), (~pairs.same).sum())
+    counts = [n for n in ([count] if count else _FOLD_COUNTS) if n <= n_rarer]
     person = np.unique(identities(listing), return_inverse=True)[1]
     person = draw.permutation(person.max() + 1)[person]
-    linked = Pairs(person[pairs.left], person[pairs.right], pairs.same)
-    tried = []
+    between_people = Pairs(person[pairs.left], person[pairs.right], pairs.same)
+    best_folds, most_kept = None, 0.0
     for n_folds in counts:
-        folds = _whole_people(linked, n_folds)
-        if all(
-            len(np.unique(folds[(folds >= 0) & kind])) == n_folds
-            for kind in (pairs.same, ~pairs.same)
-        ):
-            tried.append((float(np.mean(folds[~pairs.same] >= 0)), folds))
-            if tried[-1][0] >= _ENOUGH_KEPT:
-                break
-    if tried:
-        return max(tried, key=lambda one: one[0])[1]
+        folds = _whole_people(between_people, n_folds)
+        kept = folds != LEFT_OUT
+        kinds = (pairs.same, ~pairs.same)
+        has_both_kinds = all(len(np.unique(folds[kept & kind])) == n_folds for kind in kinds)
+        if has_both_kinds and (share_kept := kept[~pairs.same].mean()) > most_kept:
+            best_folds, most_kept = folds, share_kept
+        if most_kept >= _ENOUGH_KEPT:
+            break
+    if best_folds is not None:
+        return best_folds
     if listing.people is None and counts:
-        order = draw.permutation(len(pairs))
-        return np.asarray(
-            np.argsort(order[np.argsort(pairs.same[order], kind="stable")]) % counts[0]
-        )
+        return np.asarray(_dealt_order(pairs.same, draw) % counts[0])
     raise InputError(
         f"{source} has too few people or pairs for {count or 2} folds of different people, each "
         "with genuine and impostor pairs. Add pairs, or give a fold column."
     )
 
 
-def fold_setting(
-    source: str, listing: PairList, folds: IntArray
-) -> tuple[Setting, dict[str, Sequence[str]]]:
+def fold_setting(source: str, listing: PairList, folds: IntArray) -> tuple[Setting, Findings]:
     """Test each fold while the others train. Also return what the folds share, for the user."""
     pairs, count = listing.pairs, int(folds.max()) + 1
-    splits, groups = [], np.zeros(len(listing.names), int)
+    splits = []
     for fold in range(count):
         train, test = pairs.take((folds != fold) & (folds != LEFT_OUT)), pairs.take(folds == fold)
         refuse_one_kind(f"Fold {fold + 1} of the {count} of {source}", test)
-        splits.append(Split(_rows(train), _rows(test), train_pairs=train, test_pairs=test))
-        groups[splits[-1].test] = fold
+        splits.append(_split(train, test))
     parts = [split.test for split in splits]
-    overlaps = bool(_shared(identities(listing), parts))
+    overlaps = _shared(identities(listing), parts)
     setting = Setting(
         "folds",
         tuple(splits),
         label=f"{count} folds",
-        groups=groups if count >= _FEWEST_FOR_GROUPS and not overlaps else None,
+        groups=_inner_groups(listing, folds),
         overlap="The list's folds share pictures or people." if overlaps else "",
     )
-    findings = _findings(listing, parts, "in several folds")
-    if left_out := _named(listing, folds == LEFT_OUT):
-        findings = {"Impostor pairs left out, to keep each person in one fold": left_out} | findings
-    return setting, findings
+    left_out = _named(listing, folds == LEFT_OUT)
+    findings: Findings = {"Impostor pairs left out, to keep each person in one fold": left_out}
+    return setting, findings | _findings(listing, parts, "in several folds")
 
 
-def given_setting(
-    source: str, listing: PairList, training: BoolArray
-) -> tuple[Setting, dict[str, Sequence[str]]]:
+def given_setting(source: str, listing: PairList, training: BoolArray) -> tuple[Setting, Findings]:
     """Train and test as the list's split says. Also return what the two sides share."""
     train, test = listing.pairs.take(training), listing.pairs.take(~training)
     for side, pairs in (("train", train), ("test", test)):
@@ -104,48 +95,56 @@ def given_setting(
                 "have folds drawn."
             )
         refuse_one_kind(f"The {side} split of {source}", pairs)
-    split = Split(_rows(train), _rows(test), train_pairs=train, test_pairs=test)
+    split = _split(train, test)
     parts = [split.train, split.test]
-    overlaps = bool(_shared(identities(listing), parts))
+    overlaps = _shared(identities(listing), parts)
     overlap = "The list's two sides share pictures or people." if overlaps else ""
     findings = _findings(listing, parts, "in both training and test pairs")
     return Setting("given", (split,), overlap=overlap), findings
 
 
-def fitting_setting(listing: PairList) -> Setting:
+def training_setting(listing: PairList) -> Setting:
     """Train on every pair."""
-    rows, pairs = np.arange(len(listing.names)), listing.pairs
-    groups = None
-    if listing.folds is not None and listing.folds.max() + 1 >= _FEWEST_FOR_GROUPS:
-        groups = np.zeros(len(rows), int)
-        groups[pairs.left] = groups[pairs.right] = listing.folds
-        people = np.unique(identities(listing), return_inverse=True)[1]
-        shown = np.c_[people[np.r_[pairs.left, pairs.right]], np.tile(listing.folds, 2)]
-        if len(np.unique(shown, axis=0)) > people.max() + 1:  # the folds share people
-            groups = None
-    return Setting("all", (Split(rows, rows, train_pairs=pairs, test_pairs=pairs),), groups=groups)
+    groups = None if listing.folds is None else _inner_groups(listing, listing.folds)
+    return Setting("all", (_split(listing.pairs, listing.pairs),), groups=groups)
 
 
-def _graph(count: int, left: IntArray, right: IntArray) -> csr_array:
-    return coo_array((np.ones(len(left)), (left, right)), shape=(count, count)).tocsr()
+def _inner_groups(listing: PairList, folds: IntArray) -> IntArray | None:
+    """Return each picture's fold, if the folds can serve as the inner folds of tuning too."""
+    parts = [_rows(listing.pairs.take(folds == fold)) for fold in range(folds.max() + 1)]
+    if len(parts) < _FEWEST_FOR_GROUPS or _shared(identities(listing), parts):
+        return None
+    groups = np.zeros(len(listing.names), int)
+    for fold, rows in enumerate(parts):
+        groups[rows] = fold
+    return groups
+
+
+def _dealt_order(same: BoolArray, draw: np.random.Generator) -> IntArray:
+    """Give each pair its place in a random order in which the impostor pairs come first."""
+    order = draw.permutation(len(same))
+    return np.argsort(order[np.argsort(same[order], kind="stable")])
+
+
+def _split(train: Pairs, test: Pairs) -> Split:
+    return Split(_rows(train), _rows(test), train_pairs=train, test_pairs=test)
 
 
 def _rows(pairs: Pairs) -> IntArray:
     return np.union1d(pairs.left, pairs.right)
 
 
-def _findings(listing: PairList, parts: Sequence[IntArray], where: str) -> dict[str, Sequence[str]]:
+def _findings(listing: PairList, parts: Sequence[IntArray], where: str) -> Findings:
     """Return what the user should know of a list whose pictures are divided into these parts."""
     pairs, people = listing.pairs, identities(listing)
-    linked = (people[pairs.left] == people[pairs.right]) & ~pairs.same
+    contradicted = (people[pairs.left] == people[pairs.right]) & ~pairs.same
     shared_people = [] if listing.people is None else _shared(listing.people, parts)
-    findings = {
+    return {
         **listing.findings,
-        "Impostor pairs that a chain of genuine pairs contradicts": _named(listing, linked),
+        "Impostor pairs that a chain of genuine pairs contradicts": _named(listing, contradicted),
         f"Pictures {where}, so the scores may be too good": _shared(listing.names, parts),
         f"People {where}, so the scores may be too good": shared_people,
     }
-    return {text: names for text, names in findings.items() if names}
 
 
 def _named(listing: PairList, rows: BoolArray) -> Sequence[str]:
@@ -154,6 +153,7 @@ def _named(listing: PairList, rows: BoolArray) -> Sequence[str]:
 
 
 def _shared(keys: Array, parts: Sequence[IntArray]) -> list[str]:
+    """Return the keys that occur in more than one of some parts of the pictures."""
     names, codes = np.unique(keys, return_inverse=True)
     n_parts = np.bincount(np.concatenate([np.unique(codes[rows]) for rows in parts]))
     return list(names[np.flatnonzero(n_parts > 1)].tolist())
@@ -161,28 +161,35 @@ def _shared(keys: Array, parts: Sequence[IntArray]) -> list[str]:
 
 def _whole_people(pairs: Pairs, n_folds: int) -> IntArray:
     """Assign sets of linked people, the largest first, to the fold that most lacks their kinds."""
-    count = max(pairs.left.max(), pairs.right.max()) + 1
-    graph = _graph(count, pairs.left, pairs.right)
-    sets = connected_components(graph, directed=False)[1]
-    weights = np.zeros((count, 2))
+    # Each person's share of all impostor pairs, and of all genuine pairs.
+    weights = np.zeros((max(pairs.left.max(), pairs.right.max()) + 1, 2))
     shares = np.where(pairs.same, 1 / pairs.same.sum(), 1 / (~pairs.same).sum()) / 2
     for side in (pairs.left, pairs.right):
         np.add.at(weights, (side, pairs.same.astype(int)), shares)
 
-    # A set that is too large for a fold is cut along an order that keeps linked people close.
+    pieces = _pieces(pairs, weights.mean(axis=1), n_folds)
+    piece_weights = np.column_stack([np.bincount(pieces, column) for column in weights.T])
+    fold_weights, fold_of = np.zeros((n_folds, 2)), np.empty(len(piece_weights), int)
+    for piece in np.argsort(-piece_weights.sum(axis=1), kind="stable").tolist():
+        fold_of[piece] = (fold_weights @ piece_weights[piece]).argmin()
+        fold_weights[fold_of[piece]] += piece_weights[piece]
+    left, right = fold_of[pieces[pairs.left]], fold_of[pieces[pairs.right]]
+    return np.where(left == right, left, LEFT_OUT)
+
+
+def _pieces(pairs: Pairs, weights: FloatArray, n_folds: int) -> IntArray:
+    """Number the sets of linked people, and cut up those that are too heavy for one fold."""
+    count = len(weights)
+    sets = linked_groups(count, pairs.left, pairs.right)
+    graph = csr_array((np.ones(len(pairs)), (pairs.left, pairs.right)), shape=(count, count))
+    # This order keeps linked people close, so that few pairs span a cut.
     order = reverse_cuthill_mckee(graph)
     order = order[np.argsort(sets[order], kind="stable")]
-    own, totals = weights[order].mean(axis=1), np.bincount(sets, weights.mean(axis=1))
-    within = np.cumsum(own) - own / 2 - (np.cumsum(totals) - totals)[sets[order]]
+    totals = np.bincount(sets, weights)
+    sets, weights = sets[order], weights[order]
+    weight_before = np.cumsum(weights) - weights / 2 - (np.cumsum(totals) - totals)[sets]
     n_cuts = np.maximum(1, np.round(totals * n_folds))
-    cut = (within / totals[sets[order]] * n_cuts[sets[order]]).astype(int)
+    cuts = (weight_before / totals[sets] * n_cuts[sets]).astype(int)
     pieces = np.empty(count, int)
-    pieces[order] = np.unique(sets[order] * np.int64(n_folds + 1) + cut, return_inverse=True)[1]
-
-    sizes = np.column_stack([np.bincount(pieces, column) for column in weights.T])
-    held, dealt = np.zeros((n_folds, 2)), np.empty(len(sizes), int)
-    for piece in np.argsort(-sizes.sum(axis=1), kind="stable").tolist():
-        dealt[piece] = (held @ sizes[piece]).argmin()
-        held[dealt[piece]] += sizes[piece]
-    left, right = dealt[pieces[pairs.left]], dealt[pieces[pairs.right]]
-    return np.where(left == right, left, LEFT_OUT)
+    pieces[order] = np.unique(sets * np.int64(n_folds + 1) + cuts, return_inverse=True)[1]
+    return pieces

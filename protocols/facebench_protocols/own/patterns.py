@@ -72,9 +72,9 @@ class Pattern:
 
     def _refuse_ambiguous(self, source: str, paths: Sequence[str], rows: Sequence[_Row]) -> None:
         others = [self._fields(self._greedy, path) or {} for path in paths]
-        for name, (one, other) in product(rows[0], [(rows, others), (others, rows)]):
+        for name, (reading, other) in product(rows[0], [(rows, others), (others, rows)]):
             first_with: dict[object, int] = {}
-            for b, row in enumerate(one):
+            for b, row in enumerate(reading):
                 a = first_with.setdefault(row[name], b)
                 if other[a][name] != other[b][name]:
                     raise InputError(
@@ -94,6 +94,10 @@ class Pattern:
         return None if result is None else dict(result.named)
 
 
+def _typed(field: re.Match[str]) -> str:
+    return f"{{{field[1]}:Name}}" if field[1] else "{:Any}"
+
+
 def _compiled(template: str, preferred: str = "") -> parse.Parser:
     """Compile a template, whose fields without a type try the regular expression `preferred`."""
     types = {
@@ -102,8 +106,8 @@ def _compiled(template: str, preferred: str = "") -> parse.Parser:
         "l": r"[^\W\d_]+",  # parse's own letters are ASCII
     }
     parser = parse.compile(
-        _UNTYPED_FIELD.sub(lambda own: f"{{{own[1]}:Name}}" if own[1] else "{:Any}", template),
-        {name: parse.with_pattern(own)(lambda text: text) for name, own in types.items()},
+        _UNTYPED_FIELD.sub(_typed, template),
+        {name: parse.with_pattern(pattern)(lambda text: text) for name, pattern in types.items()},
     )
     parser.parse("")  # which compiles the expression
     return parser

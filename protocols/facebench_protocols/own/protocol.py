@@ -1,43 +1,35 @@
-"""From an inventory to an experiment: cropping, splits and the record."""
+"""What the protocols for a user's own samples share: the steps from an inventory to splits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge
 
-from facebench import (
-    Experiment,
-    FaceCropper,
-    InputError,
-    Protocol,
-    Samples,
-    Setting,
-    Table,
-    fingerprint,
-)
-from facebench.base import Array, Decisions, Kind, Request, digest_of, listed, log
+from facebench import Experiment, InputError, Protocol, Samples, Setting, Split, Table
+from facebench.base import Kind, Request, Splitter, log
 from facebench.datasets import tie_identical
-from facebench.preprocessing import CroppedSet, contact_sheets, prepare_for_training
+from facebench.preprocessing import CroppedSet, prepare_for_training
 from facebench_protocols.loading import Side
-from facebench_protocols.own.checks import check_splittable, split_findings
-from facebench_protocols.own.copies import Copies, near_copies
-from facebench_protocols.own.faces import (
-    advice_on,
-    crop_inventory,
-    cropping_findings,
-    face_metrics,
-    refuse_faceless,
-    with_second_crops,
+from facebench_protocols.own.checks import check_inventory, check_memory
+from facebench_protocols.own.copies import Copies, find_copies
+from facebench_protocols.own.experiment import experiment_of, samples_of, uncropped_set
+from facebench_protocols.own.faces import crop_inventory, with_second_crops
+from facebench_protocols.own.inventory import Findings, Inventory, warn_of
+from facebench_protocols.own.splitting import (
+    draw_settings,
+    split_findings,
+    splitter_of,
+    with_open_settings,
+    with_strangers,
 )
-from facebench_protocols.own.inventory import Inventory, without_small_classes
-from facebench_protocols.own.splitting import open_settings, settings_of, with_strangers
 from facebench_protocols.own.tables import own_tables, short_table
 
-REMARKS_FILE = "samples.txt"
 _MOST_SEARCHED = 50_000
 """Pictures that no method reads are searched for near copies, up to this many."""
+
+_OVERLAP = "The user gave it, and is told."
 
 
 class OwnData(Protocol):
@@ -81,146 +73,113 @@ class OwnData(Protocol):
         return short_table(task) if self.pretrained else None
 
     def load(self, request: Request) -> Experiment:
-        inventory = without_small_classes(self.inventory(request), self.min_per_class)
-        redrawn = request.train or request.splits is not None
-        if inventory.training is not None and (redrawn or request.for_fitting):
-            why = "--train or --splits draws new ones" if redrawn else "a model learns from all"
-            log.info(f"The given split is set aside, since {why}.")
-            inventory = replace(inventory, training=None)
-        log_remarks(inventory.remarks)
-        check_splittable(inventory, request)
-
-        if request.needs_pictures:
-            cropped = self.decode(inventory, request)
-            if request.for_fitting:
-                cropped = prepare_for_training(cropped, request)
-            refuse_faceless(inventory, cropped)
-            copies = near_copies(inventory, cropped, request)
-        else:
-            cropped = no_pictures(len(inventory.names))
-            copies = self._copies_if_available(inventory, request)
+        inventory = self._selected_inventory(request)
+        if request.train or request.splits is not None:
+            inventory = inventory.without_split("--train or --splits draws new ones")
+        check_inventory(inventory, request)
+        if request.needs_pictures:  # decoding is slow, so splits that can't work are refused first
+            check_memory(inventory, _first_splits(inventory, request))
+        cropped = self._cropped(inventory, request)
         samples = samples_of(inventory, cropped)
-        findings = cropping_findings(inventory, cropped) | dict(copies.findings)
+        copies = self._copies(inventory, cropped, request)
+        names_known_people = (
+            inventory.task.labels_are_people and not inventory.task.tests_new_people
+        )
 
-        groups = copies.groups
-        if samples.units is None and (shots := tie_identical(samples, groups)) is not None:
-            name = "samples" if inventory.kind == "vectors" else inventory.kind
-            samples = replace(samples, units=shots, unit_name=name)
-        if inventory.goal.scores_pairs:
-            samples = replace(samples, duplicate_groups=tie_identical(samples, groups))
-        elif copies.sets:
-            samples = replace(samples, duplicate_groups=groups)
-        split_by = inventory
+        findings: Findings = {}
+        if inventory.training is None:
+            copies = copies.splittable(request)
+            splitter = splitter_of(inventory, samples, copies.groups)
+            settings = draw_settings(inventory.source, splitter, request)
+        else:
+            splitter = splitter_of(inventory, samples, copies.groups)
+            split = Split.of(inventory.training)
+            if names_known_people and request.decisions.tests_strangers:
+                split = with_strangers(split, inventory.target)
+            given = Setting("given", (split,), groups=splitter.whole_groups(), overlap=_OVERLAP)
+            findings = split_findings(inventory, inventory.training, open_set=given.open_set)
+            settings = (given,)
+        if names_known_people:
+            settings = with_open_settings(settings, samples, request)
+        return self._experiment(
+            cropped, copies, _with_duplicates(splitter), settings, findings, request
+        )
+
+    def load_for_training(self, request: Request) -> Experiment:
+        inventory = self._selected_inventory(request).without_split("a model learns from all")
+        check_inventory(inventory, request)
+        rows = np.arange(len(inventory.names))
+        check_memory(inventory, [Split(rows, rows[:0])])
+        cropped = prepare_for_training(self._cropped(inventory, request), request)
+        samples = samples_of(inventory, cropped)
+        copies = self._copies(inventory, cropped, request)
+        splitter = splitter_of(inventory, samples, copies.groups)
+        samples, groups = _with_duplicates(splitter), splitter.whole_groups()
         if cropped.second_crops:
-            rows = np.array([*range(len(samples)), *cropped.second_crops])
             samples, groups = with_second_crops(samples, groups, cropped)
-            split_by = replace(inventory.keeping(rows), groups=groups)
-        settings = settings_of(split_by, samples, request, copies.sets)
-        offered = settings
-        if inventory.goal.labels_are_people and not inventory.goal.scores_pairs:
-            if inventory.training is not None and request.decisions.tests_strangers:
-                settings = (with_strangers(settings[0], inventory.target),)
-            offered = (*settings, *open_settings(settings, samples, request))
-        if inventory.training is not None:
-            findings |= split_findings(inventory, inventory.training, samples, settings[0].open_set)
-        experiment = experiment_of(
-            inventory, cropped, samples, offered, findings, self.contact_sheet
-        )
-        decisions = replace(
-            request.decisions,
-            cropping=cropped.plan,
-            near_copies=tuple(map(tuple, copies.sets)),
-        )
-        return replace(experiment, decisions=decisions)
+        rows = np.arange(len(samples))
+        setting = Setting("all", (Split(rows, rows),), groups=groups, overlap=_OVERLAP)
+        return self._experiment(cropped, copies, samples, (setting,), {}, request)
 
-    def _copies_if_available(self, inventory: Inventory, request: Request) -> Copies:
-        """Search pictures that no method reads for copies."""
-        unread = no_pictures(len(inventory.names))
-        if request.decisions.near_copies is not None:
-            return near_copies(inventory, unread, request)
-        why = "absent" if len(inventory.names) <= _MOST_SEARCHED else "too many"
-        if inventory.kind == "pictures" and 0 < len(inventory.items) <= _MOST_SEARCHED:
+    def _selected_inventory(self, request: Request) -> Inventory:
+        inventory = self.inventory(request).without_small_classes(self.min_per_class)
+        warn_of(inventory.left_out)
+        return inventory
+
+    def _cropped(self, inventory: Inventory, request: Request) -> CroppedSet:
+        if request.needs_pictures:
+            return self.decode(inventory, request)
+        return uncropped_set(inventory.undecoded_samples().data)
+
+    def _copies(self, inventory: Inventory, cropped: CroppedSet, request: Request) -> Copies:
+        """Search for near copies. Pictures that no method needs are read for that, if possible."""
+        is_recorded = request.decisions.near_copies is not None
+        if request.needs_pictures or is_recorded or inventory.kind != "pictures":
+            return find_copies(inventory, cropped, request)
+        obstacle = "absent" if len(inventory.names) <= _MOST_SEARCHED else "too many"
+        if 0 < len(inventory.items) <= _MOST_SEARCHED:
             try:
                 whole = crop_inventory(inventory, self.size, "none", request)
-                return near_copies(inventory, whole, request)
+                return find_copies(inventory, whole, request)
             except InputError:
-                why = "not all readable"
-        if inventory.kind == "pictures":
-            log.info(f"Near copies aren't looked for, since the pictures are {why}.")
-        return near_copies(inventory, unread, request)
+                obstacle = "not all readable"
+        log.info(f"Near copies aren't looked for, since the pictures are {obstacle}.")
+        return find_copies(inventory, cropped, request)
+
+    def _experiment(
+        self,
+        cropped: CroppedSet,
+        copies: Copies,
+        samples: Samples,
+        settings: tuple[Setting, ...],
+        findings: Findings,
+        request: Request,
+    ) -> Experiment:
+        """Add what was found and decided about copies to `experiment_of`."""
+        findings = copies.findings() | findings
+        experiment = experiment_of(
+            copies.inventory, cropped, samples, settings, findings, contact_sheet=self.contact_sheet
+        )
+        decisions = replace(request.decisions, cropping=cropped.plan, near_copies=copies.sets)
+        return replace(experiment, decisions=decisions)
 
 
-def no_pictures(count: int) -> CroppedSet:
-    """Return placeholders for pictures that no method reads."""
-    data, crowded = np.empty((count, 0), np.uint8), np.zeros(count, bool)
-    return CroppedSet(data, (), FaceCropper((64, 64)), "", failed_to_acquire=None, crowded=crowded)
+def _first_splits(inventory: Inventory, request: Request) -> list[Split]:
+    """Make a split of each setting from the target alone, or raise `InputError`."""
+    if inventory.training is not None:
+        return [Split.of(inventory.training)]
+    splitter = splitter_of(inventory, inventory.undecoded_samples())
+    settings = draw_settings(inventory.source, splitter, replace(request, splits=1))
+    return [setting.splits[0] for setting in settings]
 
 
-def samples_of(inventory: Inventory, cropped: CroppedSet) -> Samples:
-    """Join the crops with what is known of them."""
-    unit_name, units = inventory.units()
-    return Samples(
-        cropped.data,
-        inventory.kind,
-        inventory.names,
-        inventory.given,
-        units=units,
-        unit_name=unit_name,
-        columns=inventory.columns,
-        source=cropped.source,
-        failed_to_acquire=cropped.failed_to_acquire,
-    )
-
-
-def experiment_of(
-    inventory: Inventory,
-    cropped: CroppedSet,
-    samples: Samples,
-    settings: tuple[Setting, ...],
-    findings: Mapping[str, Sequence[str]],
-    contact_sheet: bool,
-) -> Experiment:
-    """Log the findings, and store them in the experiment."""
-    log_remarks(findings)
-    if advice := advice_on(inventory, cropped):
-        log.warning(advice)
-    remarks = {**inventory.remarks, **findings}
-    shown = contact_sheet and cropped.data.size
-    attachments = contact_sheets(cropped, list(inventory.names)) if shown else {}
-    if remarks:
-        blocks = ("\n  ".join([f"{remark}:", *names]) for remark, names in remarks.items())
-        attachments[REMARKS_FILE] = "".join(f"{block}\n" for block in blocks).encode()
-    task, of = inventory.goal, f" of {inventory.target_name}" if inventory.target_name else ""
-    metrics = task.select_metrics(inventory.target, ())
-    return Experiment(
-        title=f"{task.title}{of}: {inventory.source}",
-        task=task.name,
-        samples=samples,
-        settings=settings,
-        metrics=(*metrics, *face_metrics(cropped)),
-        fingerprint=_fingerprint(inventory, cropped),
-        notes=(
-            *inventory.notes,
-            *filter(None, [cropped.account]),
-            *(f"{remark}: {len(names):,}." for remark, names in findings.items()),
-        ),
-        facts={"cropping": cropped.account or "None."}
-        | {remark: listed(names) for remark, names in remarks.items()},
-        decisions=Decisions(cropping=cropped.plan),
-        attachments=attachments,
-    )
-
-
-def log_remarks(remarks: Mapping[str, Sequence[str]]) -> None:
-    """Warn of each remark, with the first names that it concerns."""
-    for remark, names in remarks.items():
-        log.warning(f"{remark}: {listed(names)}.")
-
-
-def _fingerprint(inventory: Inventory, cropped: CroppedSet) -> str:
-    """Identify the samples by their content or, where no picture is read, by their names."""
-    target: Array | None = None if inventory.goal.labels_are_people else inventory.target
-    if not cropped.data.size:
-        return digest_of(inventory.names, inventory.labels, target, inventory.training)
-    columns = (inventory.labels, target, inventory.boxes, inventory.training)
-    return fingerprint(cropped.digests, *(column for column in columns if column is not None))
+def _with_duplicates(splitter: Splitter) -> Samples:
+    """Mark the duplicates. Without people or groups, intervals resample each shot as one unit."""
+    samples = splitter.samples
+    if (
+        samples.units is None
+        and (shots := tie_identical(samples, splitter.near_copies)) is not None
+    ):
+        unit_name = "samples" if samples.kind == "vectors" else samples.kind
+        samples = replace(samples, units=shots, unit_name=unit_name)
+    return replace(samples, duplicate_groups=splitter.duplicate_groups())

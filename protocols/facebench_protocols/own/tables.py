@@ -1,5 +1,6 @@
 """The tables that a run on a user's data prints when no method is named."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from facebench import Table, TableRow
@@ -27,30 +28,36 @@ _XU_VECTORS = (
     TableRow("Exponential kernel", "exponential+svm"),
     TableRow("LDA", "lda+linear+svm"),
 )
-_PICTURE_PAIRS = (
-    TableRow("LBP", "lbp+cosine"),
-    TableRow("HOG", "hog+cosine"),
-    TableRow("HOG, whitened PCA", "hog+wpca+cosine"),
-    TableRow("HOG, WCCN", "hog+wccn+cosine"),
-    _FUSION,
-)
-_VECTOR_PAIRS = (
-    TableRow("Cosine", "cosine"),
-    TableRow("Whitened PCA", "wpca+cosine"),
-    TableRow("WCCN", "wccn+cosine"),
-)
+_VERIFICATION = {
+    "pictures": (
+        TableRow("LBP", "lbp+cosine"),
+        TableRow("HOG", "hog+cosine"),
+        TableRow("HOG, whitened PCA", "hog+wpca+cosine"),
+        TableRow("HOG, WCCN", "hog+wccn+cosine"),
+        _FUSION,
+    ),
+    "vectors": (
+        TableRow("Cosine", "cosine"),
+        TableRow("Whitened PCA", "wpca+cosine"),
+        TableRow("WCCN", "wccn+cosine"),
+    ),
+}
+_ROWS: dict[str, Mapping[str, tuple[TableRow, ...]]] = {
+    "verification": _VERIFICATION,
+    "identity": {"vectors": _XU_VECTORS},
+    "pose": {"vectors": _XU_VECTORS},
+}
+"""By task and kind of data. Those that are missing here get the tables of Xu et al."""
+_OTHER_ROWS = {"pictures": _PICTURES, "vectors": _VECTORS}
+"""For any other task. One whose methods end in no classifier has `Task.tables` instead."""
 
 
 def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
     """Return the tables of Xu et al. for their two tasks, and one short table for any other."""
-    vectors = kind == "vectors"
-    if task == "verification":
-        return (Table("Methods", _VECTOR_PAIRS if vectors else _PICTURE_PAIRS),)
+    rows = _ROWS.get(task, _OTHER_ROWS).get("vectors" if kind == "vectors" else "pictures")
     sets = (sets_table(),) if kind == "clips" and task in ("identity", "classification") else ()
-    if task not in ("identity", "pose"):
-        return Table("Methods", _VECTORS if vectors else _PICTURES), *sets
-    if vectors:
-        return (Table("Methods", _XU_VECTORS),)
+    if rows:
+        return Table("Methods", rows), *sets
     kernels, algorithms = xu_tables(task, kind)
     kernels = replace(
         kernels, metrics=(*kernels.metrics, FACES_FOUND.name, SEARCH_TIME), across="metrics"

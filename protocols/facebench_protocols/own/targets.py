@@ -52,37 +52,38 @@ class Goal:
         lines: IntArray | None = None,
     ) -> Inventory:
         """Read the target, the people, the groups and the split from the samples' columns."""
-        table = _Table(source, names, lines, {_plain(name): each for name, each in columns.items()})
-        chosen = tuple(map(table.name_of, self.target))
-        task, note = (self.task, "") if self.task else _task_for(table, chosen)
+        columns = {_plain(name): column for name, column in columns.items()}
+        table = _Table(source, names, lines, columns)
+        named = tuple(map(table.name_of, self.target))
+        task, note = (self.task, "") if self.task else _task_for(table, named)
         if note:
             log.info(note)
-        own = chosen or tuple(table.name_of(name, task) for name in task.target_columns)
-        given = table.target(task, own)
+        predicted = named or tuple(table.name_of(name, task) for name in task.target_columns)
+        raw_target = table.target(task, predicted)
         try:
-            target = task.read_target(given, names)
+            target = task.read_target(raw_target, names)
         except InputError as error:
-            raise table.with_lines(task, given, error) from None
+            raise table.with_lines(task, raw_target, error) from None
 
-        labels = table.names_in("label") if "label" in table.columns.keys() - own else None
-        hidden = {"split", *({"label"} & set(own))}
-        texts = {"label", "group", *(own if task.target_type == "labels" else ())}
-        numeric = {*Pose.target_columns, *own}
+        people = table.names_in("label") if "label" in columns.keys() - predicted else None
+        hidden = {"split", "label"} if "label" in predicted else {"split"}
+        texts = {"label", "group", *(predicted if task.target_type == "labels" else ())}
+        numeric = {*Pose.target_columns, *predicted}
         return Inventory(
-            source,
-            kind,
-            items,
-            names,
-            task,
-            target,
-            given,
-            target_name=" and ".join(name for name in chosen if name != "label"),
-            labels=target if task.labels_are_people else labels,
-            groups=table.names_in("group") if "group" in table.columns else None,
+            source=source,
+            kind=kind,
+            items=items,
+            names=names,
+            task=task,
+            target=target,
+            raw_target=raw_target,
+            target_name=" and ".join(name for name in named if name != "label"),
+            people=target if task.labels_are_people else people,
+            groups=table.filled("group").text if "group" in columns else None,
             training=table.training(),
             columns={
-                name: column.text if name in texts else _kept(column, name in numeric)
-                for name, column in table.columns.items()
+                name: column.text if name in texts else _kept(column, numeric=name in numeric)
+                for name, column in columns.items()
                 if name not in hidden
             },
             notes=(note,) if note else (),
@@ -91,18 +92,21 @@ class Goal:
 
 @dataclass(frozen=True)
 class _Table:
+    """The samples' columns, with errors that say where a faulty cell is."""
+
     source: str
     names: TextArray
     lines: IntArray | None
     columns: Mapping[str, Column]
 
     def place(self, row: int) -> str:
+        """Refer to a sample by its line in a file, its number or its path."""
         name = str(self.names[row])
         if self.lines is not None:
             return f"line {self.lines[row]} ({name})"
         return f"sample {name}" if name.isdigit() else name
 
-    def offer(self) -> str:
+    def describe_columns(self) -> str:
         """Name the columns, each with its first cell."""
         shown = [f"{name} ('{column.text[0]}')" for name, column in self.columns.items()]
         return f"For {self.place(0)}, it has {listed(shown) or 'no other column'}."
@@ -113,11 +117,14 @@ class _Table:
             if name.casefold() == wanted.casefold():
                 return name
         why = f", which {task.name} predicts unless --target names another" if task else ""
-        advice = " --pattern takes columns from the files' names." if self.lines is None else ""
-        advice = "" if self.names[0].isdigit() else advice
-        raise InputError(f"{self.source} has no column '{wanted}'{why}. {self.offer()}{advice}")
+        from_folder = self.lines is None and not self.names[0].isdigit()
+        advice = " --pattern takes columns from the files' names." if from_folder else ""
+        raise InputError(
+            f"{self.source} has no column '{wanted}'{why}. {self.describe_columns()}{advice}"
+        )
 
     def filled(self, name: str) -> Column:
+        """Return a column, which must have no empty cell."""
         column = self.columns[name]
         if (gaps := np.flatnonzero(column.text == "")).size:
             raise InputError(
@@ -127,18 +134,18 @@ class _Table:
         return column
 
     def names_in(self, name: str) -> TextArray:
+        """Return a column of people or classes, none of which may be a variant of another."""
         text = self.filled(name).text
-        if name != "group":
-            noun = "labels" if name == "label" else f"{name} values"
-            refuse_twin_labels(self.source, noun, set(text.tolist()))
+        noun = "labels" if name == "label" else f"{name} values"
+        refuse_twin_labels(self.source, noun, set(text.tolist()))
         return text
 
-    def target(self, task: Task, own: Sequence[str]) -> Array:
+    def target(self, task: Task, predicted: Sequence[str]) -> Array:
         """Return text for labels, and otherwise numbers if every cell is one."""
-        columns = [self.filled(name) for name in own]
+        columns = [self.filled(name) for name in predicted]
         cells: list[Array]
         if task.target_type == "labels":
-            cells = list(map(self._classes, own))
+            cells = list(map(self._classes, predicted))
         elif any(np.isnan(column.numbers).any() for column in columns):
             cells = [np.where(np.isnan(c.numbers), c.text, c.numbers.astype(str)) for c in columns]
         else:
@@ -147,24 +154,27 @@ class _Table:
 
     def _classes(self, name: str) -> TextArray:
         """Return the classes as written, since 1.1 and 1.10 may be two."""
-        text, seen = self.names_in(name), dict[float, str]()
-        for cell, number in dict(
-            zip(text.tolist(), self.columns[name].numbers, strict=True)
-        ).items():
-            if (first := seen.setdefault(number, cell)) != cell:
+        text = self.names_in(name)
+        number_of = dict(zip(text.tolist(), self.columns[name].numbers, strict=True))
+        spelling_of: dict[float, str] = {}
+        for cell, number in number_of.items():
+            if (first := spelling_of.setdefault(number, cell)) != cell:
                 log.warning(f"The {name} '{first}' and the {name} '{cell}' count as two classes.")
                 break
         return text
 
-    def with_lines(self, task: Task, given: Array, error: InputError) -> InputError:
+    def with_lines(self, task: Task, raw_target: Array, error: InputError) -> InputError:
         """Repeat the task's error with line numbers, which are slow to look up."""
         try:
-            task.read_target(given, np.array([self.place(row) for row in range(len(given))]))
+            task.read_target(
+                raw_target, np.array([self.place(row) for row in range(len(raw_target))])
+            )
         except InputError as placed:
             error = placed
         return InputError(f"{self.source}: {error}")
 
     def training(self) -> BoolArray | None:
+        """Read the column "split", if there is one."""
         if "split" not in self.columns:
             return None
         sides = np.char.lower(self.columns["split"].text)
@@ -177,22 +187,23 @@ class _Table:
 
 
 def _plain(name: str) -> str:
+    """Spell a reserved column's name in lower case."""
     return name.casefold() if name.casefold() in _RESERVED else name
 
 
-def _kept(column: Column, numeric: bool) -> Array:
+def _kept(column: Column, *, numeric: bool) -> Array:
     """Return a column as a run keeps it: as written, unless it is known to hold numbers."""
     return column.numbers if numeric and not np.isnan(column.numbers).any() else column.values
 
 
-def _task_for(table: _Table, chosen: Sequence[str]) -> tuple[Task, str]:
+def _task_for(table: _Table, named: Sequence[str]) -> tuple[Task, str]:
     """Decide on a task, and say why if the user might have meant another."""
-    if tuple(chosen) == Pose.target_columns:
+    if tuple(named) == Pose.target_columns:
         return Pose(), ""
-    if len(chosen) > 1:
-        raise InputError(f"--target names {len(chosen)} columns. Name one, or add a --task.")
-    if chosen:
-        return _by_values(table, chosen[0])
+    if len(named) > 1:
+        raise InputError(f"--target names {len(named)} columns. Name one, or add a --task.")
+    if named:
+        return _by_values(table, named[0])
     if set(Pose.target_columns) <= table.columns.keys():
         if "label" in table.columns:
             log.info("Comparing pose. For the labels, add --task identity.")
@@ -200,26 +211,29 @@ def _task_for(table: _Table, chosen: Sequence[str]) -> tuple[Task, str]:
     if "label" not in table.columns:
         raise InputError(
             f"{table.source} needs the column label, the columns yaw and pitch, or a --target. "
-            f"{table.offer()}"
+            f"{table.describe_columns()}"
         )
     return Identity(), ""
 
 
 def _by_values(table: _Table, name: str) -> tuple[Task, str]:
+    """Take text and a few distinct numbers for classes, and other numbers for a regression."""
     column = table.filled(name)
     text, numbers = column.text, column.numbers
-    other = np.isnan(numbers)
-    count = len(np.unique(numbers[~other]))
-    few = count <= max(2, min(_MOST_NUMBERED_CLASSES, len(text) / 2))
-    has_gaps = 0 < other.sum() < len(text) and column.missing[other].all()
-    if not has_gaps and (few or other.mean() >= 0.5):
+    is_text = np.isnan(numbers)
+    count = len(np.unique(numbers[~is_text]))
+    are_few = count <= max(2, min(_MOST_NUMBERED_CLASSES, len(text) / 2))
+    has_gaps = 0 < is_text.sum() < len(text) and column.missing[is_text].all()
+    if not has_gaps and (are_few or is_text.mean() >= 0.5):
         count = len(np.unique(text))
         why = f"The task is classification, since {name} has {count:,} distinct values."
-        return Classification(), why + ("" if other.any() else " --task regression overrides that.")
-    if other.any():
-        row = int(other.argmax())
+        return Classification(), why + (
+            "" if is_text.any() else " --task regression overrides that."
+        )
+    if is_text.any():
+        row = int(is_text.argmax())
         raise InputError(
-            f"In {table.source}, {name} holds numbers except in {other.sum():,} of {len(text):,} "
+            f"In {table.source}, {name} holds numbers except in {is_text.sum():,} of {len(text):,} "
             f"samples: {table.place(row)} has '{text[row]}'. Fix them, or use "
             "--task classification."
         )

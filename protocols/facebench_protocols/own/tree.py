@@ -14,7 +14,7 @@ MAX_DEPTH = 32
 _PICTURE_SUFFIXES = tuple(s for s, kind in mimetypes.types_map.items() if kind.startswith("image/"))
 
 
-def refuse_huge_tree(root: Path, nested_pictures: bool, needs_pictures: bool) -> None:
+def refuse_huge_tree(root: Path, *, nested_pictures: bool, needs_pictures: bool) -> None:
     """Count a tree's files by name alone, which is quick, and refuse one past the limits.
 
     With `nested_pictures`, the pictures in the classes' sub-folders count as samples too.

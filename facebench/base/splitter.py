@@ -1,0 +1,53 @@
+"""Splitters: how a task divides a user's own samples into training and test."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from facebench.base.kinds import Array, IntArray, TextArray
+from facebench.base.protocol import Request
+from facebench.base.samples import Samples, Setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class Splitter(ABC):
+    """Splits one set of samples. Every array has one entry per sample."""
+
+    samples: Samples
+    """Their data is empty if no picture has been decoded."""
+    strata: Array | None
+    """From `Task.strata`."""
+    people: TextArray | None
+    """Who is shown, if that is known and the task `tests_new_people`."""
+    groups: Array | None
+    """The user's groups, such as sessions."""
+    near_copies: IntArray | None
+    """A number that only near copies share. None if there are none."""
+
+    may_part_copies: ClassVar[bool] = False
+    """Whether a class with too little else may have near copies on both sides, with a warning."""
+
+    @abstractmethod
+    def duplicate_groups(self) -> IntArray | None:
+        """Return the samples' `Samples.duplicate_groups`."""
+
+    @abstractmethod
+    def whole_groups(self) -> IntArray | None:
+        """Return the groups that drawn splits and inner folds keep on one side, if any."""
+
+    @abstractmethod
+    def draw(self, size: float, request: Request) -> Setting:
+        """Draw the splits of one training size, or raise `InputError`.
+
+        Parameters
+        ----------
+        size
+            A value of ``--train``.
+        request
+            Provides the seed and the number of splits, which is never None.
+
+        Returns
+        -------
+        Setting
+            With the `whole_groups` as its groups.
+        """
