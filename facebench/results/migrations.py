@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
+from pathlib import PurePath
 from typing import Any
 
 from facebench.errors import Failure
@@ -101,7 +102,8 @@ def _plan_of_version_1(crop: str, account: str) -> dict[str, Any] | None:
         account = "Not cropped" if crop == "none" else "Cropped to the face that"
     for words, plan in _PLANS_OF_VERSION_1.items():
         if words in account:
-            if crop not in ("auto", "none", "cascade"):
+            is_model_file = bool(PurePath(crop).suffix)  # it takes only the search's parameters
+            if crop not in ("auto", "none", "cascade") and not is_model_file:
                 plan = {**plan, "detector": {"name": crop, "parameters": {}}}
             return {**plan, "keeps_stills": False}
     return None

@@ -1,13 +1,14 @@
 """Applying a cropper to a whole set of pictures or clips."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from facebench._execution.keys import digest_of
+from facebench.base.aligner import Aligner
 from facebench.base.crop_plan import CropPlan
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, BoolArray, FloatArray, Pictures, object_array
@@ -17,7 +18,6 @@ from facebench.errors import InputError
 from facebench.io.arrays import as_picture
 from facebench.io.photos import AnyPicture, Photo
 from facebench.preprocessing.clips import map_clips
-from facebench.preprocessing.cropping.clips import ClipSource, crop_frames
 from facebench.preprocessing.cropping.cropper import Crop, FaceCropper
 from facebench.preprocessing.crops import crop_picture
 from facebench.preprocessing.pictures import (
@@ -25,8 +25,11 @@ from facebench.preprocessing.pictures import (
     cached_by_content,
     digests_of,
     for_each_photo,
+    make_aligner,
+    unaligned_note,
 )
 from facebench.preprocessing.regions import Region, cut_view
+from facebench.registry import registry
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ def read_clips(paths: Sequence[Path], cropper: FaceCropper, request: Request) ->
     InputError
         With every clip that can't be read.
     """
-    clips = map_clips(crop_frames, paths, [(cropper,)] * len(paths), request)
+    clips = map_clips(_crop_frames, paths, [(cropper,)] * len(paths), request)
     regions = [clip.regions for clip in clips]
     data = object_array([clip.frames for clip in clips])
     items = [(path, None) for path in paths]
@@ -114,7 +117,7 @@ def read_clips(paths: Sequence[Path], cropper: FaceCropper, request: Request) ->
         account="",
         failed_to_acquire=np.array([not kept for kept in regions]) if cropper.detector else None,
         crowded=np.array([clip.crowded for clip in clips]),
-        source=UserSource(cropper, items, ClipSource(paths, regions, request)),
+        source=UserSource(cropper, items, _ClipSource(paths, regions, request)),
     )
 
 
@@ -181,3 +184,62 @@ def _crop_and_whole(photo: Photo, cropper: FaceCropper, box: Box | None) -> tupl
         return Crop(picture, region=Region(box)), picture
     whole = crop_picture(as_picture(cropper.working_copy(photo)), cropper.size)
     return cropper.crop(photo), whole
+
+
+ClipRegions: TypeAlias = Mapping[int, Region]
+"""The region of each frame that is kept, by the frame's index."""
+
+
+class _CroppedClip(NamedTuple):
+    """A clip's main face."""
+
+    frames: Pictures
+    """(n_frames, height, width), grey. One black frame if no face was found."""
+    regions: ClipRegions
+    crowded: bool
+    """Whether some frame shows another face too."""
+
+
+def _crop_frames(frames: Iterable[Pictures], cropper: FaceCropper) -> _CroppedClip:
+    """Crop a clip's main face, and keep where it was."""
+    crops = cropper.crop_clip(frames)
+    grey = np.array([crop.picture for crop in crops.values()] or [np.zeros(cropper.size, np.uint8)])
+    regions = {index: crop.region for index, crop in crops.items()}
+    return _CroppedClip(grey, regions, crowded=any(crop.faces > 1 for crop in crops.values()))
+
+
+@dataclass(frozen=True)
+class _ClipSource(SampleSource):
+    """Clips, and the regions that their samples show."""
+
+    paths: Sequence[Path]
+    regions: Sequence[ClipRegions]
+    request: Request
+    _notes: dict[View, str] = field(default_factory=dict, init=False)
+
+    def cut(self, view: View) -> Array:
+        aligner = None
+        if view.template:
+            aligner = make_aligner(view.template, registry(self.request.plugins))
+        arguments = [(regions, view, aligner) for regions in self.regions]
+        cuts = map_clips(_cut_frames, self.paths, arguments, self.request, warn=False)
+        if aligner and (count := sum(n_unaligned for _, n_unaligned in cuts)):
+            total = sum(len(frames) for frames, _ in cuts)
+            self._notes[view] = unaligned_note(aligner, count, total, "frames")
+        return object_array([frames for frames, _ in cuts])
+
+    def notes(self) -> list[str]:
+        return list(self._notes.values())
+
+
+def _cut_frames(
+    frames: Iterable[Pictures], regions: ClipRegions, view: View, aligner: Aligner | None
+) -> tuple[Pictures, int]:
+    """Also counts the unaligned frames. A clip without a region gives one black frame."""
+    cuts = [
+        cut_view(Photo(frame), regions[index], view, aligner)
+        for index, frame in enumerate(frames)
+        if index in regions
+    ]
+    pictures = [picture for picture, _ in cuts] or [np.zeros(view.shape, np.uint8)]
+    return np.stack(pictures), sum(unaligned for _, unaligned in cuts)
