@@ -7,8 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.utils import gen_batches
 
 from facebench.base.context import Context
@@ -18,6 +16,7 @@ from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray
 from facebench.base.method import WeightedKernels
 from facebench.base.pairs import NO_SCORE, Pairs, ScoredPairs
 from facebench.base.samples import Samples
+from facebench.datasets.splits import linked_groups
 from facebench.pipeline.fitted import FittedKernel, checked, combine
 from facebench.pipeline.heads import prefixed, restored_kernels
 
@@ -66,10 +65,7 @@ class PairSet:
         if self.listed is None:
             return self.people
         genuine = self.listed.take(self.listed.same)
-        links = coo_array(
-            (np.ones(len(genuine)), (genuine.left, genuine.right)), (len(self.rows),) * 2
-        )
-        return np.asarray(connected_components(links, directed=False)[1])
+        return linked_groups(len(self.rows), genuine.left, genuine.right)
 
 
 def places_in(rows: IntArray, n_samples: int) -> IntArray:

@@ -5,6 +5,7 @@ from .classification import MACRO_F1 as MACRO_F1
 from .classification import RANK_5 as RANK_5
 from .classification import Classification as Classification
 from .classification import Identity as Identity
+from .cross_subject import CrossSubjectSplitter as CrossSubjectSplitter
 from .pose import POSE_ERRORS as POSE_ERRORS
 from .pose import Pose as Pose
 from .regression import MAE as MAE
