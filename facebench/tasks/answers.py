@@ -35,6 +35,24 @@ _FEWEST_KEPT_PAIRS = 60
 
 
 @dataclass(frozen=True)
+class ExplorerWords:
+    """What the page's explorer says about one form of answers."""
+
+    label: str = "Class"
+    """The name of the filter by the true label."""
+    filter_note: str = ""
+    error_kinds: tuple[str, ...] = ()
+    """What an error is called, for each value of the "truth" column."""
+    to_accept: str = "right answers"
+    to_reject: str = "wrong answers"
+    threshold_note: str = (
+        "Accuracy accepts every answer. With a threshold on the score of the best label, fewer "
+        "wrong labels are accepted, and more samples are rejected. It starts where about a tenth "
+        "are. Scores are in brackets."
+    )
+
+
+@dataclass(frozen=True)
 class Answers:
     """Answers of any form, which are known by their stored columns and their metrics' values."""
 
@@ -44,6 +62,7 @@ class Answers:
 
     kind: ClassVar[str] = "values"
     """The name by which the page's script knows this form."""
+    words: ClassVar[ExplorerWords] = ExplorerWords()
     predicts_labels: ClassVar[bool] = False
     sides: ClassVar[tuple[str, ...]] = ("sample",)
     """The columns of the table that say which samples a test is of."""
@@ -251,6 +270,17 @@ class PairAnswers(Answers):
     """A score for each pair of samples, and a threshold above which a pair is accepted."""
 
     kind = "pairs"
+    words = ExplorerWords(
+        label="Person",
+        filter_note="Each split has its own threshold, chosen on training pairs. A pair belongs to "
+        "a person if either picture does, and to a subgroup if both do.",
+        error_kinds=("False accepts", "False rejects"),
+        to_accept="pairs of one person",
+        to_reject="pairs of two people",
+        threshold_note="One threshold applies to all splits here. It starts at the mean of those "
+        "that training chose. A threshold that is picked by these test pairs will do worse on new "
+        "ones.",
+    )
     sides = ("left", "right")
     details = ("truth", "weight", "score", "threshold")
     identities = ("person", "label")
