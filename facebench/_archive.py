@@ -149,7 +149,11 @@ def is_archive(path: Path, kind: str) -> bool:
 def under(group: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Pick the arrays named "group/name", by their own names."""
     prefix = f"{group}/"
-    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+    return {
+        name.removeprefix(prefix): array
+        for name, array in arrays.items()
+        if name.startswith(prefix)
+    }
 
 
 def _envelope(archive: zipfile.ZipFile, path: Path) -> Any:

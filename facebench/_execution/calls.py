@@ -80,7 +80,11 @@ def perform(call: tuple[Any, ...], threads: int) -> Done | StageError:
             value = function(*arguments)
     except (Exception, SystemExit) as error:
         return StageError.of(error)
-    notes = (str(w.message) for w in caught if not issubclass(w.category, _FOR_DEVELOPERS))
+    notes = (
+        str(warning.message)
+        for warning in caught
+        if not issubclass(warning.category, _FOR_DEVELOPERS)
+    )
     return Done(value, time.perf_counter() - start, tuple(dict.fromkeys(notes)))
 
 
@@ -111,13 +115,13 @@ def perform_remotely(
         result = run(substitute(call.load(), SharedPart, cut), threads)
         if isinstance(result, StageError):
             return result
-        other = {name for name, digest in digests.items() if _differs(name, digest)}
-        named = (payload.packages() for payload in (call, *shared) if other or plugins)
+        differing = {name for name, digest in digests.items() if _differs(name, digest)}
+        named = (payload.packages() for payload in (call, *shared) if differing or plugins)
         used = built_in_packages().union(*named)
         return replace(
             result,
             value=Payload.of(result.value),
-            other_code=tuple(sorted(other & used)),
+            other_code=tuple(sorted(differing & used)),
             imported=imported_for(plugins & used),
         )
     except ModuleNotFoundError as error:

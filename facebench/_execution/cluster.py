@@ -3,6 +3,7 @@
 import ctypes
 import threading
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -59,7 +60,7 @@ class _ClusterWorker(Worker):
             if isinstance(result, Done) and isinstance(result.value, Payload):
                 result = replace(result, value=result.value.load())
             elif isinstance(result, Done):  # it stays on the cluster, and comes here on demand
-                kept = Shared(whole, result.value, lambda _: _value_of(whole.result()))
+                kept = Shared(whole, result.value, lambda mapped: _value_of(whole.result()))
                 result = replace(result, value=kept)
         except TimeoutError:
             return timed_out(self._timeout)
@@ -86,7 +87,7 @@ class _ClusterWorker(Worker):
             return None
         # Unlike scattered data, a task's result is made again if its worker dies.
         future = self._client.submit(partial(Done, payload, 0, ()), pure=False)
-        return Shared(future, payload.nbytes, lambda _: value)
+        return Shared(future, payload.nbytes, lambda mapped: value)
 
     def stop(self) -> None:
         futures, self._futures = self._futures, []
@@ -160,7 +161,8 @@ def _value_of(done: Done | StageError) -> Any:
 
 def _read_only(payload: Payload) -> Payload:
     """Have a call copy what it takes, since a part may change what other calls will read."""
-    return replace(payload, buffers=tuple(np.broadcast_to(b, b.shape) for b in payload.buffers))
+    views = tuple(np.broadcast_to(buffer, buffer.shape) for buffer in payload.buffers)
+    return replace(payload, buffers=views)
 
 
 @contextmanager
@@ -177,7 +179,10 @@ def cluster_pool(
         if not client.nthreads():
             log.info(f"Waiting for a worker to join the scheduler at {address}.")
             client.wait_for_workers(1)
-        threads = [worker for worker, count in client.nthreads().items() for _ in range(count)]
-        places = islice(chain(threads, repeat(None)), jobs or len(threads))
-        workers: list[Worker] = [_ClusterWorker(client, at, timeout, digests) for at in places]
+        threads = Counter(client.nthreads())
+        # Workers that have yet to join have no address.
+        addresses = islice(chain(threads.elements(), repeat(None)), jobs or threads.total())
+        workers: list[Worker] = [
+            _ClusterWorker(client, address, timeout, digests) for address in addresses
+        ]
         yield Pool(workers, share_cores=False)

@@ -83,8 +83,8 @@ def digest_of(*values: object) -> str:
 
 def _arithmetic() -> str:
     """Describe the vector instructions in use, whose width decides how sums are rounded."""
-    found = np.show_config(mode="dicts").get("SIMD Extensions")
-    return str((found, *map(os.environ.get, _INSTRUCTION_SETTINGS)))
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions")
+    return str((extensions, *map(os.environ.get, _INSTRUCTION_SETTINGS)))
 
 
 class _Hasher:
@@ -221,13 +221,13 @@ def _is_container(value: object) -> bool:
 
 def _code_inside(value: object) -> list[object]:
     """List the classes and functions that pickling a value refers to."""
-    found: list[object] = []
+    code: list[object] = []
 
     class ReachFinder(pickle.Pickler):
         def reducer_override(self, item: object) -> Any:
             if inspect.isclass(item) or inspect.isfunction(item):
-                found.append(item)
+                code.append(item)
             return NotImplemented
 
     ReachFinder(io.BytesIO(), protocol=5, buffer_callback=lambda _: False).dump(value)
-    return found
+    return code

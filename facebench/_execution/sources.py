@@ -107,11 +107,11 @@ def look_again() -> None:
 @functools.cache
 def library_versions() -> dict[str, str]:
     """Return the versions of Python and of the libraries that compute results."""
-    found = {
-        name: next(iter(metadata.distributions(name=name)), None) for name in _NUMERICAL.values()
-    }
-    installed = {name: dist.version for name, dist in found.items() if dist}
-    return {"python": platform.python_version(), **installed}
+    versions = {"python": platform.python_version()}
+    for name in _NUMERICAL.values():
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
 
 
 @functools.cache

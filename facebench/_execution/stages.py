@@ -132,8 +132,9 @@ class Engine:
     def result(self, stage: Stage) -> Result:
         """Compute a stage, or raise its `StageError`."""
         result = self._resolve(stage)
-        shared = isinstance(result.value, Shared)
-        return replace(result, value=result.value.load(False)) if shared else result
+        if isinstance(result.value, Shared):
+            return replace(result, value=result.value.load(mapped=False))
+        return result
 
     def _probed(self, probe: Callable[..., str], arguments: tuple[object, ...]) -> str:
         """Run a probe, once in this run and never from the cache."""
@@ -185,7 +186,7 @@ class Engine:
             imported=done.imported.union(*(result.imported for result in inputs)),
         )
         if result.storable and self._cache.folder and stage.key and stage.key.storable:
-            value = done.value.load(True) if isinstance(done.value, Shared) else done.value
+            value = done.value.load(mapped=True) if isinstance(done.value, Shared) else done.value
             self._cache.put(stage.key, replace(result, value=value), result.imported)
         return result
 
@@ -228,24 +229,30 @@ def _passes(
 
 def _inputs(argument: object) -> Iterator[Stage]:
     if isinstance(argument, Stage | Cut):
-        yield argument.stage if isinstance(argument, Cut) else argument
+        yield _unpacked(argument)[0]
     elif type(argument) is tuple:
         for item in argument:
             yield from _inputs(item)
 
 
 def _key_of_input(source: Stage | Cut) -> object:
-    return (
-        source.key if isinstance(source, Stage) else (source.stage.key, source.rows, source.columns)
-    )
+    stage, rows, columns = _unpacked(source)
+    return stage.key, rows, columns
 
 
 def _value_of_input(
     values: Mapping[Stage, object], shared: Sequence[Shared], source: Stage | Cut
 ) -> object:
     """Cut a value here, unless it is shared, and so is cut in the worker."""
-    part = (source.rows, source.columns) if isinstance(source, Cut) else (None, None)
-    value = values[source.stage if isinstance(source, Cut) else source]
+    stage, rows, columns = _unpacked(source)
+    value = values[stage]
     if isinstance(value, Shared):
-        return SharedPart(shared.index(value), *part)
-    return select(value, *part)
+        return SharedPart(shared.index(value), rows, columns)
+    return select(value, rows, columns)
+
+
+def _unpacked(source: Stage | Cut) -> tuple[Stage, Indices | None, Indices | None]:
+    """Return an input's stage, and its rows and columns. None stands for all."""
+    if isinstance(source, Cut):
+        return source.stage, source.rows, source.columns
+    return source, None, None

@@ -40,8 +40,8 @@ class Shared:
     handle: Any
     """What a worker is sent in its place."""
     nbytes: int
-    load: Callable[[bool], Any]
-    """Returns the value here. Given True, its arrays may be maps of a file, for brief use."""
+    load: Callable[..., Any]
+    """Returns the value here. With ``mapped=True`` it may be a map of a file, for brief use."""
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def describe(
     from facebench.api.catalogue import description
     from facebench.registry import registry
 
-    found = registry(plugins or ())
-    _show("\n\n".join([description(found, part.strip().lower()) for part in name.split("+")]))
+    installed = registry(plugins or ())
+    _show("\n\n".join([description(installed, part.strip().lower()) for part in name.split("+")]))
 
 
 def _show(text: str) -> None:

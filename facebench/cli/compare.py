@@ -76,9 +76,7 @@ def compare(
     ] = False,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
-    scheduler: Annotated[
-        str | None, _option("--scheduler", "ADDRESS", RUNNING, "Run on this dask cluster.")
-    ] = None,
+    scheduler: shared.SchedulerOption = None,
     timeout: shared.TimeoutOption = None,
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,

@@ -113,6 +113,12 @@ JobsOption = Annotated[
     int | None,
     Option("--jobs", metavar="N", help="Workers. Default: one per core.", rich_help_panel=RUNNING),
 ]
+SchedulerOption = Annotated[
+    str | None,
+    Option(
+        "--scheduler", metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=RUNNING
+    ),
+]
 TimeoutOption = Annotated[
     float | None,
     Option(

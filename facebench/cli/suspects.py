@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from facebench.cli import options as shared
-from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
+from facebench.cli.options import DATA, METHODS, OUTPUT, Format
 
 
 def suspects(
@@ -41,10 +41,7 @@ def suspects(
     tune: shared.TuneOption = None,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run on this dask cluster.", rich_help_panel=RUNNING),
-    ] = None,
+    scheduler: shared.SchedulerOption = None,
     timeout: shared.TimeoutOption = None,
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,
@@ -63,7 +60,7 @@ def suspects(
     from facebench.api.suspecting import find_suspects
 
     shorthands = shared.protocol_assignments(min_per_class=min_per_class, crop=crop)
-    found = find_suspects(
+    suspected = find_suspects(
         protocol,
         methods or (),
         run=run,
@@ -84,7 +81,7 @@ def suspects(
         cache=not no_cache,
         debug=debug,
     )
-    found.print(format.value)
+    suspected.print(format.value)
     if format != Format.table:
-        for note in found.notes:
+        for note in suspected.notes:
             log.info(note)
