@@ -64,8 +64,10 @@ def files_matching(root: Path, pattern: str) -> list[Path]:
     except OSError:
         return []
     matches = (root / name for name in names if fnmatchcase(name.lower(), first))
-    found = [path for path in matches if not is_hidden(path)]
-    return [path for folder in found for path in files_matching(folder, rest)] if rest else found
+    visible = [path for path in matches if not is_hidden(path)]
+    if not rest:
+        return visible
+    return [path for folder in visible for path in files_matching(folder, rest)]
 
 
 @dataclass(frozen=True, kw_only=True)

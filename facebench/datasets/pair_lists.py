@@ -276,8 +276,9 @@ def _lfw_with_counts(path: Path, counts: Sequence[int], rows: Sequence[Row]) -> 
 
 def _lfw_pair(cells: list[str]) -> list[str]:
     """Return the two paths and "1" or "0", or nothing for a line of another form."""
-    both = [*cells[:2], cells[0], cells[2]] if len(cells) == 3 else cells
-    if len(both) != 4 or not (both[1].isdecimal() and both[3].isdecimal()):
+    if len(cells) == 3:
+        cells = [*cells[:2], cells[0], cells[2]]
+    if len(cells) != 4 or not (cells[1].isdecimal() and cells[3].isdecimal()):
         return []
-    left, right = (f"{name}/{name}_{int(number):04}.jpg" for name, number in (both[:2], both[2:]))
-    return [left, right, "1" if both[0] == both[2] else "0"]
+    left, right = (f"{name}/{name}_{int(number):04}.jpg" for name, number in (cells[:2], cells[2:]))
+    return [left, right, "1" if cells[0] == cells[2] else "0"]

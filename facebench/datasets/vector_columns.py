@@ -202,8 +202,8 @@ def _unclear(sheet: Sheet, candidates: Sequence[VectorColumns], names: Sequence[
             f"The vectors of {sheet.path} could be {choices}. Delete the columns that aren't part "
             "of them, or number all that are in one series, such as f0, f1, f2."
         )
-    found = f"has numbers under {listed(names)}, but" if names else "has"
+    has = f"has numbers under {listed(names)}, but" if names else "has"
     return InputError(
-        f"{sheet.path} {found} no columns that are clearly a vector. Name them f0, f1, f2 and so "
+        f"{sheet.path} {has} no columns that are clearly a vector. Name them f0, f1, f2 and so "
         "on, or write each vector as a list in a column called embedding."
     )

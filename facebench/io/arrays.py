@@ -27,8 +27,8 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
     pixels = np.asarray(picture)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
         pixels = pixels[..., 0]
-    plain = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
-    if not (plain and pixels.size and pixels.dtype.kind in "buif"):
+    has_picture_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
+    if not (has_picture_shape and pixels.size and pixels.dtype.kind in "buif"):
         raise InputError(
             f"An array of {pixels.dtype} with the shape {pixels.shape} is no picture. Give numbers "
             "as (height, width), or as (height, width, 3) for RGB."

@@ -102,14 +102,14 @@ def decode_picture(
         deep_colour = _has_16_bit_colour(image)
         image.load()
         turn = _UPRIGHT.get(_orientation(image))
-        plain = _with_low_bytes(image, source) if deep_colour else _in_8_bits(image)
-        plain = on_white(_without_unused_alpha(plain))
-        if not colour or plain.mode != "RGB":
-            plain = plain.convert("RGB" if colour else "L")
-        if reduced and reduced[1][2:] != plain.size:
+        picture = _with_low_bytes(image, source) if deep_colour else _in_8_bits(image)
+        picture = on_white(_without_unused_alpha(picture))
+        if not colour or picture.mode != "RGB":
+            picture = picture.convert("RGB" if colour else "L")
+        if reduced and reduced[1][2:] != picture.size:
             # Its last row and column cover part of a block. Without them, it scales exactly.
-            plain = plain.resize(plain.size, box=reduced[1])
-        return np.array(plain if turn is None else plain.transpose(turn))
+            picture = picture.resize(picture.size, box=reduced[1])
+        return np.array(picture if turn is None else picture.transpose(turn))
 
 
 def picture_shape(source: Path | bytes) -> tuple[int, int]:
@@ -142,11 +142,13 @@ def _opened(source: Path | bytes) -> Iterator[ImageFile]:
     with file:
         head = file.read(HEAD_LENGTH)
         file.seek(0)
-        found = picture_format(head, suffix)
-        if found is None:
+        format_name = picture_format(head, suffix)
+        if format_name is None:
             raise PictureError(name, "is no picture of a known format" if head else "is empty")
-        if (reader := _reader(found)) is None:
-            raise PictureError(name, f"is {found}, which can't be read; save it as JPEG or PNG")
+        if (reader := _reader(format_name)) is None:
+            raise PictureError(
+                name, f"is {format_name}, which can't be read; save it as JPEG or PNG"
+            )
         try:
             with raised_limits(MAX_PIXELS, MAX_TEXT_BYTES):
                 image = reader(file, "")
@@ -157,7 +159,7 @@ def _opened(source: Path | bytes) -> Iterator[ImageFile]:
         except MemoryError:
             raise PictureError(name, OUT_OF_MEMORY) from None
         except Exception as error:  # Pillow's readers raise many kinds
-            raise PictureError(name, _cause(error, found)) from error
+            raise PictureError(name, _cause(error, format_name)) from error
 
 
 def _reader(format_name: str) -> Callable[..., ImageFile] | None:

@@ -57,22 +57,22 @@ class FileFinder:
     def __call__(self, written: str) -> Path:
         path = written.replace("\\", "/")
         start = self._starts[_is_absolute(path)]
-        if (found := self._find(path[start:])) is None:
+        if (entry := self._find(path[start:])) is None:
             raise FileNotFoundError(f"there is no {written[start:][:200]} in {self._folder}")
-        return found
+        return entry
 
     def _find(self, path: str) -> Path | None:
         with suppress(KeyError, OSError, ValueError):
-            if (found := self._folder / path).is_file():
-                return found
-            found = self._folder
+            if (entry := self._folder / path).is_file():
+                return entry
+            entry = self._folder
             for part in Path(path).parts:
-                if (found / part).exists():
-                    found /= part
+                if (entry / part).exists():
+                    entry /= part
                 else:
-                    (found,) = self._listing(found)[portable_path(part).casefold()]
-            if found.is_file() or found.is_dir():
-                return found
+                    (entry,) = self._listing(entry)[portable_path(part).casefold()]
+            if entry.is_file() or entry.is_dir():
+                return entry
         return None
 
     def _listing(self, folder: Path) -> dict[str, list[Path]]:

@@ -51,8 +51,8 @@ class Photo:
         if isinstance(self.item, Path) and self._is_jpeg:
             return picture_shape(self.item)
         # To find a PNG's orientation, Pillow decodes it, so the pixels may as well be kept.
-        plain = isinstance(self.item, np.ndarray) and self.item.ndim > 1
-        rows, columns = np.asarray(self.item if plain else self.pixels(colour=True)).shape[:2]
+        is_array = isinstance(self.item, np.ndarray) and self.item.ndim > 1
+        rows, columns = np.asarray(self.item if is_array else self.pixels(colour=True)).shape[:2]
         return rows, columns
 
     @property

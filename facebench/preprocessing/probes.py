@@ -29,16 +29,18 @@ def probing_keys() -> Callable[..., Key | None]:
 
 def _probe(part: object) -> str | None:
     """Digest what a part finds. Finding nothing says nothing about its weights, and gives None."""
-    found: list[object] = []
+    outputs: list[object] = []
     try:
         if isinstance(part, Detector):
-            found = [face for shot in _shots() for face in part.detect_in_photo(shot.frame.copy())]
+            outputs = [
+                face for shot in _shots() for face in part.detect_in_photo(shot.frame.copy())
+            ]
         elif isinstance(part, Aligner):
             landmarks = (part.landmarks(shot.frame.copy(), shot.box) for shot in _shots())
-            found = [points for points in landmarks if points is not None]
+            outputs = [points for points in landmarks if points is not None]
     except Exception:  # the real call reports it
         return None
-    return digest_of(found) if found else None
+    return digest_of(outputs) if outputs else None
 
 
 @functools.cache

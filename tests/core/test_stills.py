@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import facebench as fb
-from facebench.base import Request
+from facebench.base import Decisions, Request
 from facebench.datasets import render_background
 from facebench.preprocessing import crop_picture, crop_set
 from facebench_protocols.folder import Folder
@@ -102,6 +102,14 @@ def test_a_cropper_that_was_stored_without_the_rule_keeps_the_main_track(cropper
     followed = [index for index, faces in enumerate(cropper.finder.follow(frames)) if faces]
     assert len(kept) < 5
     assert set(kept) <= set(followed)
+
+
+def test_a_repeat_crops_clips_by_skin_colour_as_the_run_did(tmp_path):
+    clips = [save(tmp_path / "clip", shot(1, 6))]
+    first = crop_set(clips, 16, "skin", Request(), kind="clips")
+    repeat = Request(decisions=Decisions(cropping=first.plan))
+    assert crop_set(clips, 16, "skin", repeat, kind="clips").digests == first.digests
+    assert len(first.data[0]) == 6
 
 
 def test_faceless_photos_of_any_size_are_a_failure_to_acquire(tmp_path):

@@ -11,7 +11,7 @@ from facebench._execution.cache import Cache
 from facebench.base import CropPlan, Decisions, Request
 from facebench.datasets import render_background
 from facebench.io import as_picture, decode_picture
-from facebench.preprocessing import crop_picture, crop_set
+from facebench.preprocessing import crop_picture, crop_set, prepare_for_training
 from facebench.preprocessing.cropping.evidence import Evidence, verdict_on
 from facebench.preprocessing.places import Place
 from facebench.results.migrations import decisions_of_version_1, with_typed_decisions
@@ -155,6 +155,18 @@ def test_a_new_picture_is_framed_like_the_training_boxes(photos):
     cropping = crop_set(photos[:7], 32, "auto", request(), boxes=[wide] * 7).cropping
     moved = render_shot(5, 0, (0, 0), (240, 320), Box(150, 70, 104, 104)).frame
     assert cropping.crop(moved).box == pytest.approx((122, 42, 160, 160), abs=16)
+
+
+def test_a_model_learns_both_ways_from_boxes_that_no_window_fits(photos):
+    boxes = [Box(61, 41, 40, 40), Box(36, 16, 90, 90)] * 3
+    compared = crop_set(photos[:6], 32, "cascade", request(), boxes=boxes)
+    assert not compared.second_crops
+    trained = prepare_for_training(compared, request())
+    np.testing.assert_array_equal(trained.data, compared.data)
+    assert list(trained.second_crops) == list(range(6))
+    for row, second in trained.second_crops.items():
+        np.testing.assert_array_equal(second, trained.cropping.crop(photos[row]).picture)
+    assert len(trained.source.cut(facebench.View(16, colour=True))) == 12
 
 
 def test_real_tight_crops_in_harsh_light_are_left_alone(real_data):

@@ -81,11 +81,11 @@ def crop_set(
     """
     planner = CropPlanner(crop, size, request, coarse)
     rows = range(len(items)) if deciding is None else deciding
-    given = list(boxes or [None] * len(items))
+    boxes = list(boxes or [None] * len(items))
     recorded = request.decisions.cropping
     # Where every picture has a box, the plan affects no score, and only `predict` uses it. A page
     # may also ask for the whole pictures of a run that cropped them.
-    if all(given) or (recorded and recorded.detector and crop == "none"):
+    if all(boxes) or (recorded and recorded.detector and crop == "none"):
         recorded = None
     if recorded and recorded.fallback_boxes:
         log.warning(
@@ -95,7 +95,7 @@ def crop_set(
         recorded = replace(recorded, fallback_boxes=())
     if kind == "clips":
         return _plan_and_crop_clips(items, rows, planner, recorded)
-    return _plan_and_crop_pictures(list(map(Photo, items)), given, rows, planner, recorded)
+    return _plan_and_crop_pictures(list(map(Photo, items)), boxes, rows, planner, recorded)
 
 
 def prepare_for_training(cropped: CroppedSet, request: Request) -> CroppedSet:
@@ -128,14 +128,14 @@ def prepare_for_training(cropped: CroppedSet, request: Request) -> CroppedSet:
     if not plan.both_ways:
         return cropped
 
-    given = {row: box for row, box in enumerate(boxes) if box}
-    rows = sample_of(list(given), _MOST_CROPPED_TWICE)
+    box_by_row = {row: box for row, box in enumerate(boxes) if box}
+    rows = sample_of(list(box_by_row), _MOST_CROPPED_TWICE)
     searched = search_pictures(
         [photos[row] for row in rows], [None] * len(rows), source.cropping, request
     )
     second_crops, regions = {}, list(source.faces.regions)
     for row, (crop, _) in zip(rows, searched, strict=True):
-        if crop.picture is not None and crop.box and same_face(crop.box, given[row]):
+        if crop.picture is not None and crop.box and same_face(crop.box, box_by_row[row]):
             second_crops[row] = crop.picture
             regions.append(crop.region)
     repeated = [photos[row] for row in second_crops]
@@ -214,6 +214,6 @@ def _account_with_boxes(plan: CropPlan, boxes: Sequence[Box | None]) -> str:
     if all(boxes):
         account = "Cropped to the given boxes."
     elif n_boxed:
-        given = f"{n_boxed:,} of {len(boxes):,} pictures are cropped to their given boxes."
-        account = f"{given} The others: {account}"
+        boxed = f"{n_boxed:,} of {len(boxes):,} pictures are cropped to their given boxes."
+        account = f"{boxed} The others: {account}"
     return f"{account} {plan.in_predict}".strip()
