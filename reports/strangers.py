@@ -43,14 +43,14 @@ class Faces:
 
     def named(self, model: facebench.Model, asked: Sequence[Record]) -> pd.DataFrame:
         """Tell for each rate whether a stranger gets a name, and a known person the right one."""
-        assert model.strangers
+        assert model.threshold
         assert self.cropped.failed_to_acquire is not None
         rows = [self.rows[record] for record in asked]
         answer = model.estimator.answer(self.cropped.data[rows])
         frame = pd.DataFrame({"person": [record.person for record in asked]})
         frame["known"] = frame.person.isin(model.estimator.classes_)
         for rate in RATES:
-            labels, _ = model.strangers.decide(answer, model.strangers.threshold(rate))
+            labels, _ = model.threshold.decide(answer, rate)
             counts = np.where(frame.known, labels == frame.person, labels != "unknown")
             frame[rate] = counts & ~self.cropped.failed_to_acquire[rows]
         return frame

@@ -46,10 +46,10 @@ class Task(Part):
     """Splits a user's own data. None draws from each of the `strata` at random."""
     tables: ClassVar[tuple[Table, ...]] = ()
     """The methods to compare if the user names none. Empty leaves them to the protocol."""
+    model_command: ClassVar[str] = "predict"
+    """The command, and the method of `Model`, with which its fitted models are used."""
     has_baseline: ClassVar[bool] = False
     """Whether every table gets a row for the method that ignores the samples."""
-    scores_pairs: ClassVar[bool] = False
-    """Whether a method ends in its kernel, whose value for a pair is the prediction."""
     roles: ClassVar[tuple[type[Part], ...]] = (Augmenter, Representation, Kernel, Classifier)
     """The roles of a chain's parts, in order. Any number of representations may stand in it."""
     optional_roles: ClassVar[tuple[type[Part], ...]] = (Augmenter, Kernel)

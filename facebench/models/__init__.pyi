@@ -2,9 +2,9 @@ from .galleries.gallery import Gallery as Gallery
 from .galleries.recogniser import Recogniser as Recogniser
 from .galleries.selection import main_face as main_face
 from .galleries.templates import FaceTemplates as FaceTemplates
+from .model import Verdict as Verdict
 from .thresholds import FALSE_ACCEPT as FALSE_ACCEPT
 from .thresholds import UNKNOWN as UNKNOWN
-from .verification import Verdict as Verdict
 from .video.identification import TrackIdentifier as TrackIdentifier
 from .video.summary import Appearance as Appearance
 from .video.tracking import Sighting as Sighting

@@ -1,62 +1,48 @@
 """Tunes a method on all of the data, sets its threshold on held-out people, and fits it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from facebench._archive import check_destination
 from facebench._execution.calls import StageError, attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
-from facebench.base.classifier import Answer
-from facebench.base.kinds import Array, IntArray
-from facebench.base.pairs import Pairs, ScoredPairs
+from facebench.base.kinds import IntArray, Value
+from facebench.base.pairs import Pairs
 from facebench.base.protocol import Experiment, Protocol, Request
 from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
 from facebench.base.views import View
-from facebench.datasets.imported_files import pair_keys
 from facebench.errors import InputError
 from facebench.evaluation.assembly import versions_of
-from facebench.evaluation.features import spaced_rows
 from facebench.evaluation.job import Job
 from facebench.evaluation.loading import Loader, TrainingLoader
 from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.options import AnyPath, make_options
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
 from facebench.evaluation.selection import Selection
-from facebench.evaluation.trial import Plan, Trial
+from facebench.evaluation.trial import Plan
 from facebench.evaluation.tuning import UNTUNED
 from facebench.models import store
+from facebench.models.calibration import Calibration, calibration_for
 from facebench.models.from_run import options_from_run
 from facebench.models.model import Model
 from facebench.models.round_trip import check_stored
-from facebench.models.strangers import (
-    FALSE_ACCEPT,
-    PAIR_FALSE_ACCEPT,
-    ImpostorScores,
-    check_labels,
-    check_rate,
-    known_face_splits,
-    stranger_splits,
-)
+from facebench.models.thresholds import check_rate
 from facebench.pipeline.chains import MethodLike
-from facebench.pipeline.estimator import ByView, MethodEstimator
+from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.parameters import Assignments, name_of
+from facebench.pipeline.variants import Variant
 from facebench.preprocessing.cropping.cropper import FaceCropper
 from facebench.preprocessing.cropping.sets import UserSource
 from facebench.preprocessing.pictures import make_aligner
 from facebench.preprocessing.views import in_view
 from facebench.results.store import load_run
-
-_KNOWN_SCORED = 64
-_MOST_DRAWS, _ENOUGH_PAIRS_OF_PEOPLE = 10, 1000
-_TO_NAME_MORE = (
-    "To name more, add photos of each person, raise --false-accept, or use a pretrained method or "
-    "`facebench gallery add`, which come with facebench-deep."
-)
 
 
 def fit(
@@ -113,7 +99,7 @@ def fit(
     """
     check_rate(false_accept)
     if out is not None:
-        store.check_destination(Path(out))
+        check_destination(Path(out), store.KIND)
     if (protocol is None) == (run is None):
         raise InputError("Give either a run's folder, or --protocol with its --data.")
     options = make_options(
@@ -128,36 +114,31 @@ def fit(
     )
     recorded = None
     if run is not None:
-        stored = load_run(run)
-        stored = replace(stored, options=to_repeat(stored, data))
-        options, method = options_from_run(stored, Path(run), options, method, seed)
-        recorded = Recorded.of(stored)
+        stored_run = load_run(run)
+        stored_run = replace(stored_run, options=to_repeat(stored_run, data))
+        options, method = options_from_run(stored_run, Path(run), options, method, seed)
+        recorded = Recorded.of(stored_run)
         if split is None:
             recorded = recorded.without_copies()
     if method is None:
         raise InputError("Name a --method, or give the folder of a run to take its best one.")
     resources = Resources(jobs, use_cache=cache, debug=debug)
-    instance = protocol if isinstance(protocol, Protocol) else None
-    selection = Selection([method], baseline=False)
     with suggesting_plugins(recorded.options.plugins if recorded else (), options.plugins):
-        loader = TrainingLoader if split is None else Loader
         job = Job(
             options,
             resources,
-            protocol=instance,
-            selection=selection,
+            protocol=protocol if isinstance(protocol, Protocol) else None,
+            selection=Selection([method], baseline=False),
             recorded=recorded,
-            loader=loader,
+            loader=TrainingLoader if split is None else Loader,
         )
-    if false_accept is None:
-        false_accept = PAIR_FALSE_ACCEPT if job.loaded[0].task.scores_pairs else FALSE_ACCEPT
-    model = _fit(job, _training(job.loaded[0].experiment, split), false_accept, resources.cores)
+    model = _fit(job, split, false_accept, resources.cores)
     if out is not None:
         model.save(out)
     return model
 
 
-def _training(experiment: Experiment, number: int | None) -> Split:
+def _training_split(experiment: Experiment, number: int | None) -> Split:
     """Return all samples and listed pairs, or those of one split's training part."""
     samples, setting = experiment.samples, experiment.settings[0]
     if number is not None and not 1 <= number <= len(setting.splits):
@@ -176,135 +157,82 @@ def _training(experiment: Experiment, number: int | None) -> Split:
     return Split(rows, rows[:0], train_pairs=pairs)
 
 
-def _fit(job: Job, whole: Split, false_accept: float, cores: int) -> Model:
-    (one, *other_passes), (variant, *others) = job.loaded, job.lineup.variants.values()
-    experiment, samples = one.experiment, one.experiment.samples
-    if Representation not in one.task.roles:
+def _fit(job: Job, split_number: int | None, false_accept: float | None, cores: int) -> Model:
+    loaded, variant = job.loaded[0], next(iter(job.lineup.variants.values()))
+    experiment, samples, task = loaded.experiment, loaded.experiment.samples, loaded.task
+    training = _training_split(experiment, split_number)
+    if Representation not in task.roles:
         raise InputError(f"fit doesn't serve {experiment.task}. See `facebench video train`.")
-    if others or other_passes:
+    if len(job.loaded) > 1 or len(job.lineup.variants) > 1:
         raise InputError(
             "A model has one value for each parameter. Use --tune to choose among them."
         )
     store.check_storable(variant.method, job.registry)
-    rows, names_people = whole.train, one.task.labels_are_people and not one.task.scores_pairs
-    if names_people:
-        check_labels(samples.target[rows])
     if variant.method.has_classifier:
-        refuse_if_too_large(samples, [whole])
+        refuse_if_too_large(samples, [training])
 
-    scored = names_people and hasattr(variant.method.classifier, "decision_function")
-    probes = stranger_splits(rows, samples, job.options.seed) if scored else []
-    groups, seed = experiment.settings[0].groups, job.options.seed
-    known_faces = known_face_splits(rows, samples, groups, seed) if probes else []
-    strangers, y = None, samples.target[rows]
-    with job.engine() as engine, progress_bar("Tuning", None):
-        plan = Plan(
-            job.bench(engine, one), variant, [whole, *probes, *known_faces], may_search=False
-        )
-        try:
-            trial = plan.trial(whole, groups)
-            trial.tune()
-            answers = [
-                plan.trial(split, values=trial.values).answer().value
-                for split in probes + known_faces
-            ]
-            if one.task.scores_pairs:
-                strangers = _held_out_impostors(plan, trial)
-            fitting = trial.fitting()
-        except StageError as error:
-            raise error.for_method(variant.name) from None
-    chosen, estimator = trial.values, MethodEstimator(trial.tuned_method, samples.kind, one.task)
-    for note in dict.fromkeys([UNTUNED] if trial.is_untuned else trial.tuning_notes):
-        log.warning(note)
-    del engine, plan, trial  # with the matrices that they hold
-    with progress_bar("Fitting", None):
-        estimator.fitted_ = attempt(variant.name, (fitting,), cores)
-
+    calibration = calibration_for(task, samples, training.train)
+    estimator, chosen_values = _tune_and_fit(job, variant, training, calibration, cores)
     request = Request(jobs=cores, plugins=job.options.plugins)
     views = {view: in_view(samples, view, request) for view in estimator.views}
 
-    def samples_of(rows: IntArray) -> ByView:
-        return {view: data[rows] for view, data in views.items()}
+    def answer_for(rows: IntArray) -> Any:
+        X = {view: data[rows] for view, data in views.items()}
+        call = estimator.answer, X, variant.method.context_of(samples, rows)
+        return attempt(variant.name, call, cores)
 
-    if probes:
-        some = rows[spaced_rows(len(rows), _KNOWN_SCORED)]
-        scoring = (estimator.answer, samples_of(some), variant.method.context_of(samples, some))
-        known = attempt(variant.name, scoring, cores)
-        held_out = [samples.target[probe.test] for probe in probes]
-        absolute = estimator.method.classifier.needs_diagonal
-        strangers = ImpostorScores.calibrate(answers[: len(probes)], held_out, known, y, absolute)
-        truths = [samples.target[split.test] for split in known_faces]
-        _report_known_faces(strangers, false_accept, answers[len(probes) :], truths)
-    origins = {entry.part.name: Path(entry.origin).name for entry in job.registry.entries()}
+    false_accept = false_accept or calibration.default_rate
+    threshold = calibration.threshold(answer_for, false_accept)
+
+    cropping = _cropper(samples, job)
     templates = [view.template for view in views if isinstance(view, View) and view.template]
     aligners = {name: make_aligner(name, job.registry) for name in templates}
-    cropping = _cropper(samples, job)
-    detectors = [cropping.detector] if cropping and cropping.detector else []
-    parts = [one.task, *variant.method.parts(), *aligners.values(), *detectors]
+    parts = [task, *variant.method.parts(), *aligners.values()]
+    if cropping and cropping.detector:
+        parts.append(cropping.detector)
+    origins = {entry.part.name: Path(entry.origin).name for entry in job.registry.entries()}
+    shape = samples.data[0].shape
     about = {
         "title": experiment.title,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "generated": experiment.generated,
         "fingerprint": experiment.fingerprint,
-        "samples": len(rows),
-        "shape": list(samples.data[0].shape[samples.kind == "clips" :]),
-        "chosen": chosen,
+        "samples": len(training.train),
+        "shape": list(shape[1:] if samples.kind == "clips" else shape),
+        "chosen": chosen_values,
         "false_accept": false_accept,
         "packages": {name: origins[name] for name in map(name_of, parts) if name in origins},
         "versions": versions_of(job.registry, parts),
     }
-    model = Model(estimator, one.task, cropping, strangers, about, aligners)
-    check_stored(model, one.variant.protocol, samples, views, rows, job.registry)
+    model = Model(estimator, task, cropping, threshold, about, aligners)
+    check_stored(model, loaded.variant.protocol, samples, views, training.train, job.registry)
     return model
 
 
-def _held_out_impostors(plan: Plan, trial: Trial) -> ImpostorScores:
-    """Score impostor pairs of held-out people.
-
-    With few people the folds are drawn again, since a threshold rests on who looks alike.
-    """
-    people = np.unique(plan.samples.target, return_inverse=True)[1]
-    impostors: list[ScoredPairs] = []
-    pairs_of_people: IntArray = np.empty(0, int)
-    for draw in range(_MOST_DRAWS if plan.learns else 1):
-        for pairs in trial.answers_on(trial.inner_splits(plan.bench.seed + draw)):
-            impostors.append(pairs.take(~pairs.same))
-            keys = pair_keys(people[impostors[-1].left], people[impostors[-1].right])
-            pairs_of_people = np.union1d(pairs_of_people, keys)
-        if len(pairs_of_people) >= _ENOUGH_PAIRS_OF_PEOPLE:
-            break
-    if not impostors:
-        raise InputError(
-            f"{plan.variant.name} learns from its training people, so its threshold must come "
-            "from others, and there are too few to hold any out. Add people, or choose a method "
-            "that learns nothing, such as hog+cosine."
-        )
-    return ImpostorScores.of_pairs(ScoredPairs.joined(impostors), len(pairs_of_people))
-
-
-def _report_known_faces(
-    strangers: ImpostorScores, false_accept: float, answers: list[Answer], truths: list[Array]
-) -> None:
-    """Say how many held-out faces of known people the threshold names, and what helps."""
-    if false_accept == 1:
-        return
-    if not answers:
-        log.warning(
-            "With one photo or one occasion of each person, no known face could be held out to "
-            f"test the threshold, and the model may call most of them unknown. {_TO_NAME_MORE}"
-        )
-        return
-    threshold = strangers.threshold(false_accept)
-    names = np.concatenate([strangers.decide(answer, threshold)[0] for answer in answers])
-    share = float(np.mean(names == np.concatenate(truths)))
-    finding = (
-        f"At a false accept rate of {100 * false_accept:g}%, the threshold names {share:.0%} of "
-        f"{len(names):,} held-out faces of known people."
-    )
-    if share < 0.5:
-        log.warning(f"{finding} {_TO_NAME_MORE}")
-    else:
-        log.info(finding)
+def _tune_and_fit(
+    job: Job, variant: Variant, training: Split, calibration: Calibration, cores: int
+) -> tuple[MethodEstimator, Mapping[str, Value]]:
+    """Return the fitted method and its chosen values. The calibration gets its held-out scores."""
+    loaded = job.loaded[0]
+    groups = loaded.experiment.settings[0].groups
+    splits = [training, *calibration.splits(variant.method, groups, job.options.seed)]
+    with job.engine() as engine, progress_bar("Tuning", None):
+        plan = Plan(job.bench(engine, loaded), variant, splits, may_search=False)
+        try:
+            trial = plan.trial(training, groups)
+            trial.tune()
+            calibration.hold_out(plan, trial)
+            fitting = trial.fitting()
+        except StageError as error:
+            raise error.for_method(variant.name) from None
+    for note in dict.fromkeys([UNTUNED] if trial.is_untuned else trial.tuning_notes):
+        log.warning(note)
+    estimator = MethodEstimator(trial.tuned_method, loaded.experiment.samples.kind, loaded.task)
+    chosen_values = trial.values
+    del engine, plan, trial  # with the matrices that they hold
+    with progress_bar("Fitting", None):
+        estimator.fitted_ = attempt(variant.name, (fitting,), cores)
+    return estimator, chosen_values
 
 
 def _cropper(samples: Samples, job: Job) -> FaceCropper | None:

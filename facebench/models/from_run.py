@@ -14,16 +14,17 @@ from facebench.results.run import Options, Run
 
 
 def options_from_run(
-    run: Run, folder: Path, given: Options, method: MethodLike | None, seed: int | None
+    run: Run, folder: Path, requested: Options, method: MethodLike | None, seed: int | None
 ) -> tuple[Options, MethodLike]:
-    """Take a run's options, where the user gave none. They say already where its data is now."""
+    """Fill in the options and the method that the user left out, from a run."""
     rows = []
     if method is None:
-        setting, trivial = next(iter(given.settings), None), registry().default("baseline")
-        row = best_row(run, setting)
-        if row.method == trivial and (others := [r for r in run.rows if r.method != trivial]):
-            log.warning(f"No method of {folder} beats {trivial}, which ignores the samples.")
-            row = best_row(replace(run, rows=tuple(others)), setting)
+        setting = requested.settings[0] if requested.settings else None
+        row, baseline = best_row(run, setting), registry().default("baseline")
+        other_rows = tuple(other for other in run.rows if other.method != baseline)
+        if row.method == baseline and other_rows:
+            log.warning(f"No method of {folder} beats {baseline}, which ignores the samples.")
+            row = best_row(replace(run, rows=other_rows), setting)
         log.info(f"The best method of {folder} is {row.method}.")
         try:
             method = recorded_method(row.chain, run.options)
@@ -31,8 +32,8 @@ def options_from_run(
             raise InputError(f"{folder} can't be fitted: {error}. Name a --method.") from None
         rows.append(row)
     options = replace(
-        options_for_rows(run.options, rows, given),
-        settings=given.settings or run.options.settings[:1],
+        options_for_rows(run.options, rows, requested),
+        settings=requested.settings or run.options.settings[:1],
         seed=run.options.seed if seed is None else seed,
     )
     return options, method

@@ -8,7 +8,7 @@ from facebench._archive import Migrations
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     """Record the task and the cropping as parts.
 
-    Version 2 also adds arrays to `ImpostorScores`, which without them decides as version 1 did.
+    A threshold of version 1 has no normalisation, and is read as an `EmpiricalThreshold`.
     """
     task = {"name": header["task"], "parameters": {}}
     cropping = header["cropping"] and _cropping_from_version_1(header["cropping"])

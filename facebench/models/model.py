@@ -1,33 +1,60 @@
 """A fitted method with its own cropping, which predicts from whole pictures."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
-from facebench._progress import log, progress_bar
-from facebench.base.classifier import Answer
+from facebench._progress import log
 from facebench.base.context import Context
 from facebench.base.detection import Box
+from facebench.base.kinds import Array, object_array
+from facebench.base.pairs import Pairs
+from facebench.base.views import View, ViewKey
 from facebench.errors import InputError
-from facebench.models.inputs import OUT_OF_MEMORY, Input, crops_of, gather, stacked
+from facebench.io.arrays import as_picture
+from facebench.models.inputs import Input, gather
+from facebench.models.margins import FEWEST_PEOPLE
+from facebench.models.prediction import FACE_COLUMNS, OK, Face, Row, acquire, as_frame, predict_rows
 from facebench.models.store import ModelContents, read_model, write_model
-from facebench.models.strangers import FEWEST_PEOPLE, check_rate
-from facebench.models.verification import Verdict, verdict
+from facebench.models.thresholds import check_rate
+from facebench.pipeline.estimator import ByView
+from facebench.preprocessing.clips import read_frames
 from facebench.preprocessing.cropping.cropper import Crop
 from facebench.registry import registry
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BATCH = 256
-_PLACE = ("face", *Box._fields)
+_BATCH_SIZE = 256
+
+
+class Verdict(NamedTuple):
+    """A model's answer for two photos. Unless `status` is "ok", the other fields are None.
+
+    Attributes
+    ----------
+    score
+        Higher is more alike. Scores compare within one model only.
+    same
+        Whether the score passes the threshold for the false accept rate.
+    false_accept
+        The fraction of held-out impostor pairs that scored at least as high, and never less than
+        one in the number of held-out pairs of people.
+    status
+        "ok", or why there is no answer.
+    """
+
+    score: float | None
+    same: bool | None
+    false_accept: float | None
+    status: str
 
 
 @dataclass(frozen=True)
@@ -37,7 +64,7 @@ class Model(ModelContents):
     @property
     def columns(self) -> tuple[str, ...]:
         """The fields of a row. `status` is "ok", or why there is no prediction."""
-        return ("path", *self.task.outputs, "status", *_PLACE)
+        return ("path", *self.task.outputs, "status", *FACE_COLUMNS)
 
     def predict(
         self,
@@ -82,7 +109,7 @@ class Model(ModelContents):
         context: Context | None = None,
         false_accept: float | None = None,
         jobs: int | None = None,
-    ) -> Iterator[tuple[Any, ...]]:
+    ) -> Iterator[Row]:
         """Predict lazily, a batch at a time. Invalid arguments raise here, before any row.
 
         Parameters
@@ -95,16 +122,26 @@ class Model(ModelContents):
         iterator of tuple
             The rows of `predict`, with values in the order of `columns`.
         """
-        if self.task.scores_pairs:
-            raise InputError("This model compares two photos. Use `verify` in place of `predict`.")
-        threshold = self._threshold(false_accept)
-        if self.estimator.method.classifier.needs_context and context is None:
+        if self.task.model_command != "predict":
             raise InputError(
-                f"{self.estimator.method.name} needs each sample's pose and clip, which pictures "
-                "don't carry. Pass `context` in Python, or use `facebench video`."
+                f"This model was fitted for {self.task.name}. Use `{self.task.model_command}` in "
+                "place of `predict`."
             )
-        inputs = gather(samples, self.estimator.kind, boxes)
-        return self._rows(inputs, context, threshold, Resources(jobs).cores)
+        rate, method = self._checked_rate(false_accept), self.estimator.method
+        if method.classifier.needs_context and context is None:
+            raise InputError(
+                f"{method.name} needs each sample's pose and clip, which pictures don't carry. "
+                "Pass `context` in Python, or use `facebench video`."
+            )
+        inputs, cores = gather(samples, self.estimator.kind, boxes), Resources(jobs).cores
+        return predict_rows(
+            inputs,
+            partial(self.find_faces, most=1 if context else None),
+            partial(self._answer_faces, context=context, false_accept=rate, cores=cores),
+            n_outputs=len(self.task.outputs),
+            batch_size=len(inputs) if context else _BATCH_SIZE,  # a clip's frames stay together
+            cores=cores,
+        )
 
     def verify(
         self, first: Any, second: Any, *, false_accept: float | None = None, jobs: int | None = None
@@ -124,14 +161,29 @@ class Model(ModelContents):
         -------
         Verdict
         """
-        if not self.task.scores_pairs:
+        if self.task.model_command != "verify":
             raise InputError(
                 f"This model was fitted for {self.task.name}. Use `predict`, or fit one with "
                 "--task verification."
             )
-        threshold = self._threshold(false_accept)
+        assert self.threshold is not None
+        rate = self._checked_rate(false_accept)
         inputs = gather([first, second], self.estimator.kind, None)
-        return verdict(self, inputs, threshold, Resources(jobs).cores)
+        if len(inputs) != 2:
+            raise InputError(f"verify takes two samples, and was given {len(inputs):,}.")
+        main_faces = []
+        for source in inputs:
+            faces, status = acquire(self.find_faces, source)
+            if not faces:
+                return Verdict(None, None, None, f"{source.name}: {status}")
+            if len(faces) > 1:
+                log.warning(f"{source.name} shows {len(faces)} faces. The main one is compared.")
+            main_faces.append(faces[0])
+        pair = Pairs(np.array([0]), np.array([1]), np.array([True]))
+        call = self.estimator.score_pairs, self.stack(main_faces), pair
+        score = float(attempt(self.estimator.method.name, call, Resources(jobs).cores)[0])
+        is_same = score > self.threshold.at(rate)
+        return Verdict(score, is_same, self.threshold.false_accept(score), OK)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, for `load_model`.
@@ -143,91 +195,102 @@ class Model(ModelContents):
         """
         write_model(self, Path(path))
 
-    def _rows(
-        self, inputs: Sequence[Input], context: Context | None, threshold: float, cores: int
-    ) -> Iterator[tuple[Any, ...]]:
-        size = len(inputs) if context else _BATCH  # a clip's frames must stay together
-        with (
-            ThreadPoolExecutor(cores) as threads,
-            progress_bar("Predicting", len(inputs)) as advance,
-        ):
-            for start in range(0, len(inputs), size):
-                batch = inputs[start : start + size]
-                made = self._crops(batch, threads)
-                if context:
-                    made = [crops[:1] for crops in made]
-                faces = [crop for crops in made for crop in crops]
-                usable = np.flatnonzero([crop.picture is not None for crop in faces])
-                answers = iter(
-                    self._answers(
-                        [faces[i] for i in usable], context and context[usable], threshold, cores
-                    )
-                )
-                for one, crops in zip(batch, made, strict=True):
-                    for face, crop in enumerate(crops, 1):
-                        if crop.picture is None:
-                            yield (
-                                one.name,
-                                *[None] * len(self.task.outputs),
-                                crop.reason,
-                                *[None] * len(_PLACE),
-                            )
-                        else:
-                            box = [None] * 4 if crop.box is None else map(round, crop.box)
-                            yield one.name, *next(answers), "ok", face, *box
-                advance(len(batch))
+    def find_faces(self, source: Input, most: int | None = None) -> list[Face]:
+        """Crop the faces of an input, or raise `InputError`.
 
-    def _crops(self, batch: Sequence[Input], threads: ThreadPoolExecutor) -> list[list[Crop]]:
-        made = list(threads.map(lambda one: crops_of(one, self), batch))
-        # Another thread's picture may have taken the memory, so each of these is tried alone.
+        Parameters
+        ----------
+        source
+            A picture, a clip or a vector.
+        most
+            How many faces to keep. By default, all.
+
+        Returns
+        -------
+        list
+            The main face first. The sample of each holds an array for each of the method's views.
+        """
+        if self.cropping is None:
+            vector, shape = np.asarray(source.item), tuple(self.about["shape"])
+            if vector.shape != shape or not np.isfinite(vector).all():
+                raise InputError(f"it isn't a vector of {shape[0]} finite numbers")
+            return [Face(dict.fromkeys(self.estimator.views, vector))]
+        if self.estimator.kind == "clips":
+            frames = (
+                read_frames(source.item)
+                if isinstance(source.item, Path)
+                else (as_picture(frame, colour=True) for frame in source.item)
+            )
+            crops = list(self.cropping.crop_clip(frames, self.views).values())
+            clip = {
+                view: np.array([_in_view(crop, view) for crop in crops])
+                for view in self.estimator.views
+            }
+            return [Face(clip)] if crops else []
+        crops = self.cropping.crop_all(source.item, source.box, self.views)
+        if crops[0].picture is None:
+            raise InputError(crops[0].reason)
         return [
-            crops_of(one, self) if crops[0].reason == OUT_OF_MEMORY else crops
-            for one, crops in zip(batch, made, strict=True)
+            Face({view: _in_view(crop, view) for view in self.estimator.views}, crop.box)
+            for crop in crops[:most]
         ]
 
-    def _answers(
-        self, crops: list[Crop], context: Context | None, threshold: float, cores: int
+    def stack(self, faces: Sequence[Face]) -> ByView:
+        """Join faces into the estimator's input.
+
+        Parameters
+        ----------
+        faces
+            From `find_faces`.
+
+        Returns
+        -------
+        dict
+            An array of samples for each view.
+        """
+        join: Any = object_array if self.estimator.kind == "clips" else np.stack
+        return {view: join([face.sample[view] for face in faces]) for view in self.estimator.views}
+
+    def _answer_faces(
+        self,
+        photos: Sequence[Sequence[Face]],
+        *,
+        context: Context | None,
+        false_accept: float,
+        cores: int,
     ) -> Iterable[Sequence[Any]]:
-        if not crops:
-            return []
-        X = stacked(crops, self)
-        answer: Answer = attempt(
-            self.estimator.method.name, (self.estimator.answer, X, context), cores
-        )
-        if self.strangers is None:
+        X = self.stack([face for faces in photos for face in faces])
+        if context:
+            context = context[np.flatnonzero([len(faces) for faces in photos])]
+        answer = attempt(self.estimator.method.name, (self.estimator.answer, X, context), cores)
+        if self.threshold is None:
             return self.task.output_rows(answer)
-        labels, scores = self.strangers.decide(answer, threshold)
+        labels, scores = self.threshold.decide(answer, false_accept)
         return zip(labels.tolist(), scores.tolist(), strict=True)
 
-    def _threshold(self, false_accept: float | None) -> float:
-        check_rate(false_accept)
-        if false_accept not in (None, 1) and not self.task.labels_are_people:
-            log.warning(f"--false-accept changes nothing for {self.task.name}.")
-        rate = self.about["false_accept"] if false_accept is None else false_accept
-        if not self.task.labels_are_people or rate == 1:
-            return -np.inf
-        if self.strangers is None:
+    def _checked_rate(self, requested: float | None) -> float:
+        """Return the false accept rate to use, and warn if the model can't keep to it."""
+        check_rate(requested)
+        rate: float = requested or self.about["false_accept"]
+        if rate == 1:
+            return rate
+        if not self.task.labels_are_people:
+            if requested:
+                log.warning(f"--false-accept changes nothing for {self.task.name}.")
+        elif self.threshold is None:
             cause = (
                 "This model can't tell strangers apart: that takes a classifier with scores, and "
                 f"at least {FEWEST_PEOPLE} people to fit on."
             )
-            if false_accept is not None:
+            if requested:
                 raise InputError(f"{cause} Leave --false-accept out.")
             log.warning(f"{cause} Every face gets a name.")
-            return -np.inf
-        if rate < self.strangers.lowest_rate:
+        elif rate < self.threshold.lowest_rate:
             log.warning(
                 "The model saw too few strangers to vouch for a false accept rate "
-                f"under {self.strangers.lowest_rate:.2g}, and {rate:g} is asked for."
+                f"under {self.threshold.lowest_rate:.2g}, and {rate:g} is asked for."
             )
-        return self.strangers.threshold(rate)
-
-
-def as_frame(rows: Iterable[tuple[Any, ...]], columns: Sequence[str]) -> "pd.DataFrame":
-    """Collect the rows of a prediction, whose faces and boxes are whole numbers or missing."""
-    import pandas as pd
-
-    return pd.DataFrame(list(rows), columns=list(columns)).astype(dict.fromkeys(_PLACE, "Int64"))
+        return rate
 
 
 def load_model(path: str | PathLike[str], plugins: Iterable[str | PathLike[str]] = ()) -> Model:
@@ -245,3 +308,7 @@ def load_model(path: str | PathLike[str], plugins: Iterable[str | PathLike[str]]
     Model
     """
     return Model(**vars(read_model(Path(path), registry(map(Path, plugins)))))
+
+
+def _in_view(crop: Crop, view: ViewKey) -> Array | None:
+    return crop.views[view] if isinstance(view, View) else crop.picture

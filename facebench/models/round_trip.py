@@ -13,8 +13,9 @@ from facebench.base.samples import Samples, Split
 from facebench.errors import InputError, describe_error
 from facebench.evaluation.features import spaced_rows
 from facebench.models import store
-from facebench.models.inputs import crops_of, gather, stacked
+from facebench.models.inputs import gather
 from facebench.models.model import Model
+from facebench.models.prediction import acquire
 from facebench.pipeline.estimator import ByView
 from facebench.preprocessing.cropping.sets import UserSource
 from facebench.registry import Registry
@@ -33,30 +34,33 @@ def check_stored(
     samples: Samples,
     views: ByView,
     rows: IntArray,
-    parts: Registry,
+    registry: Registry,
 ) -> None:
     """Raise `InputError` if a part leaves state out of its export, and warn if boxes are needed."""
     rows = rows[spaced_rows(len(rows), _TRIED_CLIPS if samples.kind == "clips" else _TRIED)]
     method, inputs = model.estimator.method, {view: X[rows] for view, X in views.items()}
     query = model.task.query(method, protocol, samples, Split(rows, rows))
-    _check_export(model, lambda tried: tried.estimator.answer(inputs, query), parts)
+    _check_export(model, lambda candidate: candidate.estimator.answer(inputs, query), registry)
     if isinstance(samples.source, UserSource):
         files, boxes = zip(*(samples.source.items[row] for row in rows), strict=True)
         if any(boxes):
             _warn_if_boxes_are_needed(model, files, inputs)
 
 
-def _check_export(model: Model, answer: Callable[[Model], Any], parts: Registry) -> None:
+def _check_export(model: Model, answer: Callable[[Model], Any], registry: Registry) -> None:
     try:
         header, arrays = store.export(model)
-        if objects := [key for key, array in arrays.items() if array.dtype == object]:
-            raise TypeError(f"{objects[0]} holds objects, and no numbers or text")
-        copy = Model(**vars(store.restore(json.loads(json.dumps(header)), arrays, parts)))
-        for ours, theirs in zip(*(vars(answer(m)).values() for m in (model, copy)), strict=True):
-            if isinstance(ours, np.ndarray) and ours.dtype.kind == "f":
-                np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
-            elif isinstance(ours, np.ndarray):
-                np.testing.assert_array_equal(ours, theirs)
+        for name, array in arrays.items():
+            if array.dtype == object:
+                raise TypeError(f"{name} holds objects, and no numbers or text")
+        copy = Model(**vars(store.restore(json.loads(json.dumps(header)), arrays, registry)))
+        restored_answer = answer(copy)
+        for field, expected in vars(answer(model)).items():
+            restored = getattr(restored_answer, field)
+            if isinstance(expected, np.ndarray) and expected.dtype.kind == "f":
+                np.testing.assert_allclose(expected, restored, rtol=1e-3, atol=1e-3)
+            elif isinstance(expected, np.ndarray):
+                np.testing.assert_array_equal(expected, restored)
     except Exception as error:
         differs = isinstance(error, AssertionError)
         cause = "it answers differently" if differs else describe_error(error)
@@ -69,21 +73,22 @@ def _check_export(model: Model, answer: Callable[[Model], Any], parts: Registry)
 def _warn_if_boxes_are_needed(model: Model, files: tuple[Any, ...], boxed: ByView) -> None:
     """Crop some training pictures without their boxes, and compare the answers."""
     estimator = model.estimator
-    crops = [crops_of(item, model)[0] for item in gather(files, estimator.kind, None)]
-    has_face = np.array([crop.picture is not None for crop in crops])
+    inputs = gather(files, estimator.kind, None)
+    faces_by_file = [acquire(model.find_faces, source).faces for source in inputs]
+    has_face = np.array([bool(faces) for faces in faces_by_file])
     n_changed = 0
     if has_face.any() and hasattr(estimator, "predict"):
         expected = estimator.predict(boxed)
-        predicted = estimator.predict(stacked([c for c in crops if c.picture is not None], model))
+        predicted = estimator.predict(model.stack([faces[0] for faces in faces_by_file if faces]))
         changed = predicted != expected[has_face]
         if expected.dtype.kind == "f":
             tolerance = _CLEARLY_DIFFERENT * np.ptp(expected, axis=0).max()
             changed = np.abs(predicted - expected[has_face]) > tolerance
         n_changed = int(changed.reshape(len(changed), -1).any(axis=1).sum())
     n_unanswered = int(np.sum(~has_face))
-    if n_changed + n_unanswered > _MOST_NEEDING_BOXES * len(crops):
+    if n_changed + n_unanswered > _MOST_NEEDING_BOXES * len(files):
         log.warning(
-            f"Without their boxes, {n_changed} of {len(crops)} training pictures get a clearly "
+            f"Without their boxes, {n_changed} of {len(files)} training pictures get a clearly "
             f"different answer, and {n_unanswered} get none. For the best results, give `predict` "
             "a manifest with boxes drawn like these."
         )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from facebench._archive import is_archive, read_archive, under, write_archive
-from facebench._files import check_writable
+import numpy as np
+
+from facebench._archive import check_destination, read_archive, restoring, under, write_archive
 from facebench.base.aligner import Aligner
 from facebench.base.classifier import Classifier, NoClassifier
 from facebench.base.kernel import Kernel
@@ -16,9 +17,10 @@ from facebench.base.part import Part
 from facebench.base.representation import Augmenter, Representation
 from facebench.base.task import Task
 from facebench.base.views import View
-from facebench.errors import InputError, describe_error
+from facebench.errors import InputError
+from facebench.models.margins import MarginThreshold
 from facebench.models.migrations import MIGRATIONS
-from facebench.models.strangers import ImpostorScores
+from facebench.models.thresholds import EmpiricalThreshold
 from facebench.pipeline.adapters import ADAPTERS, AnyEstimator, AnyTransformer, Rows
 from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.estimator_records import estimator_from_json, estimator_to_json
@@ -29,7 +31,7 @@ from facebench.registry import Registry, record_of
 P = TypeVar("P", bound=Part)
 
 FORMAT_VERSION = 3
-_KIND = "model"
+KIND = "model"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class ModelContents:
     cropping: FaceCropper | None
     """None for vectors."""
 
-    strangers: ImpostorScores | None
+    threshold: EmpiricalThreshold | None
     """For verification. For identity, only with a classifier's scores and enough people."""
 
     about: Mapping[str, Any]
@@ -62,37 +64,28 @@ class ModelContents:
 
 def write_model(model: ModelContents, path: Path) -> None:
     """Write a model, or leave an earlier file as it was."""
-    check_destination(path)
-    write_archive(path, _KIND, FORMAT_VERSION, *export(model))
+    check_destination(path, KIND)
+    write_archive(path, KIND, FORMAT_VERSION, *export(model))
 
 
-def read_model(path: Path, parts: Registry) -> ModelContents:
+def read_model(path: Path, registry: Registry) -> ModelContents:
     """Read a model of any version, or raise `InputError`."""
-    header, arrays = read_archive(path, _KIND, FORMAT_VERSION, MIGRATIONS)
-    try:
-        renamed = header.get("renamed_arrays", {})
-        return restore(header, {renamed.get(name, name): a for name, a in arrays.items()}, parts)
-    except InputError as error:
-        raise InputError(f"The model {path} can't be used. {error}") from error
-    except Exception as error:
-        raise InputError(f"The model {path} is damaged: {describe_error(error)}") from error
+    header, arrays = read_archive(path, KIND, FORMAT_VERSION, MIGRATIONS)
+    with restoring(path):
+        new_names = header.get("renamed_arrays", {})
+        arrays = {new_names.get(name, name): array for name, array in arrays.items()}
+        return restore(header, arrays, registry)
 
 
-def check_destination(path: Path) -> None:
-    """Raise `InputError` unless a model can be written there, and replaces nothing but a model."""
-    if path.exists() and not (path.is_file() and is_archive(path, _KIND)):
-        raise InputError(f"{path} exists, and isn't a model. Give --out another name.")
-    check_writable(path, _KIND)
-
-
-def check_storable(method: Method, parts: Registry) -> None:
+def check_storable(method: Method, registry: Registry) -> None:
     """Raise `InputError` unless each part can be found again by its name."""
-    registered = {entry.part for entry in parts.entries()}
-    if named := [branch.view for branch in method.branches if isinstance(branch.view, str)]:
-        raise InputError(
-            f"{method.name} can't be stored, since the vectors of {named[0]} were made elsewhere. "
-            "A model must make its own: put the network in a plugin."
-        )
+    registered = {entry.part for entry in registry.entries()}
+    for view in method.views:
+        if isinstance(view, str):
+            raise InputError(
+                f"{method.name} can't be stored, since the vectors of {view} were made elsewhere. "
+                "A model must make its own: put the network in a plugin."
+            )
     for part in method.parts():
         if isinstance(part, AnyEstimator | AnyTransformer):
             try:
@@ -139,48 +132,54 @@ def export(model: ModelContents) -> tuple[dict[str, Any], dict[str, Array]]:
             }
             for branch in method.branches
         ],
-        "classifier": None if model.task.scores_pairs else to_record(method.classifier),
+        "classifier": to_record(method.classifier) if method.has_classifier else None,
     }
-    strangers = vars(model.strangers) if model.strangers else {}
+    threshold_arrays = vars(model.threshold) if model.threshold else {}
     groups = {
         "method": model.estimator.export(),
         "cropping": cropping_arrays,
-        "strangers": {name: array for name, array in strangers.items() if array is not None},
+        "strangers": threshold_arrays,
     }
-    arrays = {f"{group}/{name}": a for group, own in groups.items() for name, a in own.items()}
+    arrays = {
+        f"{group}/{name}": np.asarray(array)
+        for group, members in groups.items()
+        for name, array in members.items()
+        if array is not None
+    }
     return header, arrays
 
 
 def restore(
-    header: Mapping[str, Any], arrays: Mapping[str, Array], parts: Registry
+    header: Mapping[str, Any], arrays: Mapping[str, Array], registry: Registry
 ) -> ModelContents:
     """Restore the state that `export` returned."""
 
-    def built(role: type[P], record: Mapping[str, Any]) -> P:
+    def build(role: type[P], record: Mapping[str, Any]) -> P:
         if "adapter" in record:
             parameters = estimator_from_json(record["parameters"])
             return cast(P, ADAPTERS[record["adapter"]](**parameters))
-        return parts.restore(role, record, {})
+        return registry.restore(role, record, {})
 
     branches = tuple(
         Branch(
-            tuple(built(Representation, record) for record in branch["representations"]),
-            branch["kernel"] and built(Kernel, branch["kernel"]),
+            tuple(build(Representation, record) for record in branch["representations"]),
+            branch["kernel"] and build(Kernel, branch["kernel"]),
             branch["weight"],
         )
         for branch in header["branches"]
     )
-    augmenter = header["augmenter"] and built(Augmenter, header["augmenter"])
-    classifier = built(Classifier, header["classifier"]) if header["classifier"] else NoClassifier()
+    augmenter = header["augmenter"] and build(Augmenter, header["augmenter"])
+    classifier = build(Classifier, header["classifier"]) if header["classifier"] else NoClassifier()
     method = Method(header["method"], branches, classifier, augmenter)
-    task = built(Task, header["task"])
-    strangers = under("strangers", arrays)
+    task = build(Task, header["task"])
+    threshold_arrays: Mapping[str, Any] = under("strangers", arrays)
+    threshold_type = MarginThreshold if "means" in threshold_arrays else EmpiricalThreshold
     return ModelContents(
         MethodEstimator(method, header["kind"], task).restore(under("method", arrays)),
         task,
         header["cropping"]
-        and FaceCropper.restore(header["cropping"], under("cropping", arrays), parts),
-        ImpostorScores(**strangers) if strangers else None,
+        and FaceCropper.restore(header["cropping"], under("cropping", arrays), registry),
+        threshold_type(**threshold_arrays) if threshold_arrays else None,
         header["about"],
-        {record["name"]: built(Aligner, record) for record in header["aligners"]},
+        {record["name"]: build(Aligner, record) for record in header["aligners"]},
     )

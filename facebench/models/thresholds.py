@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import special
 
-from facebench.base.kinds import FloatArray
+from facebench.base.classifier import Answer
+from facebench.base.kinds import Array, FloatArray, IntArray
+from facebench.base.pairs import ScoredPairs
 from facebench.errors import InputError
+from facebench.tasks.roc import thinned
 
 UNKNOWN = "unknown"
 """The label of a face that matches no known person."""
@@ -16,11 +20,14 @@ UNKNOWN = "unknown"
 FALSE_ACCEPT = 0.05
 """The default false accept rate: the fraction of strangers' faces that may get a name."""
 
+_MOST_PAIRS_STORED = 50_000
+
 
 class Threshold(ABC):
     """Turns impostor scores into a decision at a false accept rate.
 
-    Subclasses differ in how they estimate the distribution of those scores.
+    Subclasses differ in how they estimate the distribution of those scores. A fitted model has
+    seen them, and has an `EmpiricalThreshold`. A gallery models them, since its people change.
     """
 
     def at(self, false_accept: float) -> float:
@@ -30,6 +37,51 @@ class Threshold(ABC):
     @abstractmethod
     def _upper_quantile(self, false_accept: float) -> float:
         """Estimate the threshold for a rate below 1."""
+
+
+@dataclass(frozen=True)
+class EmpiricalThreshold(Threshold):
+    """A quantile of the scores of impostors who were held out of training."""
+
+    scores: FloatArray
+    """In descending order."""
+
+    weights: FloatArray
+    """The share of the impostors that each score stands for. They sum to 1."""
+
+    n_trials: IntArray | None = None
+    """How many pictures were held out or, for verification, how many pairs of people."""
+
+    @classmethod
+    def of(cls, scores: FloatArray, weights: Array, n_trials: int) -> Self:
+        """Take scores in any order, with weights on any scale."""
+        order = np.argsort(-scores)
+        return cls(scores[order], weights[order] / weights.sum(dtype=float), np.array(n_trials))
+
+    @classmethod
+    def of_pairs(cls, impostors: ScoredPairs, n_pairs_of_people: int) -> Self:
+        """Keep the scores of impostor pairs: the highest, and a trace of the rest."""
+        kept = thinned(impostors, _MOST_PAIRS_STORED)
+        return cls.of(kept.scores, kept.weights, n_pairs_of_people)
+
+    @property
+    def lowest_rate(self) -> float:
+        """The false accept rate below which the held-out pictures are too few to tell."""
+        return float(self.weights[0] if self.n_trials is None else 1 / self.n_trials)
+
+    def false_accept(self, score: float) -> float:
+        """Return the fraction of the impostors who reached a score, or else the `lowest_rate`."""
+        return float(np.clip(self.weights[self.scores >= score].sum(), self.lowest_rate, 1))
+
+    def decide(self, answer: Answer, false_accept: float) -> tuple[Array, FloatArray]:
+        """Return each sample's name or `UNKNOWN`, with the classifier's score for it."""
+        assert answer.scores is not None
+        best_scores = answer.scores.max(axis=1)
+        return np.where(best_scores > self.at(false_accept), answer.predicted, UNKNOWN), best_scores
+
+    def _upper_quantile(self, false_accept: float) -> float:
+        n_passed = np.searchsorted(np.cumsum(self.weights), false_accept + 1e-9, side="right")
+        return float(self.scores[n_passed]) if n_passed < len(self.scores) else -np.inf
 
 
 @dataclass(frozen=True)

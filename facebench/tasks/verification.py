@@ -104,7 +104,7 @@ class Verification(Task):
     labels_are_people = True
     tests_new_people = True
     splitter = CrossSubjectSplitter
-    scores_pairs = True
+    model_command = "verify"
     roles = (Representation, Kernel)
     optional_roles = ()
     embedding_chain = "embedding-pairs"

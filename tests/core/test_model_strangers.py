@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 import facebench as fb
 from facebench.base.classifier import Answer
-from facebench.models.strangers import ImpostorScores
+from facebench.models.margins import MarginThreshold
 from facebench_protocols import Arrays
 from toys import PEOPLE, PICTURES, pictures_of
 
@@ -25,7 +25,7 @@ def test_a_model_of_format_1_answers_as_it_did(tmp_path):
     for model in (opened, fb.load_model(tmp_path / "again")):
         for rate, then in expected["rates"].items():
             frame = model.predict(np.load(FORMAT_1 / "pictures.npy"), false_accept=float(rate))
-            assert model.strangers.threshold(float(rate)) == then["threshold"]
+            assert model.threshold.at(float(rate)) == then["threshold"]
             assert frame.label.tolist() == then["labels"].split()
             np.testing.assert_allclose(frame.score, expected["scores"], atol=1e-4)
 
@@ -60,12 +60,12 @@ def calibrated(random, count, squash=lambda scores: scores):
     folds = [answer_of(squash(scores(8, count - 1)), np.delete(classes, i)) for i in range(count)]
     known = answer_of(squash(scores(count, count) + 8 * np.eye(count)), classes)
     people = [np.repeat(name, 8) for name in classes]
-    strangers = ImpostorScores.calibrate(folds, people, known, np.concatenate(people))
-    return strangers, answer_of(squash(scores(2000, count)), classes), known
+    threshold = MarginThreshold.calibrate(folds, people, known, np.concatenate(people))
+    return threshold, answer_of(squash(scores(2000, count)), classes), known
 
 
-def share_named(strangers, answer, rate):
-    return np.mean(strangers.decide(answer, strangers.threshold(rate))[0] != "unknown")
+def share_named(threshold, answer, rate):
+    return np.mean(threshold.decide(answer, rate)[0] != "unknown")
 
 
 @pytest.mark.parametrize("count", [10, 100])
@@ -79,8 +79,8 @@ def test_the_false_accept_rate_is_kept_and_steady(count):
 
 
 def test_probabilities_get_a_threshold_that_they_can_pass():
-    strangers, _, known = calibrated(np.random.default_rng(0), 3, lambda s: softmax(s, axis=1))
-    assert share_named(strangers, known, 0.05) == 1
+    threshold, _, known = calibrated(np.random.default_rng(0), 3, lambda s: softmax(s, axis=1))
+    assert share_named(threshold, known, 0.05) == 1
 
 
 @pytest.mark.parametrize("name", ["unknown", "Unknown", "UNKNOWN"])

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import facebench as fb
-from facebench.models.strangers import ImpostorScores
+from facebench.models.thresholds import EmpiricalThreshold
 from facebench_protocols import Arrays
 from toys import PEOPLE, PICTURES, POSE, TEST, Toy, pictures_of, rows_of, write_plugin
 
@@ -179,7 +179,8 @@ def test_the_threshold_is_the_lowest_that_keeps_to_the_rate(pictures, rate):
     def accepted(threshold):
         return np.mean([(scores[people == who] > threshold).mean() for who in set(people)])
 
-    threshold = ImpostorScores.of([scores[:, None]], [people]).threshold(rate)
+    weights = 1 / np.bincount(people)[people]
+    threshold = EmpiricalThreshold.of(scores, weights, len(scores)).at(rate)
     assert accepted(threshold) <= rate + 1e-6
     assert accepted(threshold - 0.5) > rate
 

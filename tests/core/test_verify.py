@@ -73,8 +73,8 @@ def test_a_learning_method_needs_people_to_hold_out_and_few_people_vouch_for_lit
 
     with pytest.raises(fb.InputError, match="too few to hold any out"):
         fit(3, "wccn+cosine")
-    assert fit(3, "cosine").strangers.lowest_rate == pytest.approx(1 / 3)
-    assert 1 / 15 <= fit(6, "wccn+cosine").strangers.lowest_rate <= 1 / 10
+    assert fit(3, "cosine").threshold.lowest_rate == pytest.approx(1 / 3)
+    assert 1 / 15 <= fit(6, "wccn+cosine").threshold.lowest_rate <= 1 / 10
 
 
 @pytest.mark.parametrize(
