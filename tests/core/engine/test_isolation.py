@@ -279,4 +279,4 @@ def test_a_protocols_faulty_plot_costs_no_measurement(caplog):
             raise KeyError("colour")
 
     assert statuses(fb.compare(Unplotted(), SOUND, jobs=1)) == {SOUND: "ok"}
-    assert "plots are left out: KeyError: 'colour'" in caplog.text
+    assert "plots of toy are left out: KeyError: 'colour'" in caplog.text
