@@ -12,7 +12,7 @@ from facebench.base import Array, Kind, Request, digest_of, object_array
 from facebench.io import Column, as_picture
 from facebench.preprocessing import CroppedSet, crop_picture
 from facebench_protocols.loading import Side
-from facebench_protocols.own.experiment import uncropped_set
+from facebench_protocols.own.faces import uncropped_set
 from facebench_protocols.own.inventory import Inventory
 from facebench_protocols.own.protocol import OwnData
 from facebench_protocols.own.targets import Goal
@@ -99,7 +99,7 @@ class Arrays(OwnData):
 
     def decode(self, inventory: Inventory, request: Request) -> CroppedSet:
         data = inventory.items
-        if inventory.kind == "pictures":
+        if inventory.kind == "pictures" or not request.needs_pictures:
             return super().decode(inventory, request)
         if inventory.kind == "clips":
             clips = ([crop_picture(as_picture(f), self.size) for f in clip] for clip in data)

@@ -23,7 +23,7 @@ from facebench.io import (
     plain_name,
 )
 from facebench_protocols.loading import Side
-from facebench_protocols.own.checks import MAX_SAMPLES, refuse_too_many, refuse_twin_labels
+from facebench_protocols.own.checks import MAX_SAMPLES, refuse_twin_labels
 from facebench_protocols.own.inventory import Findings, Inventory
 from facebench_protocols.own.patterns import Pattern
 from facebench_protocols.own.protocol import OwnData
@@ -117,7 +117,7 @@ class Folder(OwnData):
             if self.read == "auto":
                 contents.take_frames_for_pictures()
         else:
-            contents.add_classes(root, request)
+            contents.add_classes(root)
 
         def named(paths: list[Path]) -> list[str]:
             depth = len(root.parts)
@@ -192,13 +192,11 @@ class _Contents:
         self.pictures, self.frames = self.pictures + self.frames, []
         self.clips = self.videos
 
-    def add_classes(self, root: Path, request: Request) -> None:
+    def add_classes(self, root: Path) -> None:
         """Classify the entries of a folder whose sub-folders are the classes."""
         for entry in entries(root):
             if entry.is_dir() and is_entered(entry, 1):
                 self.add(entry, depth=1)
-                count = len(self.pictures) + len(self.clips)
-                refuse_too_many(str(root), count, request.needs_pictures)
             elif is_picture(entry):
                 self.unclassed.append(entry)
             else:

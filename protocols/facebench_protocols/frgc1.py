@@ -16,7 +16,7 @@ from facebench_protocols.frgc_release import (
     release_files,
     required_files,
 )
-from facebench_protocols.loading import Side, acquisition_notes
+from facebench_protocols.loading import Side, acquisition_notes, read_lines
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 _PAPER = (5658, 275)
@@ -88,14 +88,8 @@ class Frgc1(Protocol):
 
 def _listed(path: Path, known: Mapping[str, str]) -> dict[str, str]:
     """Take the recordings that a user's file names, with or without folder and extension."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise InputError(f"protocol.pictures: {path} can't be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     chosen = {}
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(read_lines(path, "pictures"), start=1):
         if not (name := line.strip().strip('"')):
             continue
         stem = PureWindowsPath(name.lower()).stem

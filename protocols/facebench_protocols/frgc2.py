@@ -24,7 +24,7 @@ from facebench_protocols.frgc_release import (
     recordings,
     required_files,
 )
-from facebench_protocols.loading import Side, acquisition_notes, split_generators
+from facebench_protocols.loading import Side, acquisition_notes, only_used, split_generators
 from facebench_protocols.xu_tables import XU_2014, detail_table, xu_tables
 
 _LEAST = 15
@@ -81,20 +81,20 @@ class Frgc2(Protocol):
                 f"{_PAPER[0]} people have {_LEAST} targets, and other pictures as queries."
             )
         samples, identity = aligned_samples(root, targets | queries, self.size, request)
-        ranks = np.array([ranks_in_class(samples.target[: len(targets)], draw) for draw in draws])
-        # Distances are computed between all samples, so targets that no split draws are dropped.
-        drawn = (ranks < max(counts)).any(axis=0)
-        samples = samples.take(np.flatnonzero(np.append(drawn, np.ones(len(queries), bool))))
-        test = np.arange(drawn.sum(), len(samples))
-        settings = tuple(
+        ranks = [ranks_in_class(samples.target[: len(targets)], draw) for draw in draws]
+        test = np.arange(len(targets), len(samples))
+        drawn = [
             Setting(
                 f"train-{count:g}",
-                tuple(Split(np.flatnonzero(rank < count), test) for rank in ranks[:, drawn]),
+                tuple(Split(np.flatnonzero(rank < count), test) for rank in ranks),
                 label=f"Train {count:g}",
                 training_size=count,
             )
             for count in counts
-        )
+        ]
+        # Distances are computed between all samples, so targets that no split draws are dropped.
+        used, settings = only_used(drawn)
+        samples = samples.take(used)
         as_in_paper = (n_people, len(queries)) == _PAPER
         notes = acquisition_notes(samples, NO_EYES)
         if not as_in_paper:

@@ -16,9 +16,10 @@ from facebench import (
     Samples,
     Setting,
     Source,
+    Split,
     read_pictures,
 )
-from facebench.base import Array, Request, Series, listed
+from facebench.base import Array, IntArray, Request, Series, listed
 from facebench.datasets import generators, open_set_setting
 from facebench.preprocessing import Size
 
@@ -56,6 +57,18 @@ def refuse_incomplete(
     )
 
 
+def read_lines(path: Path, parameter: str) -> list[str]:
+    """Read the text file that a protocol's `parameter` can name, or raise `InputError`."""
+    try:
+        return path.read_text(encoding="utf-8-sig").splitlines()
+    except OSError as error:
+        raise InputError(
+            f"{path} can't be read: {error.strerror}. Set protocol.{parameter}."
+        ) from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def picture_samples(
     root: Path, sources: Sequence[Source], people: Sequence[str], size: Size, request: Request
 ) -> tuple[Samples, tuple[str, ...]]:
@@ -83,6 +96,19 @@ def acquisition_notes(samples: Samples, cause: str) -> list[str]:
 def split_generators(request: Request, default: int) -> list[np.random.Generator]:
     """Return a generator for each split: as many as ``--splits`` asks for, or else `default`."""
     return generators(request.seed, default if request.splits is None else request.splits)
+
+
+def only_used(settings: Sequence[Setting]) -> tuple[IntArray, tuple[Setting, ...]]:
+    """Return the rows that some split uses, and the settings as indices into those."""
+    sides = [np.append(split.train, split.test) for setting in settings for split in setting.splits]
+    used = np.unique(np.concatenate(sides))
+
+    def renumbered(split: Split) -> Split:
+        return Split(np.searchsorted(used, split.train), np.searchsorted(used, split.test))
+
+    return used, tuple(
+        replace(setting, splits=tuple(map(renumbered, setting.splits))) for setting in settings
+    )
 
 
 def with_open_sets(

@@ -25,6 +25,7 @@ from facebench.io import picture_shape
 from facebench.preprocessing import frame_files
 from facebench_protocols.finding import FaceFinding, as_jpeg, clip_experiment, scenes_fingerprint
 from facebench_protocols.lfw import LFW_A
+from facebench_protocols.loading import read_lines
 from facebench_protocols.pointing04 import POINTING04, records
 from facebench_protocols.qmul import LI_2000
 from facebench_protocols.scenes import training_scenes
@@ -62,14 +63,8 @@ _PARTLY_ANNOTATED = {
 
 def read_boxes(path: Path) -> list[Box | None]:
     """Read x, y, width and height from each line. Zeros or NaN mark a frame without the face."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}. Set protocol.boxes.") from None
-    except UnicodeError:
-        raise InputError(f"{path} isn't UTF-8 text. Save it as that.") from None
     boxes: list[Box | None] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(path, "boxes"), start=1):
         # Beside semicolons or tabs, a comma would be a decimal mark, and must not split a number.
         fields = re.findall(r'[^\s;"]+' if re.search(r"[;\t]", line) else r'[^\s,"]+', line)
         if not fields or (not boxes and _HEADING.fullmatch(" ".join(fields))):

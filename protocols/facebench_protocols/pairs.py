@@ -15,7 +15,7 @@ from facebench.preprocessing import CroppedSet, prepare_for_training
 from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many
-from facebench_protocols.own.experiment import experiment_of, samples_of, uncropped_set
+from facebench_protocols.own.experiment import experiment_of, samples_of
 from facebench_protocols.own.faces import crop_inventory
 from facebench_protocols.own.inventory import Findings, Inventory, picture_folder
 from facebench_protocols.own.packs import read_pack
@@ -86,14 +86,16 @@ class PairsFile(PairListProtocol):
     def load(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
         setting, findings = _setting_of(inventory.source, listing, request)
-        cropped = self._cropped(inventory, request)
+        cropped = crop_inventory(inventory, self.size, self.crop, request)
         return self._experiment(listing, inventory, cropped, setting, findings)
 
     def load_for_training(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
         if listing.training is not None:
             log.info("The given split is set aside, since a model learns from all pairs.")
-        cropped = prepare_for_training(self._cropped(inventory, request), request)
+        cropped = prepare_for_training(
+            crop_inventory(inventory, self.size, self.crop, request), request
+        )
         setting, findings = training_setting(listing), dict(listing.findings)
         return self._experiment(listing, inventory, cropped, setting, findings)
 
@@ -118,11 +120,6 @@ class PairsFile(PairListProtocol):
             people=people,
             picture_folder=folder,
         )
-
-    def _cropped(self, inventory: Inventory, request: Request) -> CroppedSet:
-        if request.needs_pictures:
-            return crop_inventory(inventory, self.size, self.crop, request)
-        return uncropped_set(inventory.undecoded_samples().data)
 
     def _experiment(
         self,

@@ -33,6 +33,7 @@ from facebench_protocols.loading import (
     Side,
     acquisition_notes,
     by_key,
+    only_used,
     refuse_incomplete,
     split_generators,
 )
@@ -181,7 +182,7 @@ class YoutubeCelebrities(Protocol):
         paths = [record.path for record in listed]
         cropper, cropping = self._cropper(paths, request)
         # Tracking a face is slow, so only the clips that some split draws are read.
-        used, drawn = _only_drawn(drawn)
+        used, drawn = only_used(drawn)
         clips = read_clips([paths[i] for i in used], cropper, request)
         names = np.array([path.name for path in paths])
         samples = Samples(
@@ -220,16 +221,6 @@ class YoutubeCelebrities(Protocol):
         cropper = FaceCropper.of(None if self.crop == "auto" else self.crop, request.plugins)
         account = f"The clips were cut to the main face that {cropper.finder.name} found."
         return replace(cropper, size=size), account
-
-
-def _only_drawn(drawn: Sequence[Setting]) -> tuple[IntArray, tuple[Setting, ...]]:
-    """Return the clips that the settings use, and the settings as indices into those."""
-    used = np.unique([np.append(s.train, s.test) for setting in drawn for s in setting.splits])
-
-    def moved(split: Split) -> Split:
-        return Split(np.searchsorted(used, split.train), np.searchsorted(used, split.test))
-
-    return used, tuple(replace(s, splits=tuple(map(moved, s.splits))) for s in drawn)
 
 
 def _are_whole_frames(paths: Sequence[Path]) -> bool:

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from facebench import Experiment, FaceCropper, Samples, Setting, fingerprint
-from facebench.base import Array, Decisions, digest_of, listed, log
+from facebench import Experiment, Samples, Setting, fingerprint
+from facebench.base import Decisions, digest_of, listed, log
 from facebench.preprocessing import CroppedSet, contact_sheets
 from facebench_protocols.own.faces import (
     advice_on,
@@ -16,13 +14,6 @@ from facebench_protocols.own.faces import (
 from facebench_protocols.own.inventory import Findings, Inventory, counted, warn_of
 
 FINDINGS_FILE = "samples.txt"
-
-
-def uncropped_set(data: Array, digests: tuple[str, ...] = (), size: int = 64) -> CroppedSet:
-    """Wrap samples in which no face is searched for. Pictures that nothing reads are empty."""
-    crowded = np.zeros(len(data), bool)
-    cropper = FaceCropper((size, size))
-    return CroppedSet(data, digests, cropper, account="", failed_to_acquire=None, crowded=crowded)
 
 
 def samples_of(inventory: Inventory, cropped: CroppedSet) -> Samples:

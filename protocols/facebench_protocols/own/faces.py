@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from facebench import FloatArray, InputError, Measure, Samples, Split, registry
-from facebench.base import IntArray, Prediction, Request
+from facebench import FaceCropper, FloatArray, InputError, Measure, Samples, Split, registry
+from facebench.base import Array, IntArray, Prediction, Request
 from facebench.datasets import tie_identical
 from facebench.preprocessing import CroppedSet, crop_set
 from facebench.tasks import FACES_FOUND
@@ -40,7 +40,9 @@ def _of_test_samples(
 
 
 def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request) -> CroppedSet:
-    """Decode a user's pictures or clips, and crop them as `crop` says."""
+    """Decode the pictures or clips and crop them as `crop` says, if any method reads them."""
+    if not request.needs_pictures:
+        return uncropped_set(inventory.undecoded_samples().data)
     training = inventory.training
     return crop_set(
         list(inventory.items),
@@ -52,6 +54,13 @@ def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request)
         deciding=None if training is None else np.flatnonzero(training).tolist(),
         coarse=inventory.task.target_type == "angles",
     )
+
+
+def uncropped_set(data: Array, digests: tuple[str, ...] = (), size: int = 64) -> CroppedSet:
+    """Wrap samples in which no face is searched for. Pictures that nothing reads are empty."""
+    crowded = np.zeros(len(data), bool)
+    cropper = FaceCropper((size, size))
+    return CroppedSet(data, digests, cropper, account="", failed_to_acquire=None, crowded=crowded)
 
 
 def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:

@@ -53,6 +53,11 @@ class Inventory:
         """The classes that each side of a split must hold, if there are any."""
         return self.task.strata(self.target)
 
+    @property
+    def names_known_people(self) -> bool:
+        """Whether the task is to name the people trained on, so that anyone else is a stranger."""
+        return self.task.labels_are_people and not self.task.tests_new_people
+
     def undecoded_samples(self) -> Samples:
         """Return the samples with all that is known of them, and with empty data."""
         by_groups = self.people is None or (

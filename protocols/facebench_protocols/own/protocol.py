@@ -14,22 +14,19 @@ from facebench.preprocessing import CroppedSet, prepare_for_training
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import check_inventory, check_memory
 from facebench_protocols.own.copies import Copies, find_copies
-from facebench_protocols.own.experiment import experiment_of, samples_of, uncropped_set
+from facebench_protocols.own.experiment import experiment_of, samples_of
 from facebench_protocols.own.faces import crop_inventory, with_second_crops
 from facebench_protocols.own.inventory import Findings, Inventory, warn_of
 from facebench_protocols.own.splitting import (
     draw_settings,
-    split_findings,
+    given_setting,
     splitter_of,
     with_open_settings,
-    with_strangers,
 )
 from facebench_protocols.own.tables import own_tables, short_table
 
 _MOST_SEARCHED = 50_000
 """Pictures that no method reads are searched for near copies, up to this many."""
-
-_OVERLAP = "The user gave it, and is told."
 
 
 class OwnData(Protocol):
@@ -79,13 +76,9 @@ class OwnData(Protocol):
         check_inventory(inventory, request)
         if request.needs_pictures:  # decoding is slow, so splits that can't work are refused first
             check_memory(inventory, _first_splits(inventory, request))
-        cropped = self._cropped(inventory, request)
+        cropped = self.decode(inventory, request)
         samples = samples_of(inventory, cropped)
         copies = self._copies(inventory, cropped, request)
-        names_known_people = (
-            inventory.task.labels_are_people and not inventory.task.tests_new_people
-        )
-
         findings: Findings = {}
         if inventory.training is None:
             copies = copies.splittable(request)
@@ -93,13 +86,9 @@ class OwnData(Protocol):
             settings = draw_settings(inventory.source, splitter, request)
         else:
             splitter = splitter_of(inventory, samples, copies.groups)
-            split = Split.of(inventory.training)
-            if names_known_people and request.decisions.tests_strangers:
-                split = with_strangers(split, inventory.target)
-            given = Setting("given", (split,), groups=splitter.whole_groups(), overlap=_OVERLAP)
-            findings = split_findings(inventory, inventory.training, open_set=given.open_set)
-            settings = (given,)
-        if names_known_people:
+            setting, findings = given_setting(inventory, inventory.training, splitter, request)
+            settings = (setting,)
+        if inventory.names_known_people:
             settings = with_open_settings(settings, samples, request)
         return self._experiment(
             cropped, copies, _with_duplicates(splitter), settings, findings, request
@@ -110,7 +99,7 @@ class OwnData(Protocol):
         check_inventory(inventory, request)
         rows = np.arange(len(inventory.names))
         check_memory(inventory, [Split(rows, rows[:0])])
-        cropped = prepare_for_training(self._cropped(inventory, request), request)
+        cropped = prepare_for_training(self.decode(inventory, request), request)
         samples = samples_of(inventory, cropped)
         copies = self._copies(inventory, cropped, request)
         splitter = splitter_of(inventory, samples, copies.groups)
@@ -118,18 +107,15 @@ class OwnData(Protocol):
         if cropped.second_crops:
             samples, groups = with_second_crops(samples, groups, cropped)
         rows = np.arange(len(samples))
-        setting = Setting("all", (Split(rows, rows),), groups=groups, overlap=_OVERLAP)
+        setting = Setting(
+            "all", (Split(rows, rows),), groups=groups, overlap="A model tests nothing."
+        )
         return self._experiment(cropped, copies, samples, (setting,), {}, request)
 
     def _selected_inventory(self, request: Request) -> Inventory:
         inventory = self.inventory(request).without_small_classes(self.min_per_class)
         warn_of(inventory.left_out)
         return inventory
-
-    def _cropped(self, inventory: Inventory, request: Request) -> CroppedSet:
-        if request.needs_pictures:
-            return self.decode(inventory, request)
-        return uncropped_set(inventory.undecoded_samples().data)
 
     def _copies(self, inventory: Inventory, cropped: CroppedSet, request: Request) -> Copies:
         """Search for near copies. Pictures that no method needs are read for that, if possible."""
@@ -139,7 +125,9 @@ class OwnData(Protocol):
         obstacle = "absent" if len(inventory.names) <= _MOST_SEARCHED else "too many"
         if 0 < len(inventory.items) <= _MOST_SEARCHED:
             try:
-                whole = crop_inventory(inventory, self.size, "none", request)
+                whole = crop_inventory(
+                    inventory, self.size, "none", replace(request, needs_pictures=True)
+                )
                 return find_copies(inventory, whole, request)
             except InputError:
                 obstacle = "not all readable"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from facebench import InputError, Samples, Setting, Split
-from facebench.base import Array, BoolArray, IntArray, Request, Splitter
+from facebench.base import BoolArray, IntArray, Request, Splitter
 from facebench.datasets import drawn_settings, join_groups, tie_identical
 from facebench_protocols.loading import with_open_sets
 from facebench_protocols.own.inventory import Findings, Inventory
@@ -90,25 +90,32 @@ def with_open_settings(
     )
 
 
-def with_strangers(split: Split, people: Array) -> Split:
-    """Mark the test samples of people whom the user's split doesn't train on, if there are any."""
-    strangers = split.test[~np.isin(people[split.test], people[split.train])]
-    return replace(split, strangers=strangers) if 0 < len(strangers) < len(split.test) else split
+def given_setting(
+    inventory: Inventory, training: BoolArray, splitter: Splitter, request: Request
+) -> tuple[Setting, Findings]:
+    """Train and test as the user's split says. Also return what they should know of it."""
+    split, target = Split.of(training), inventory.target
+    if inventory.names_known_people and request.decisions.tests_strangers:
+        strangers = split.test[~np.isin(target[split.test], target[split.train])]
+        if 0 < len(strangers) < len(split.test):
+            split = replace(split, strangers=strangers)
+    overlap = "The user gave it, and is told."
+    setting = Setting("given", (split,), groups=splitter.whole_groups(), overlap=overlap)
+    return setting, _split_findings(splitter, training, open_set=setting.open_set)
 
 
-def split_findings(inventory: Inventory, training: BoolArray, *, open_set: bool) -> Findings:
+def _split_findings(splitter: Splitter, training: BoolArray, *, open_set: bool) -> Findings:
     """Find the people and groups on both sides of a user's split, and the untrained classes."""
-    people = inventory.people if inventory.task.tests_new_people else None
     kept_apart = {
-        "People on both sides of the split, so the scores may be too good": people,
-        "Groups on both sides of the split, which makes the scores too high": inventory.groups,
+        "People on both sides of the split, so the scores may be too good": splitter.people,
+        "Groups on both sides of the split, which makes the scores too high": splitter.groups,
     }
     findings: Findings = {
         text: np.intersect1d(column[training], column[~training]).astype(str).tolist()
         for text, column in kept_apart.items()
         if column is not None
     }
-    if (strata := inventory.strata) is not None:
+    if (strata := splitter.strata) is not None:
         unseen = np.setdiff1d(strata[~training], strata[training]).astype(str).tolist()
         fate = "tested as strangers" if open_set else "counted as errors"
         findings[f"Classes with no training sample, {fate}"] = unseen
