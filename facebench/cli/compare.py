@@ -11,7 +11,7 @@ from facebench.cli import options as shared
 from facebench.cli.options import DATA, METHODS, OUTPUT, RUNNING, Format
 from facebench.errors import InputError
 
-_WORKERS_MODULE = "facebench.evaluation.steps"
+_WORKERS_MODULE = "facebench.evaluation.trial"
 """The module of the calls that workers run, which they import while this process does."""
 
 

@@ -9,10 +9,7 @@ from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
 from facebench.base.kinds import FloatArray, Pictures
 from facebench.datasets.generated.shots import render_shot
-from facebench.testing.clauses import (
-    call,
-    require,
-)
+from facebench.testing.clauses import call, require
 from facebench.testing.declarations import declared
 from facebench.testing.lifecycle import check_repeatable
 

@@ -6,27 +6,18 @@ from typing import Any
 from facebench.base.part import Part
 from facebench.registry import ROLES, role_of
 from facebench.testing.aligner import check_aligner
-from facebench.testing.augmenter import check_augmenter
-from facebench.testing.classifier import check_classifier
-from facebench.testing.clauses import (
-    ContractError,
-)
+from facebench.testing.clauses import ContractError
 from facebench.testing.degradation import check_degradation
 from facebench.testing.detector import check_detector
-from facebench.testing.kernel import check_kernel
 from facebench.testing.protocol import check_protocol
-from facebench.testing.recipe import check_recipe
-from facebench.testing.representation import check_representation
+from facebench.testing.recipe import CHECKS_IN_A_CHAIN, check_recipe
 from facebench.testing.task import check_task
 from facebench.testing.tracker import check_tracker
 
 _CHECKS: dict[str, Callable[..., None]] = {
     "protocol": check_protocol,
     "task": check_task,
-    "augmenter": check_augmenter,
-    "representation": check_representation,
-    "kernel": check_kernel,
-    "classifier": check_classifier,
+    **CHECKS_IN_A_CHAIN,
     "method": check_recipe,
     "detector": check_detector,
     "tracker": check_tracker,

@@ -6,13 +6,7 @@ from sklearn.base import clone
 from facebench.base.kinds import Array
 from facebench.base.representation import Augmenter
 from facebench.base.samples import Samples
-from facebench.testing.clauses import (
-    attempting,
-    call,
-    close,
-    require,
-    require_array,
-)
+from facebench.testing.clauses import attempting, call, close, require, require_array
 from facebench.testing.declarations import declared
 from facebench.testing.examples import check_kind, check_kinds, examples_for, target_of
 from facebench.testing.lifecycle import check_reproducible

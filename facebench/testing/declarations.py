@@ -13,12 +13,7 @@ from facebench.base.part import Part
 from facebench.base.representation import Representation
 from facebench.pipeline.parameters import checked_values, configured, name_of, seeds
 from facebench.registry import NAME
-from facebench.testing.clauses import (
-    ContractError,
-    attempting,
-    call,
-    require,
-)
+from facebench.testing.clauses import ContractError, attempting, call, require
 
 P = TypeVar("P", bound=Part)
 

@@ -5,11 +5,7 @@ from sklearn.base import clone
 
 from facebench.base.degradation import Degradation
 from facebench.base.kinds import Array, Pictures
-from facebench.testing.clauses import (
-    call_for_array,
-    identical,
-    require,
-)
+from facebench.testing.clauses import call_for_array, identical, require
 from facebench.testing.declarations import check_values, declared
 
 _SHAPES = ((64, 64), (66, 48), (112, 112, 3))

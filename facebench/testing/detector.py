@@ -15,13 +15,7 @@ from facebench.base.kinds import Pictures
 from facebench.base.part import Part
 from facebench.datasets.generated.shots import render_shot
 from facebench.datasets.scenes import Scene
-from facebench.testing.clauses import (
-    call,
-    fitted_copy,
-    identical,
-    require,
-    require_same,
-)
+from facebench.testing.clauses import call, fitted_copy, identical, require, require_same
 from facebench.testing.declarations import declared
 from facebench.testing.lifecycle import check_portable, check_repeatable, check_storable
 

@@ -26,10 +26,7 @@ from facebench.datasets.generated.shots import render_crops
 from facebench.pipeline.fitted import fit_representations
 from facebench.pipeline.parameters import configured, seeds
 from facebench.registry import registry
-from facebench.testing.clauses import (
-    require,
-    require_array,
-)
+from facebench.testing.clauses import require, require_array
 from facebench.testing.declarations import check_words
 
 _CORE_AXES = {"pictures": 3, "clips": 1, "vectors": 2, "sequences": 3, "sets": 1}
@@ -150,10 +147,10 @@ def target_of(samples: Samples, target_type: TargetType) -> Array | None:
 
 def served_tasks(part: Classifier | Recipe) -> list[Task]:
     """Check a part's `tasks`, and return those that are installed."""
-    known = registry()
-    names = [name for name in known.names(Task) if Representation in known.get(Task, name).roles]
-    check_words(part, "tasks", names)
-    return [known.make(Task, name) for name in part.tasks]
+    installed = registry()
+    tasks = {name: installed.get(Task, name) for name in installed.names(Task)}
+    check_words(part, "tasks", [name for name in tasks if Representation in tasks[name].roles])
+    return [tasks[name]() for name in part.tasks]
 
 
 def _data(kind: Kind) -> Array:

@@ -5,17 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from facebench.base.classifier import Answer
+from facebench.base.classifier import Answer, Classifier
 from facebench.base.detection import Finder
-from facebench.base.metrics import Measure, Prediction
+from facebench.base.metrics import Measure
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.samples import Samples, Setting, Split
 from facebench.base.task import Task
-from facebench.testing.clauses import (
-    attempting,
-    call,
-    require,
-)
+from facebench.testing.clauses import attempting, call, require
 from facebench.testing.examples import check_kind
 from facebench.testing.tracker import PatchDetector
 
@@ -90,28 +86,26 @@ def _check_setting(protocol: Protocol, setting: Setting, count: int) -> None:
 
 
 def _check_metrics(protocol: Protocol, experiment: Experiment, task: Task) -> None:
-    split = experiment.settings[0].splits[0]
-    if not (per_sample := [metric for metric in experiment.metrics if isinstance(metric, Measure)]):
+    samples, split = experiment.samples, experiment.settings[0].splits[0]
+    per_sample = [metric for metric in experiment.metrics if isinstance(metric, Measure)]
+    if not per_sample:
         return
-    if experiment.samples.kind == "scenes":
+    if samples.kind == "scenes":
         split = replace(split, test=split.test[:3])
-    prediction = _some_prediction(protocol, experiment.samples, task, split)
+        finder = Finder("patch", PatchDetector())
+        prediction = call(protocol, "evaluate", finder, samples.data[split.test])
+    elif Classifier in task.roles:
+        prediction = task.record(perfect_answer(samples, split), samples, split)
+    else:  # the answers of another head can't be made up
+        return
     for metric in per_sample:
         with attempting(protocol, f"The metric {metric.name}"):
-            values = np.asarray(metric.values(experiment.samples, split, prediction), float)
+            values = np.asarray(metric.values(samples, split, prediction), float)
         require(
             protocol,
             values.shape == (len(split.test),),
             f"The metric {metric.name} must give one value for each test sample.",
         )
-
-
-def _some_prediction(protocol: Protocol, samples: Samples, task: Task, split: Split) -> Prediction:
-    if samples.kind == "scenes":
-        finder = Finder("patch", PatchDetector())
-        prediction: Prediction = call(protocol, "evaluate", finder, samples.data[split.test])
-        return prediction
-    return task.record(perfect_answer(samples, split), samples, split)
 
 
 def perfect_answer(samples: Samples, split: Split) -> Answer:

@@ -8,14 +8,7 @@ from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray
 from facebench.base.samples import Samples
 from facebench.pipeline.scikit_learn import Gram
-from facebench.testing.clauses import (
-    attempting,
-    call,
-    call_for_array,
-    close,
-    fitted_copy,
-    require,
-)
+from facebench.testing.clauses import attempting, call, call_for_array, close, fitted_copy, require
 from facebench.testing.declarations import check_words, declared
 from facebench.testing.examples import check_kinds, examples_for, halves
 from facebench.testing.lifecycle import check_reproducible, check_searchable, check_storable

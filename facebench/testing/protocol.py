@@ -16,11 +16,7 @@ from facebench.pipeline.compatibility import Problem
 from facebench.registry import Registry, registry
 from facebench.tasks.classification import IDENTITY_METRICS
 from facebench.tasks.pose import POSE_METRICS
-from facebench.testing.clauses import (
-    attempting,
-    call,
-    require,
-)
+from facebench.testing.clauses import attempting, call, require
 from facebench.testing.declarations import declared
 from facebench.testing.experiment import check_experiment
 

@@ -6,37 +6,34 @@ from itertools import product
 
 from sklearn.base import clone
 
-from facebench.base.classifier import Classifier, NoClassifier
-from facebench.base.kernel import Kernel
-from facebench.base.kinds import Array, Kind
+from facebench.base.kinds import Kind
 from facebench.base.method import Method, Recipe
-from facebench.base.pairs import Pairs
 from facebench.base.part import Part
-from facebench.base.representation import Augmenter, Representation
-from facebench.base.samples import Samples
+from facebench.base.protocol import Protocol
+from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
 from facebench.errors import InputError
 from facebench.pipeline.compatibility import Problem, check_fit
 from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.parameters import name_of, seeds, unset, with_values
+from facebench.registry import role_of
 from facebench.testing.augmenter import check_augmenter
 from facebench.testing.classifier import check_classifier
-from facebench.testing.clauses import (
-    attempting,
-    require,
-)
+from facebench.testing.clauses import attempting, require
 from facebench.testing.declarations import check_values, declared
 from facebench.testing.examples import examples_for, halves, served_tasks, target_of
 from facebench.testing.kernel import check_kernel
 from facebench.testing.lifecycle import check_reproducible, check_searchable
 from facebench.testing.representation import check_representation
 
-_CHECKS: dict[type[Part], Callable[..., None]] = {
-    Augmenter: check_augmenter,
-    Representation: check_representation,
-    Kernel: check_kernel,
-    Classifier: check_classifier,
+CHECKS_IN_A_CHAIN: dict[str, Callable[..., None]] = {
+    "augmenter": check_augmenter,
+    "representation": check_representation,
+    "kernel": check_kernel,
+    "classifier": check_classifier,
 }
+"""By role."""
+
 _KINDS: tuple[Kind, ...] = ("pictures", "clips", "vectors")
 
 
@@ -55,15 +52,15 @@ def check_recipe(part: Recipe | type[Recipe], samples: Samples | None = None) ->
     recipe = declared(part, Recipe)
     unnamed: dict[str, Part] = {}
     served = False
-    for task, given in product(served_tasks(recipe), examples_for(recipe, _KINDS, samples)):
-        y = target_of(given, task.target_type)
-        if y is not None and (method := _built(recipe, task, given.kind)):
+    for task, examples in product(served_tasks(recipe), examples_for(recipe, _KINDS, samples)):
+        y = target_of(examples, task.target_type)
+        if y is not None and (method := _built(recipe, task, examples.kind)):
             served = True
-            _check_method(recipe, method, task, replace(given, target=y))
-            unnamed |= {repr(each): each for each in method.parts() if not hasattr(each, "name")}
+            _check_method(recipe, method, task, replace(examples, target=y))
+            unnamed |= {repr(step): step for step in method.parts() if not hasattr(step, "name")}
     require(recipe, served, f"`build` refuses every task on {', '.join(_KINDS)}.")
-    for each in unnamed.values():
-        next(check for role, check in _CHECKS.items() if isinstance(each, role))(each)
+    for step in unnamed.values():
+        CHECKS_IN_A_CHAIN[role_of(type(step))](step)
 
 
 def _built(recipe: Recipe, task: Task, kind: Kind) -> Method | None:
@@ -97,17 +94,17 @@ def _check_method(recipe: Recipe, method: Method, task: Task, samples: Samples) 
     estimator = MethodEstimator(
         with_values(method, seeds(method.parts(), 0) | fixed), samples.kind, task
     )
-    X, y = samples.data, samples.target
-    check_reproducible(recipe, _answer, estimator, X, y)
-    if not method.has_classifier:
-        return
-    check_searchable(recipe, [("method", estimator)], {}, X, y)
+    check_reproducible(recipe, _answer, estimator, samples)
+    if hasattr(estimator, "predict"):
+        check_searchable(recipe, [("method", estimator)], {}, samples.data, samples.target)
 
 
-def _answer(recipe: Recipe, estimator: MethodEstimator, X: Array, y: Array) -> list[Array]:
-    train, test = halves(len(X))
+def _answer(recipe: Recipe, estimator: MethodEstimator, samples: Samples) -> object:
+    """Fit the method and ask its head, as its task would in a comparison."""
+    task, split = estimator.task, Split(*halves(len(samples)))
+    assert task is not None
     with attempting(recipe, "Running its method"):
-        fitted = clone(estimator).fit(X[train], y[train])
-        if isinstance(estimator.method.classifier, NoClassifier):
-            return [fitted.score_pairs(X, Pairs(test[1:], test[:-1], y[test[1:]] == y[test[:-1]]))]
-        return [fitted.transform(X[test]), fitted.predict(X[test])]
+        y = task.training_targets(samples, split)
+        fitted = clone(estimator).fit(samples.data[split.train], y[split.train])
+        query = task.query(estimator.method, Protocol(), samples, split)
+        return fitted.answer(samples.data[split.test], query)

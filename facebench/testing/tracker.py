@@ -8,11 +8,7 @@ from sklearn.base import clone
 
 from facebench.base.detection import Box, Detection, Detector, Tracker
 from facebench.base.kinds import Pictures
-from facebench.testing.clauses import (
-    identical,
-    keeping,
-    require,
-)
+from facebench.testing.clauses import identical, keeping, require
 from facebench.testing.declarations import declared
 from facebench.testing.detector import check_faces
 from facebench.testing.lifecycle import check_reproducible

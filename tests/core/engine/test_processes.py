@@ -1,11 +1,13 @@
 """Calls in a worker process."""
 
 import ctypes
+import importlib
 import os
 import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import psutil
@@ -17,7 +19,7 @@ from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.stages import Cut, Engine
 from facebench._execution.transfer import transfer_folder
 from facebench._execution.workers import Pool, Worker
-from toys import has_ended, run_process, wait_for, write_plugin
+from toys import SMALL_DEMO, has_ended, run_process, wait_for, write_plugin
 
 INTERRUPTS_A_START = """
 import os, signal, sys
@@ -234,3 +236,16 @@ def test_workers_inherit_what_a_plugin_file_sets_up(tmp_path):
     plugin = write_plugin(tmp_path / "parts.py", source)
     done = run_process("compare", "--method=scaled+linear+nearest", "--plugin", plugin, "--jobs=2")
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+def test_compare_starts_a_worker_on_a_module_that_exists(cli, monkeypatch):
+    started = []
+
+    def note(resources, module):
+        started.append(importlib.import_module(module))
+        return nullcontext()
+
+    monkeypatch.setattr("facebench._execution.resources.Resources.import_ahead", note)
+    assert cli("compare", *SMALL_DEMO, "--method=trivial", "--jobs=1").status == 0
+    assert len(started) == 1

@@ -211,6 +211,21 @@ def test_telling_the_truth_mends_a_part_that_learns():
     check_part(altered(Centred, fit=refuses_pose, learns="labels"))
 
 
+def test_a_recipe_for_verification_is_run_through_its_tasks_head():
+    def verifying(kernel):
+        method = fb.Method("two-scales", (fb.Branch((Coarse(),), kernel),))
+        return altered(TwoScales, tasks=("verification",), build=lambda self, task, kind: method)
+
+    pictures = np.random.default_rng(0).integers(256, size=(24, 16, 16), dtype=np.uint8)
+    people = np.array(list("abc") * 8)
+    samples = fb.Samples(pictures, "pictures", np.arange(24).astype(str), people)
+    check_part(verifying(Manhattan()), samples=samples)
+    noisy = after(
+        Manhattan, "pairwise", lambda self, out, *_: out + np.random.default_rng().random()
+    )
+    assert_fault(verifying(noisy()), "Two runs on the same input differ", samples=samples)
+
+
 def test_an_author_may_bring_samples_that_suit_the_part():
     part = after(Coarse, "transform", lambda self, out, X: out.reshape(len(X), 9))
     assert_fault(part, "cannot reshape")
