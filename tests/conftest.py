@@ -35,7 +35,7 @@ def _as_in_a_new_process(tmp_path):
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
         if file and Path(file).is_relative_to(tmp_path):
             del sys.modules[name]
-            sources.look_again()
+            sources.clear_cache()
 
 
 @pytest.fixture(scope="session")

@@ -61,7 +61,7 @@ def unchanged(files: Iterable[Imported]) -> bool:
     return all(map(_is_current, files))
 
 
-def look_again() -> None:
+def clear_cache() -> None:
     """Reread the files from now on, since a long-lived process may outlast an edit."""
     _is_current.cache_clear()
 

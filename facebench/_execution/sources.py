@@ -97,7 +97,7 @@ def _built_in_code_is_edited(tick: int) -> bool:
     return any(is_edited(path) for name in built_in_packages() for path in files_of(name).values())
 
 
-def look_again() -> None:
+def clear_cache() -> None:
     """Reread the files from now on, since a long-lived process may outlast an edit."""
     package_digest.cache_clear()
     files_of.cache_clear()

@@ -67,8 +67,8 @@ class Job:
         recorded: Recorded | None = None,
         loader: type[Loader] = Loader,
     ) -> None:
-        sources.look_again()
-        imports.look_again()
+        sources.clear_cache()
+        imports.clear_cache()
         self._resources, self._recorded = resources, recorded
         self.registry = registry(options.plugins)
         for plugin, error in self.registry.failures.items():

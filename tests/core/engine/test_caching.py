@@ -343,7 +343,7 @@ def test_a_package_has_one_digest_whatever_its_line_ends(tmp_path, monkeypatch):
     for content in (b"a = 1\n", b"a = 1\r\n", b"a = 2\n"):
         (tmp_path / "ends" / "__init__.py").write_bytes(content)
         importlib.invalidate_caches()
-        sources.look_again()
+        sources.clear_cache()
         digests.append(sources.package_digest("ends"))
     assert digests[0] == digests[1] != digests[2]
 
@@ -375,7 +375,7 @@ def test_an_argument_is_not_remembered_past_an_edit_to_its_class(holder, tmp_pat
     first = request.remember(time.perf_counter_ns, depends=held)
     assert request.remember(time.perf_counter_ns, depends=held) == first
     path.write_text(HOLDERS[holder] + "# edited")
-    sources.look_again()
+    sources.clear_cache()
     assert request.remember(time.perf_counter_ns, depends=held) != first
 
 
