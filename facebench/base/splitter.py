@@ -29,11 +29,23 @@ class Splitter(ABC):
 
     @abstractmethod
     def duplicate_groups(self) -> IntArray | None:
-        """Return the samples' `Samples.duplicate_groups`."""
+        """Group the samples that count as one, for `Samples.duplicate_groups`.
+
+        Returns
+        -------
+        (n_samples,) or None
+            None if there are no such samples.
+        """
 
     @abstractmethod
     def whole_groups(self) -> IntArray | None:
-        """Return the groups that drawn splits and inner folds keep on one side, if any."""
+        """Group the samples that drawn splits and inner folds keep on one side.
+
+        Returns
+        -------
+        (n_samples,) or None
+            None if each sample stands alone.
+        """
 
     @abstractmethod
     def draw(self, size: float, request: Request) -> Setting:
