@@ -14,19 +14,14 @@ from facebench._execution.resources import Resources
 from facebench._progress import log
 from facebench.base.context import Context
 from facebench.base.detection import Box
-from facebench.base.kinds import Array, object_array
 from facebench.base.pairs import Pairs
-from facebench.base.views import View, ViewKey
 from facebench.errors import InputError
-from facebench.io.arrays import as_picture
-from facebench.models.inputs import Input, gather
+from facebench.models.faces import find_faces, stack_faces
+from facebench.models.inputs import gather
 from facebench.models.margins import FEWEST_PEOPLE
 from facebench.models.prediction import FACE_COLUMNS, OK, Face, Row, acquire, as_frame, predict_rows
 from facebench.models.store import ModelContents, read_model, write_model
 from facebench.models.thresholds import check_rate
-from facebench.pipeline.estimator import ByView
-from facebench.preprocessing.clips import read_frames
-from facebench.preprocessing.cropping.cropper import Crop
 from facebench.registry import registry
 
 if TYPE_CHECKING:
@@ -136,7 +131,7 @@ class Model(ModelContents):
         inputs, cores = gather(samples, self.estimator.kind, boxes), Resources(jobs).cores
         return predict_rows(
             inputs,
-            partial(self.find_faces, most=1 if context else None),
+            partial(find_faces, self, most=1 if context else None),
             partial(self._answer_faces, context=context, false_accept=rate, cores=cores),
             n_outputs=len(self.task.outputs),
             batch_size=len(inputs) if context else _BATCH_SIZE,  # a clip's frames stay together
@@ -173,14 +168,14 @@ class Model(ModelContents):
             raise InputError(f"verify takes two samples, and was given {len(inputs):,}.")
         main_faces = []
         for source in inputs:
-            faces, status = acquire(self.find_faces, source)
+            faces, status = acquire(partial(find_faces, self), source)
             if not faces:
                 return Verdict(None, None, None, f"{source.name}: {status}")
             if len(faces) > 1:
                 log.warning(f"{source.name} shows {len(faces)} faces. The main one is compared.")
             main_faces.append(faces[0])
         pair = Pairs(np.array([0]), np.array([1]), np.array([True]))
-        call = self.estimator.score_pairs, self.stack(main_faces), pair
+        call = self.estimator.score_pairs, stack_faces(self, main_faces), pair
         score = float(attempt(self.estimator.method.name, call, Resources(jobs).cores)[0])
         is_same = score > self.threshold.at(rate)
         return Verdict(score, is_same, self.threshold.false_accept(score), OK)
@@ -195,62 +190,6 @@ class Model(ModelContents):
         """
         write_model(self, Path(path))
 
-    def find_faces(self, source: Input, most: int | None = None) -> list[Face]:
-        """Crop the faces of an input, or raise `InputError`.
-
-        Parameters
-        ----------
-        source
-            A picture, a clip or a vector.
-        most
-            How many faces to keep. By default, all.
-
-        Returns
-        -------
-        list
-            The main face first. The sample of each holds an array for each of the method's views.
-        """
-        if self.cropping is None:
-            vector, shape = np.asarray(source.item), tuple(self.about["shape"])
-            if vector.shape != shape or not np.isfinite(vector).all():
-                raise InputError(f"it isn't a vector of {shape[0]} finite numbers")
-            return [Face(dict.fromkeys(self.estimator.views, vector))]
-        if self.estimator.kind == "clips":
-            frames = (
-                read_frames(source.item)
-                if isinstance(source.item, Path)
-                else (as_picture(frame, colour=True) for frame in source.item)
-            )
-            crops = list(self.cropping.crop_clip(frames, self.views).values())
-            clip = {
-                view: np.array([_in_view(crop, view) for crop in crops])
-                for view in self.estimator.views
-            }
-            return [Face(clip)] if crops else []
-        crops = self.cropping.crop_all(source.item, source.box, self.views)
-        if crops[0].picture is None:
-            raise InputError(crops[0].reason)
-        return [
-            Face({view: _in_view(crop, view) for view in self.estimator.views}, crop.box)
-            for crop in crops[:most]
-        ]
-
-    def stack(self, faces: Sequence[Face]) -> ByView:
-        """Join faces into the estimator's input.
-
-        Parameters
-        ----------
-        faces
-            From `find_faces`.
-
-        Returns
-        -------
-        dict
-            An array of samples for each view.
-        """
-        join: Any = object_array if self.estimator.kind == "clips" else np.stack
-        return {view: join([face.sample[view] for face in faces]) for view in self.estimator.views}
-
     def _answer_faces(
         self,
         photos: Sequence[Sequence[Face]],
@@ -259,7 +198,7 @@ class Model(ModelContents):
         false_accept: float,
         cores: int,
     ) -> Iterable[Sequence[Any]]:
-        X = self.stack([face for faces in photos for face in faces])
+        X = stack_faces(self, [face for faces in photos for face in faces])
         if context:
             context = context[np.flatnonzero([len(faces) for faces in photos])]
         answer = attempt(self.estimator.method.name, (self.estimator.answer, X, context), cores)
@@ -308,7 +247,3 @@ def load_model(path: str | PathLike[str], plugins: Iterable[str | PathLike[str]]
     Model
     """
     return Model(**vars(read_model(Path(path), registry(map(Path, plugins)))))
-
-
-def _in_view(crop: Crop, view: ViewKey) -> Array | None:
-    return crop.views[view] if isinstance(view, View) else crop.picture

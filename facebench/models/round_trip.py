@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from facebench.base.samples import Samples, Split
 from facebench.errors import InputError, describe_error
 from facebench.evaluation.features import spaced_rows
 from facebench.models import store
+from facebench.models.faces import find_faces, stack_faces
 from facebench.models.inputs import gather
 from facebench.models.model import Model
 from facebench.models.prediction import acquire
@@ -74,12 +76,14 @@ def _warn_if_boxes_are_needed(model: Model, files: tuple[Any, ...], boxed: ByVie
     """Crop some training pictures without their boxes, and compare the answers."""
     estimator = model.estimator
     inputs = gather(files, estimator.kind, None)
-    faces_by_file = [acquire(model.find_faces, source).faces for source in inputs]
+    faces_by_file = [acquire(partial(find_faces, model), source).faces for source in inputs]
     has_face = np.array([bool(faces) for faces in faces_by_file])
     n_changed = 0
     if has_face.any() and hasattr(estimator, "predict"):
         expected = estimator.predict(boxed)
-        predicted = estimator.predict(model.stack([faces[0] for faces in faces_by_file if faces]))
+        predicted = estimator.predict(
+            stack_faces(model, [faces[0] for faces in faces_by_file if faces])
+        )
         changed = predicted != expected[has_face]
         if expected.dtype.kind == "f":
             tolerance = _CLEARLY_DIFFERENT * np.ptp(expected, axis=0).max()
