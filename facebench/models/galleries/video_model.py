@@ -18,7 +18,12 @@ from facebench.errors import InputError, unknown_name
 from facebench.models.galleries.recogniser import Recogniser
 from facebench.pipeline.chains import read_method
 from facebench.pipeline.compatibility import Problem
-from facebench.pipeline.parameters import Assignments, checked_values, read_assignments
+from facebench.pipeline.parameters import (
+    Assignments,
+    ParameterKey,
+    checked_values,
+    read_assignments,
+)
 from facebench.preprocessing.stored_finders import (
     VIDEO_MODEL,
     VIDEO_MODEL_VERSION,
@@ -252,7 +257,7 @@ def assign(parts: list[Part], assignments: Assignments) -> None:
     """Apply "part.parameter=value" assignments to the parts themselves, and check the parts."""
     named = {part.name: part for part in parts}
     for key, values in read_assignments(assignments, "--set").items():
-        owner, _, parameter = key.partition(".")
+        owner, parameter = ParameterKey.parse(key)
         if owner not in named:
             raise unknown_name("part to set called", owner, named)
         value, *more = checked_values(named[owner], key, values)
