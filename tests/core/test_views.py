@@ -291,7 +291,8 @@ def test_a_run_is_fitted_after_its_folder_changed(folder, plugin, tmp_path):
     for name in ("a/0.png", "a/1.png", "b/4.png"):
         (folder / name).unlink()
     model = fb.fit(run=tmp_path / "run", **options)
-    assert (model.about["samples"], model.cropping.detector.name) == (10, "square")
+    # Ten pictures are left, and the one without a face never trains.
+    assert (model.about["samples"], model.cropping.detector.name) == (9, "square")
 
 
 def test_a_model_of_a_number_is_checked_and_answers_from_its_view(folder, plugin):
