@@ -8,6 +8,7 @@ import pandas as pd
 
 import facebench
 from facebench._execution.cache import Cache
+from facebench.base import Request
 from facebench.preprocessing import CroppedSet, crop_set
 from facebench_protocols import Arrays
 from facebench_protocols.lfw import LFW_A, Record, records
@@ -28,7 +29,7 @@ class Faces:
     @classmethod
     def of(cls, pictures: Sequence[Record]) -> "Faces":
         """Find the faces."""
-        request = facebench.Request(cache=Cache.default())
+        request = Request(cache=Cache.default())
         cropped = crop_set([record.path for record in pictures], 64, "auto", request)
         return cls({record: row for row, record in enumerate(pictures)}, cropped)
 
