@@ -16,23 +16,26 @@ pytestmark = pytest.mark.usefixtures("online")
 NAME = "facebook/dinov2-small"
 
 
-@pytest.fixture(scope="module")
-def colour(pictures):
-    return np.stack([pictures[:3], pictures[:3] // 2, 255 - pictures[:3]], axis=3)
+@pytest.fixture(scope="module", params=["colour at its side", "grey crops"])
+def faces(request, pictures):
+    if request.param == "grey crops":
+        return pictures[:3]
+    grey = np.stack([Image.fromarray(picture).resize((112, 112)) for picture in pictures[:3]])
+    return np.stack([grey, grey // 2, 255 - grey], axis=3)
 
 
 @pytest.fixture(scope="module")
-def plain(colour):
+def plain(faces):
     """The output of transformers, with the model's own preprocessing less its crop."""
     size = {"height": 112, "width": 112}
     processor = BitImageProcessorPil.from_pretrained(NAME, size=size, do_center_crop=False)
-    inputs = processor([Image.fromarray(picture) for picture in colour], return_tensors="pt")
+    images = [Image.fromarray(face).convert("RGB") for face in faces]
     with torch.no_grad():
-        return AutoModel.from_pretrained(NAME)(**inputs)
+        return AutoModel.from_pretrained(NAME)(**processor(images, return_tensors="pt"))
 
 
 @pytest.mark.parametrize("pooling", ["class", "mean", "grid"])
-def test_it_gives_what_transformers_does(pooling, plain, colour):
+def test_it_gives_what_transformers_does(pooling, plain, faces):
     patches = plain.last_hidden_state[:, 1:].numpy()
     expected = {
         "class": plain.pooler_output.numpy(),
@@ -40,7 +43,8 @@ def test_it_gives_what_transformers_does(pooling, plain, colour):
         "grid": patches.reshape(3, 4, 2, 4, 2, 384).mean(axis=(2, 4)).transpose(0, 3, 1, 2),
     }[pooling].reshape(3, -1)
     expected = expected / np.linalg.norm(expected, axis=1, keepdims=True)
-    np.testing.assert_allclose(Dinov2(pooling=pooling).transform(colour), expected, atol=1e-5)
+    part = Dinov2(pooling=pooling, colour=faces.ndim == 4)
+    np.testing.assert_allclose(part.transform(faces), expected, atol=1e-5)
 
 
 def test_it_keeps_the_contract(pictures):
@@ -49,11 +53,12 @@ def test_it_keeps_the_contract(pictures):
 
 
 def test_threads_change_nothing_and_the_callers_setting_stays(pictures):
+    part = Dinov2(side=56, colour=False)
     torch.set_num_threads(1)
-    alone = Dinov2(side=56).transform(pictures)
+    alone = part.transform(pictures)
     torch.set_num_threads(2)
     with joblib.parallel_config(backend="threading", n_jobs=2):
-        np.testing.assert_array_equal(Dinov2(side=56).transform(pictures), alone)
+        np.testing.assert_array_equal(part.transform(pictures), alone)
     assert torch.get_num_threads() == 2
 
 
