@@ -146,6 +146,11 @@ def is_archive(path: Path, kind: str) -> bool:
         return False
 
 
+def prefixed(group: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Name each array "group/name", so that `under` finds it again."""
+    return {f"{group}/{name}": array for name, array in arrays.items()}
+
+
 def under(group: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """Pick the arrays named "group/name", by their own names."""
     prefix = f"{group}/"

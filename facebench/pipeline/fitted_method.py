@@ -6,13 +6,12 @@ from typing import Any, Self
 
 from sklearn.base import clone
 
-from facebench._archive import under
+from facebench._archive import prefixed, under
 from facebench.base.context import Context
 from facebench.base.head import Head
 from facebench.base.kinds import Array
 from facebench.base.representation import Representation
 from facebench.pipeline.fitted import fit_representations, transform
-from facebench.pipeline.heads import prefixed
 
 Steps = Sequence[Sequence[Representation]]
 """For each branch, its representations' steps in order."""

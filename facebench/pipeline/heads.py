@@ -9,7 +9,7 @@ import scipy.linalg
 from sklearn.base import clone
 from sklearn.utils import gen_batches
 
-from facebench._archive import under
+from facebench._archive import prefixed, under
 from facebench.base.classifier import Answer, Classifier
 from facebench.base.context import Context
 from facebench.base.head import Head
@@ -123,11 +123,6 @@ class ClassifierHead(Head):
     def _answer(self, X: Array, context: Context | None, diagonal: FloatArray | None) -> Answer:
         answer = self.classifier_.answer(X, context, diagonal)
         return replace(answer, diagnostics={**self.diagnostics_, **answer.diagnostics})
-
-
-def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    """Name a part's arrays by its place in a model, so that `under` finds them again."""
-    return {f"{prefix}/{name}": array for name, array in arrays.items()}
 
 
 def restored_kernels(kernels: WeightedKernels, arrays: Mapping[str, Array]) -> WeightedKernels:

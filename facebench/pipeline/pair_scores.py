@@ -9,6 +9,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.utils import gen_batches
 
+from facebench._archive import prefixed
 from facebench.base.context import Context
 from facebench.base.head import Head
 from facebench.base.kernel import Kernel
@@ -18,7 +19,7 @@ from facebench.base.pairs import NO_SCORE, Pairs, ScoredPairs
 from facebench.base.samples import Samples
 from facebench.datasets.splits import linked_groups
 from facebench.pipeline.fitted import FittedKernel, checked, combine
-from facebench.pipeline.heads import prefixed, restored_kernels
+from facebench.pipeline.heads import restored_kernels
 
 MOST_PAIRS = 2_000_000
 """Of each kind. Beyond this, pairs are sampled, except in the tail of the impostors' scores."""

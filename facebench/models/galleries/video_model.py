@@ -7,7 +7,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from facebench._archive import check_destination, is_archive, restoring, under, write_archive
+from facebench._archive import (
+    check_destination,
+    is_archive,
+    prefixed,
+    restoring,
+    under,
+    write_archive,
+)
 from facebench._execution.keys import digest_of
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array
@@ -279,7 +286,7 @@ def configured(model: _Model, assignments: Assignments, registry: Registry) -> _
 
 
 def _exported(group: str, part: Part) -> dict[str, Array]:
-    return {f"{group}/{name}": array for name, array in part.export().items()}
+    return prefixed(group, part.export())
 
 
 def _pretrained_finder(chain: str, registry: Registry) -> Finder:

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from facebench._archive import under
+from facebench._archive import prefixed, under
 from facebench._execution.keys import digest_of
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box, Detection, Detector, Finder, Tracker
@@ -310,7 +310,7 @@ class FaceCropper:
             "keeps_stills": self.keeps_stills,
         }
         learned = self.detector.export() if self.detector else {}
-        return values, {f"detector/{name}": array for name, array in learned.items()}
+        return values, prefixed("detector", learned)
 
     @classmethod
     def restore(
