@@ -136,6 +136,15 @@ class Engine:
             return replace(result, value=result.value.load(mapped=False))
         return result
 
+    def fetched(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Put their values in the place of the stages and cuts among a call's arguments."""
+
+        def value_of(source: Stage | Cut) -> Any:
+            stage, rows, columns = _unpacked(source)
+            return select(self.result(stage).value, rows, columns)
+
+        return tuple(substitute(arguments, Stage | Cut, value_of))
+
     def _probed(self, probe: Callable[..., str], arguments: tuple[object, ...]) -> str:
         """Run a probe, once in this run and never from the cache."""
         stage = self.stage(probe, *arguments)

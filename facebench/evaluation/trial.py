@@ -4,12 +4,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from facebench._execution.stages import Cut, Engine, Result, Stage
-from facebench.base.classifier import BlockClassifier
 from facebench.base.degradation import Degradation
 from facebench.base.head import Head
 from facebench.base.kinds import Array, IntArray
@@ -17,7 +16,6 @@ from facebench.base.method import Method
 from facebench.base.protocol import Protocol
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
-from facebench.datasets.splits import ranks_in_class
 from facebench.evaluation.features import Front, MethodData, SampleViews, as_seen_by
 from facebench.evaluation.matrices import SharedMatrices
 from facebench.evaluation.shortcut import MatrixShortcut
@@ -26,7 +24,7 @@ from facebench.pipeline.compatibility import steps_of
 from facebench.pipeline.fitted_method import FittedMethod, Labelled, Steps
 from facebench.pipeline.heads import ClassifierHead, head_of
 from facebench.pipeline.parameters import Values, with_values
-from facebench.pipeline.search import SearchHead, searches_in_blocks
+from facebench.pipeline.search import LargeSearch, searches_in_blocks
 from facebench.pipeline.variants import Variant, combinations
 
 _FITTED_ONCE_FROM = 3000
@@ -34,9 +32,6 @@ _FITTED_ONCE_FROM = 3000
 
 With fewer, a sample that helped to find the principal axes scores unlike a new one.
 """
-
-_SEARCHED_CLASSES, _SEARCHED_SAMPLES = 300, 3000
-"""What tuning holds out of a large gallery. Each sample is searched for once for each candidate."""
 
 
 @dataclass
@@ -127,6 +122,7 @@ class Trial:
         self._samples = plan.samples
         self.split = self._task.usable_split(self._samples, split)
         self._searches = plan.searches(split.among(self._samples.acquired))
+        self._head_supplier = LargeSearch(self._task) if self._searches else self._task
         self._shortcut = None
         if isinstance(self._head(self._method), ClassifierHead):
             self._shortcut = MatrixShortcut(plan.matrices, self._task, self.split, self._candidates)
@@ -157,7 +153,7 @@ class Trial:
         acquired = self._samples.acquired.tobytes()
         key = id(self._protocol_split), acquired, self._searches, seed, learns
         if key not in drawn:
-            draw = self._searched_splits if self._searches else self._task.inner_splits
+            draw = self._head_supplier.inner_splits
             drawn[key] = draw(self._samples, self.split, self._groups, seed, learns)
         return drawn[key]
 
@@ -202,12 +198,10 @@ class Trial:
     def fitting(self) -> Callable[[], FittedMethod]:
         """Fetch the cached features, and return a call that fits the whole tuned method here."""
         method = self.tuned_method
-        fronts, rows = self._data.fronts(method), self._data.with_copies(self.split.train)
-        features = [self._engine.result(front.stage).value[rows] for front in fronts]
-        training = Labelled(features, *self._labels(method, self.split, rows))
-        head, remaining = self._head(method), [front.remaining for front in fronts]
+        fronts = self._data.fronts(method)
+        arguments = self._engine.fetched(self._fit_arguments(method, fronts, self.split))
         applied = [front.applied for front in fronts]
-        return lambda: FittedMethod.fit(remaining, head, training).after(applied)
+        return lambda: fit(*arguments).after(applied)
 
     @property
     def tuned_method(self) -> Method:
@@ -248,17 +242,15 @@ class Trial:
     def _fit_arguments(
         self, method: Method, fronts: Sequence[Front], split: Split
     ) -> tuple[Any, ...]:
+        targets = self._data.with_added(self._task.training_targets(self._samples, split))
+
         def labelled(samples: IntArray) -> tuple[Any, ...]:
             rows = self._data.with_copies(samples)
-            return self._inputs(fronts, rows), *self._labels(method, split, rows)
+            return self._inputs(fronts, rows), targets[rows], method.context_of(self._samples, rows)
 
         gallery = None if split.gallery is None else labelled(split.gallery)
         steps = [front.remaining for front in fronts]
         return steps, self._head(method), labelled(split.train), gallery
-
-    def _labels(self, method: Method, split: Split, rows: IntArray) -> tuple[Any, Any]:
-        targets = self._data.with_added(self._task.training_targets(self._samples, split))
-        return targets[rows], method.context_of(self._samples, rows)
 
     def _inputs(self, fronts: Sequence[Front], rows: IntArray) -> tuple[Any, ...]:
         if self._samples.kind == "scenes":
@@ -273,14 +265,10 @@ class Trial:
         )
 
     def _head(self, method: Method) -> Head:
-        if self._searches:
-            return SearchHead(method.kernels, cast(BlockClassifier, method.classifier))
-        return head_of(method, self._task)
+        return head_of(method, self._head_supplier)
 
     def _query(self, method: Method, split: Split) -> Any:
-        if self._searches:
-            return self._samples.target[split.test]
-        return self._task.query(method, self._plan.bench.protocol, self._samples, split)
+        return self._head_supplier.query(method, self._plan.bench.protocol, self._samples, split)
 
     def _noted(self, results: list[Result]) -> list[Result]:
         for result in results:
@@ -293,23 +281,6 @@ class Trial:
         tested = np.concatenate([split.test for split in self._plan.usable_splits])
         is_shared = len(tested) > 2 * len(np.unique(tested))
         return np.union1d(tested, self.split.test) if is_shared else np.unique(self.split.test)
-
-    def _searched_splits(
-        self, samples: Samples, split: Split, groups: Array | None, seed: int, learns: bool
-    ) -> list[Split]:
-        """Hold out samples of only some classes of a large gallery, and search all that is left."""
-        random = np.random.default_rng(seed)
-        classes = np.unique(samples.target[split.reference], return_inverse=True)[1]
-        drawn = random.permutation(np.flatnonzero(np.bincount(classes) > 1))[:_SEARCHED_CLASSES]
-        is_early = ranks_in_class(classes, random) < _SEARCHED_SAMPLES // max(len(drawn), 1)
-        rows = split.reference[np.isin(classes, drawn) & is_early]
-        if not len(rows):
-            return []
-        units = np.arange(len(samples)) if groups is None else groups
-        return [
-            replace(split.holding_out(np.flatnonzero(np.isin(units, units[s.test]))), test=s.test)
-            for s in self._task.inner_splits(samples, Split(rows, rows), groups, seed, learns)
-        ]
 
 
 # What follows runs in workers.

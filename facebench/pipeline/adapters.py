@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from facebench._archive import under
+from facebench._archive import prefixed, under
 from facebench.base.classifier import Classifier
 from facebench.base.kinds import Array, FloatArray, Kind, TargetType, object_array
 from facebench.base.part import Part
@@ -89,8 +89,10 @@ class EachFrame(Representation):
         return object_array([transform(steps, _evenly_spaced(clip, MOST_FRAMES)) for clip in X])
 
     def export(self) -> dict[str, Array]:
-        steps = enumerate(self.per_frame if self.learns == "nothing" else self.steps_)
-        return {f"{i}/{name}": array for i, step in steps for name, array in step.export().items()}
+        arrays: dict[str, Array] = {}
+        for i, step in enumerate(self.per_frame if self.learns == "nothing" else self.steps_):
+            arrays |= prefixed(str(i), step.export())
+        return arrays
 
     def restore(self, arrays: Mapping[str, Array]) -> Self:
         self.steps_ = list(map(clone, self.per_frame))

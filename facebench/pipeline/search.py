@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, cast
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,7 +15,10 @@ from facebench.base.context import Context
 from facebench.base.head import Head
 from facebench.base.kinds import Array, FloatArray, IntArray, places_of
 from facebench.base.method import Method, WeightedKernels
-from facebench.base.samples import Split
+from facebench.base.protocol import Protocol
+from facebench.base.samples import Samples, Split
+from facebench.base.task import Task
+from facebench.datasets.splits import ranks_in_class
 from facebench.pipeline.fitted import checked, diagonal_of
 from facebench.pipeline.pair_scores import PairScorer
 from facebench.pipeline.ranking import rank_classes
@@ -31,12 +35,46 @@ _SCORES_PER_THREAD = 64_000_000
 _WRONG_SCORES = 2_000_000
 _FIT_SAMPLES = 20_000
 
+_HELD_OUT_CLASSES, _HELD_OUT_SAMPLES = 300, 3000
+"""What tuning holds out of a large gallery. Each sample is searched for once for each candidate."""
+
 
 def searches_in_blocks(method: Method, target: Array, split: Split) -> bool:
     """Return whether a method runs on a split without its Gram matrix."""
     is_able = isinstance(method.classifier, BlockClassifier) and target.dtype.kind == "U"
     n_entries = len(split.reference) * (len(split.reference) + len(split.test))
     return is_able and n_entries > LARGE_MATRIX
+
+
+class LargeSearch(Task):
+    """Supplies a task's head, query and inner splits where the gallery is searched in blocks."""
+
+    def __init__(self, task: Task) -> None:
+        self.task = task
+
+    def head(self, method: Method) -> Head:
+        return SearchHead(method.kernels, cast(BlockClassifier, method.classifier))
+
+    def query(self, method: Method, protocol: Protocol, samples: Samples, split: Split) -> Array:
+        return samples.target[split.test]
+
+    def inner_splits(
+        self, samples: Samples, split: Split, groups: Array | None, seed: int, learns: bool
+    ) -> list[Split]:
+        """Hold out samples of only some classes of the gallery, and search all that is left."""
+        random = np.random.default_rng(seed)
+        classes = np.unique(samples.target[split.reference], return_inverse=True)[1]
+        drawn = random.permutation(np.flatnonzero(np.bincount(classes) > 1))[:_HELD_OUT_CLASSES]
+        is_early = ranks_in_class(classes, random) < _HELD_OUT_SAMPLES // max(len(drawn), 1)
+        rows = split.reference[np.isin(classes, drawn) & is_early]
+        if not len(rows):
+            return []
+        units = np.arange(len(samples)) if groups is None else groups
+        splits = []
+        for fold in self.task.inner_splits(samples, Split(rows, rows), groups, seed, learns):
+            held_out = np.flatnonzero(np.isin(units, units[fold.test]))
+            splits.append(replace(split.holding_out(held_out), test=fold.test))
+        return splits
 
 
 class SearchHead(Head):
