@@ -3,10 +3,14 @@
 import dataclasses
 import importlib
 import inspect
+import pydoc
 import re
+import typing
 from collections import Counter
 
 import pytest
+
+import facebench
 
 MODULES = [
     "",
@@ -61,6 +65,22 @@ def gaps_in(value):
 )
 def test_a_public_name_describes_its_parameters_and_result(name, value):
     assert {own.__qualname__: gaps for own in callables_of(value) if (gaps := gaps_in(own))} == {}
+
+
+def test_help_opens_with_a_signature_of_a_few_lines():
+    lengths = {
+        function.__qualname__: len(str(inspect.signature(function)))
+        for _, value in public_names()
+        if not (inspect.isclass(value) and issubclass(value, Exception | str))
+        for function in callables_of(value)
+    }
+    assert {name: length for name, length in lengths.items() if length > 8 * 80} == {}
+
+
+def test_the_help_of_compare_lists_every_keyword_and_they_keep_their_types():
+    opening = pydoc.render_doc(facebench.compare, renderer=pydoc.plaintext).partition("Measure")[0]
+    typed = typing.get_type_hints(facebench.compare).keys() - {"return"}
+    assert set(re.findall(r"(\w+)=", opening)) == typed > {"data", "degrade", "pin"}
 
 
 def test_no_two_public_classes_share_a_name():

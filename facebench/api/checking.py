@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from facebench._execution.resources import Resources
+from facebench._signatures import short_signature
 from facebench.api.pinning import Report, check_own_files, pin_report, read_report, report_of
 from facebench.api.results import Results
 from facebench.errors import Failure, InputError, unknown_name
@@ -55,6 +56,7 @@ class CheckResult:
         return "\n".join(map(printable, lines))
 
 
+@short_signature
 def check(
     *reports: AnyPath,
     data: AnyPath | None = None,

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from facebench._execution.resources import Resources
 from facebench._progress import log
+from facebench._signatures import short_signature
 from facebench.api.pinning import check_pin_destination, pin_report
 from facebench.api.results import NotSavedError, Results
 from facebench.base.protocol import Protocol
@@ -21,6 +22,7 @@ from facebench.results.inputs import find_copies, read_inputs
 from facebench.results.store import check_destination, save_run
 
 
+@short_signature
 def compare(
     protocol: str | Protocol | None = None,
     methods: Methods | str = (),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from facebench._progress import progress_bar
+from facebench._signatures import short_signature
 from facebench.api.results import Results
 from facebench.api.summarizing import read_runs, run_name
 from facebench.base.samples import Samples
@@ -27,6 +28,7 @@ _Plugins = Mapping[str, Sequence[AnyPath]]
 """The plugin files that may run, by the name of a run."""
 
 
+@short_signature
 def write_report(
     *runs: Results | AnyPath,
     out: AnyPath = "report",

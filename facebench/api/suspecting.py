@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from facebench._execution.resources import Resources
+from facebench._signatures import short_signature
 from facebench.api.suspects import Suspects
 from facebench.base.protocol import Protocol
 from facebench.base.rows import Row
@@ -24,6 +25,7 @@ from facebench.results.suspects import MOST_JUDGES, audit_labels
 from facebench.tasks.classification import Classification
 
 
+@short_signature
 def find_suspects(
     protocol: str | Protocol | None = None,
     methods: Methods | str = (),

@@ -1,5 +1,7 @@
 """Metrics: the mean of a value for each test sample, or a function of a whole split."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias

@@ -1,5 +1,7 @@
 """Protocols: which samples, split how, measured by what."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Samples, and the ways in which a protocol splits them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
@@ -127,7 +129,7 @@ class Split:
         train, test = self.train[kept[self.train]], self.test[kept[self.test]]
         return replace(self, train=train, test=test, gallery=gallery)
 
-    def holding_out(self, rows: IntArray) -> "Split":
+    def holding_out(self, rows: IntArray) -> Split:
         """Make an inner split, which tests on some of the training samples.
 
         Parameters

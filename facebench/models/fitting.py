@@ -12,6 +12,7 @@ from facebench._archive import check_destination
 from facebench._execution.calls import StageError, attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
+from facebench._signatures import short_signature
 from facebench.base.kinds import IntArray, Value
 from facebench.base.pairs import Pairs
 from facebench.base.protocol import Experiment, Protocol, Request
@@ -45,6 +46,7 @@ from facebench.preprocessing.views import in_view
 from facebench.results.store import load_run
 
 
+@short_signature
 def fit(
     protocol: str | Protocol | None = None,
     method: MethodLike | None = None,

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from facebench._progress import log
+from facebench._signatures import short_signature
 from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
 from facebench.errors import InputError
@@ -62,6 +63,7 @@ class Sighting(NamedTuple):
     time: float
 
 
+@short_signature
 def track_faces(
     clip: Path | str | Iterable[Pictures],
     model: VideoModel | None = None,

@@ -6,6 +6,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from facebench._progress import log
+from facebench._signatures import short_signature
 from facebench.base.protocol import Protocol, Request
 from facebench.datasets.manifests import MANIFEST_SUFFIXES
 from facebench.datasets.scenes import Scene, SceneSource
@@ -25,6 +26,7 @@ from facebench.registry import Registry
 from facebench.registry import registry as installed
 
 
+@short_signature
 def train_video_model(
     protocols: Sequence[str] = (),
     data: Path | str | None = None,
