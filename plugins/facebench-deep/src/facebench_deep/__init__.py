@@ -6,6 +6,7 @@ from facebench_deep.dinov2 import Dinov2
 from facebench_deep.dlib import Dlib, DlibChip
 from facebench_deep.facemesh import FaceMesh
 from facebench_deep.mesh import face_mesh
+from facebench_deep.mobilefacenet import MobileFaceNet
 from facebench_deep.onnx_model import Onnx
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Dlib",
     "DlibChip",
     "FaceMesh",
+    "MobileFaceNet",
     "Onnx",
     "face_mesh",
 ]

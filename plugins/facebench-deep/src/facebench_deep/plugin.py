@@ -3,12 +3,14 @@
 from facebench import Part, hookimpl
 from facebench_deep import ArcFacePoints, BlazeFace, Dinov2, Dlib, DlibChip, FaceMesh, Onnx
 from facebench_deep.facemesh import Calibration, MeshAngles, Surroundings
+from facebench_deep.mobilefacenet import MobileFaceNet
 
 
 @hookimpl
 def facebench_parts() -> list[type[Part]]:
     """Give the classes to register."""
     return [
+        MobileFaceNet,
         Dlib,
         Dinov2,
         Onnx,

@@ -15,6 +15,18 @@ BAZAREVSKY_2019 = Citation(
   archivePrefix = {arXiv}
 }""",
 )
+CHEN_2018 = Citation(
+    "S. Chen, Y. Liu, X. Gao and Z. Han. MobileFaceNets: Efficient CNNs for accurate real-time "
+    "face verification on mobile devices. Chinese Conference on Biometric Recognition, 2018.",
+    """@inproceedings{chen2018mobilefacenets,
+  author    = {Chen, Sheng and Liu, Yang and Gao, Xiang and Han, Zhen},
+  title     = {{MobileFaceNets}: Efficient {CNNs} for Accurate Real-Time Face Verification on
+               Mobile Devices},
+  booktitle = {Chinese Conference on Biometric Recognition},
+  pages     = {428--438},
+  year      = {2018}
+}""",
+)
 KARTYNNIK_2019 = Citation(
     "Y. Kartynnik, A. Ablavatski, I. Grishchenko and M. Grundmann. Real-time facial surface "
     "geometry from monocular video on mobile GPUs. arXiv:1907.06724, 2019.",
@@ -96,6 +108,18 @@ FACE_MESH = _mediapipe(
     KARTYNNIK_2019,
     (1782184659286057, 1676316347980492),
     "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+)
+MOBILEFACENET = WeightsFile(
+    name="MobileFaceNet.onnx",
+    title="MobileFaceNet",
+    url="https://raw.githubusercontent.com/foamliu/MobileFaceNet/"
+    "a6cc9032a659b615f477833e1a70b5e7931bcccc/weights/MobileFaceNet.onnx",
+    source="foamliu/MobileFaceNet on GitHub",
+    terms="Apache-2.0",
+    trained_on="MS-Celeb-1M, which Microsoft has withdrawn and which may hold the test people "
+    "(the weights of foamliu/MobileFaceNet, exported by a contributor)",
+    citation=CHEN_2018,
+    sha256="b7120c095d60094f28a4a54ba6a8bf51b297a6273fb40ef6350dfec1f63d9507",
 )
 RESNET = _dlib(
     "dlib_face_recognition_resnet_model_v1.dat",
