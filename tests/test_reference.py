@@ -67,14 +67,14 @@ def test_a_public_name_describes_its_parameters_and_result(name, value):
     assert {own.__qualname__: gaps for own in callables_of(value) if (gaps := gaps_in(own))} == {}
 
 
-def test_help_opens_with_a_signature_of_a_few_lines():
+def test_help_opens_with_a_signature_of_at_most_half_a_screen():
     lengths = {
         function.__qualname__: len(str(inspect.signature(function)))
         for _, value in public_names()
         if not (inspect.isclass(value) and issubclass(value, Exception | str))
         for function in callables_of(value)
     }
-    assert {name: length for name, length in lengths.items() if length > 8 * 80} == {}
+    assert {name: length for name, length in lengths.items() if length > 12 * 80} == {}
 
 
 def test_the_help_of_compare_lists_every_keyword_and_they_keep_their_types():

@@ -1,5 +1,7 @@
 """What a comparison measured for one method."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

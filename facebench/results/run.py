@@ -1,5 +1,7 @@
 """A run: all that a comparison measured, from which every table, plot and test derives."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -155,7 +157,7 @@ class Run:
         """The metrics that rank the methods."""
         return self.metrics[: self.n_leading]
 
-    def has_samples(self, other: "Run | Samples", fingerprint: str | None) -> bool:
+    def has_samples(self, other: Run | Samples, fingerprint: str | None) -> bool:
         """Check that each index refers to the same sample here and in other data.
 
         A copy of the data may name its files differently, so only the names that occur in both must
