@@ -2,6 +2,7 @@
 
 from facebench import Part, hookimpl
 from facebench_protocols.ar import Ar
+from facebench_protocols.cfp import Cfp
 from facebench_protocols.crossings import Crossings
 from facebench_protocols.demo import Demo
 from facebench_protocols.demo_video import DemoVideo
@@ -35,6 +36,7 @@ def facebench_parts() -> list[type[Part]]:
         Lfw,
         LfwPairs,
         LfwSets,
+        Cfp,
         Ar,
         Frgc1,
         Frgc2,
