@@ -24,6 +24,9 @@ class Prediction:
     "genuine" (its score, or NaN), and "top_labels" and "top_scores" (the best ten). A
     failure to acquire has an infinite rank, "" or NaN in the others, and True in
     "failed_to_acquire".
+
+    Where a sample has any number of answers, such as boxes, the column is an `object_array` of
+    arrays that differ only in their lengths.
     """
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     impostors: FloatArray | None = None
@@ -75,11 +78,18 @@ class SplitMeasure(Metric):
     """A metric that is a function of a whole split, such as macro F1 or a correlation.
 
     Its intervals and tests come from the jackknife over the same units as any other metric's. It
-    must therefore change smoothly as samples are left out, which a median doesn't.
+    must therefore change smoothly as samples are left out, which a median doesn't. Give either
+    `score` or `prepare`.
     """
 
-    score: Callable[[Samples, Split, Prediction], float]
-    """Scores ``split.test``. It is also called on parts of the split."""
+    score: Callable[[Samples, Split, Prediction], float] | None = None
+    """Scores ``split.test``. It is also called on up to 100 parts of the split."""
+    prepare: Callable[[Samples, Split, Prediction], Callable[[BoolArray], float]] | None = None
+    """For a metric that is too slow for that: does the work that all parts share, such as sorting.
+
+    It returns a function that scores the test samples in an (n_test,) mask. That score is NaN where
+    the metric is undefined for them.
+    """
     average: Literal["split"] = "split"
 
     def values(self, samples: Samples, split: Split, prediction: Prediction) -> FloatArray:
@@ -125,11 +135,13 @@ def jackknife(
     if not counted.any():
         return values, 0.0
 
-    def score_of(kept: BoolArray) -> float:
+    def score_again(kept: BoolArray) -> float:
+        assert metric.score, "a SplitMeasure needs `score` or `prepare`"
         columns = {name: column[kept] for name, column in prediction.columns.items()}
         part = replace(split, test=test[kept]), replace(prediction, columns=columns)
         return float(metric.score(samples, *part))
 
+    score_of = metric.prepare(samples, split, prediction) if metric.prepare else score_again
     whole, deviations = score_of(counted), np.zeros(len(test))
     units = np.arange(len(samples)) if samples.units is None else samples.units
     blocks = jackknife_blocks(units)[test]

@@ -42,7 +42,8 @@ def variance(design: Design, score: Estimate) -> Variance | None:
     # What is left below this is rounding: every person has the same score.
     if total <= (1e-10 * max(abs(score.value), 1e-3)) ** 2:
         total = 0.0
-    samples = 1 / float(weights @ weights) if score.shared is None else np.inf
+    # A sample may hold many pairs or faces, so only a mean over samples has a binomial floor.
+    samples = 1 / float(weights @ weights) if score.per_sample else np.inf
     return Variance(total, freedom, people, samples)
 
 
