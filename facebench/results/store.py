@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict
 from facebench._archive import check_expansion, open_envelope
 from facebench._files import check_writable, scratch_folder
 from facebench._progress import log
-from facebench.base.kinds import Array
+from facebench.base.kinds import Array, object_array
 from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.errors import InputError, describe_error
@@ -30,6 +30,8 @@ _MIGRATIONS = {1: run_from_version_1, 2: run_from_version_2}
 RECORD = "run.json"
 _ARRAYS = "arrays.npz"
 _REFERENCE = "$array"
+_JOINED = "$joined"
+"""Marks a column of arrays of unequal lengths. It holds them end to end, and then their lengths."""
 _LONGEST_WORD = 80
 
 
@@ -131,6 +133,9 @@ def _move(scratch: Path, folder: Path) -> Path:
 def _plain(record: object, arrays: dict[str, Array], place: str = "") -> Any:
     """Turn dataclasses into what JSON can hold, and set their arrays aside, named by `place`."""
     if isinstance(record, np.ndarray):
+        if isinstance(next(record.flat, None), np.ndarray):
+            lengths = np.array([len(entry) for entry in record])
+            return {_JOINED: _plain([np.concatenate(record), lengths], arrays, place)}
         name = place.removeprefix("/")
         arrays[name] = record.astype(str) if record.dtype == object else record
         return {_REFERENCE: name}
@@ -175,5 +180,8 @@ def _with_arrays(record: Any, arrays: Mapping[str, Array]) -> Any:
     if isinstance(record, dict):
         if isinstance(record.get(_REFERENCE), str):  # and not a user's column of that name
             return arrays[record[_REFERENCE]]
+        if isinstance(record.get(_JOINED), list):
+            joined, lengths = _with_arrays(record[_JOINED], arrays)
+            return object_array(np.split(joined, lengths.cumsum())[:-1])
         return {key: _with_arrays(value, arrays) for key, value in record.items()}
     return [_with_arrays(item, arrays) for item in record] if isinstance(record, list) else record

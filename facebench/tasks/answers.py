@@ -165,7 +165,7 @@ class Answers:
     def _answer_columns(self, split: Split, outcome: Outcome) -> PredictionTable:
         reserved = ("setting", "method", "split", "sample", "correct")
         return {
-            f"answer_{name}" if name in reserved else name: column
+            f"answer_{name}" if name in reserved else name: _as_cells(column)
             for name, column in outcome.columns.items()
             if column.ndim == 1
         }
@@ -374,6 +374,11 @@ def _has_form_of(target: Array, predicted: Array | None) -> bool:
     if target.dtype.kind == "U":
         return predicted.dtype.kind in "UO" and target.ndim == 1
     return {predicted.dtype.kind, target.dtype.kind} <= set("iuf")
+
+
+def _as_cells(column: Array) -> Array:
+    """Count the answers of samples that have several, since a table's cell holds one value."""
+    return np.array(list(map(len, column))) if isinstance(column[0], np.ndarray) else column
 
 
 def _failed_to_acquire(split: Split, outcome: Outcome) -> BoolArray:
