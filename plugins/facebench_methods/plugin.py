@@ -119,7 +119,7 @@ def facebench_defaults() -> dict[str, str]:
 @hookimpl
 def facebench_optional_parts() -> dict[str, str]:
     """Point to facebench-deep's parts, which the manual recommends."""
-    extras = dict.fromkeys(("blazeface", "dlib", "facemesh"), "faces")
+    extras = dict.fromkeys(("yunet", "blazeface", "dlib", "facemesh"), "faces")
     return {
         name: "It comes with facebench-deep. In facebench's source folder, run: "
         f'python -m pip install "./plugins/facebench-deep[{extra}]"'

@@ -8,6 +8,7 @@ from facebench_deep.facemesh import FaceMesh
 from facebench_deep.mesh import face_mesh
 from facebench_deep.mobilefacenet import MobileFaceNet
 from facebench_deep.onnx_model import Onnx
+from facebench_deep.yunet import YuNet, YuNetPoints
 
 __all__ = [
     "ArcFacePoints",
@@ -18,5 +19,7 @@ __all__ = [
     "FaceMesh",
     "MobileFaceNet",
     "Onnx",
+    "YuNet",
+    "YuNetPoints",
     "face_mesh",
 ]

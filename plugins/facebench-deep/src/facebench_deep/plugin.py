@@ -4,6 +4,7 @@ from facebench import Part, hookimpl
 from facebench_deep import ArcFacePoints, BlazeFace, Dinov2, Dlib, DlibChip, FaceMesh, Onnx
 from facebench_deep.facemesh import Calibration, MeshAngles, Surroundings
 from facebench_deep.mobilefacenet import MobileFaceNet
+from facebench_deep.yunet import YuNet, YuNetPoints
 
 
 @hookimpl
@@ -17,9 +18,11 @@ def facebench_parts() -> list[type[Part]]:
         MeshAngles,
         Calibration,
         FaceMesh,
+        YuNet,
         BlazeFace,
         DlibChip,
         ArcFacePoints,
+        YuNetPoints,
         Surroundings,
     ]
 

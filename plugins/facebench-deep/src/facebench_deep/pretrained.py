@@ -1,6 +1,6 @@
 """What parts whose weights lie in files have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar, Self
@@ -11,19 +11,30 @@ from facebench import InputError, ParameterError, Part, Representation
 from facebench.base import Array, digest_of
 from facebench_deep.weights import WeightsFile, digest
 
-_EXTRAS = {
-    "faces": ("ai_edge_litert", "onnx", "onnxruntime"),
-    "onnx": ("onnx", "onnxruntime"),
-    "dinov2": ("torch", "transformers"),
+_EXTRAS = {"onnx": ("onnx", "onnxruntime"), "dinov2": ("torch", "transformers")}
+_ENGINES = {
+    ".onnx": ("onnxruntime",),
+    ".dat": ("onnx", "onnxruntime"),
+    ".tflite": ("ai_edge_litert",),
 }
+"""The libraries that run each kind of file."""
+
+_WITHOUT_LITERT = (
+    " That leaves LiteRT out where it has no wheel, as on Intel Macs. There, use yunet, "
+    "mobilefacenet and the template arcface-yunet, which need ONNX Runtime only."
+)
 
 
-def require(extra: str, name: str) -> None:
-    """Raise `ParameterError` unless an extra's libraries are there. None is imported."""
-    if missing := [module for module in _EXTRAS[extra] if not find_spec(module)]:
+def require(extra: str, name: str, modules: Iterable[str] = ()) -> None:
+    """Raise `ParameterError` unless some libraries, or all of an extra, are there.
+
+    None is imported.
+    """
+    if missing := [module for module in modules or _EXTRAS[extra] if not find_spec(module)]:
+        advice = _WITHOUT_LITERT if "ai_edge_litert" in missing else ""
         raise ParameterError(
             f"{name} needs {' and '.join(missing)}. Install facebench-deep with its extra "
-            f"`{extra}`."
+            f"`{extra}`.{advice}"
         )
 
 
@@ -33,7 +44,10 @@ class PinnedWeights(Part):
     weight_files: ClassVar[tuple[WeightsFile, ...]]
 
     def check(self) -> None:
-        require("faces", self.name)
+        engines = {
+            engine for file in self.weight_files for engine in _ENGINES[Path(file.name).suffix]
+        }
+        require("faces", self.name, sorted(engines))
         for file in self.weight_files:
             file.fetch()
 

@@ -49,6 +49,19 @@ KING_2009 = Citation(
   year    = {2009}
 }""",
 )
+WU_2023 = Citation(
+    "W. Wu, H. Peng and S. Yu. YuNet: A tiny millisecond-level face detector. Machine "
+    "Intelligence Research 20(5), 2023.",
+    """@article{wu2023yunet,
+  author  = {Wu, Wei and Peng, Hanyang and Yu, Shiqi},
+  title   = {{YuNet}: A Tiny Millisecond-level Face Detector},
+  journal = {Machine Intelligence Research},
+  volume  = {20},
+  number  = {5},
+  pages   = {656--665},
+  year    = {2023}
+}""",
+)
 
 
 def _mediapipe(
@@ -120,6 +133,17 @@ MOBILEFACENET = WeightsFile(
     "(the weights of foamliu/MobileFaceNet, exported by a contributor)",
     citation=CHEN_2018,
     sha256="b7120c095d60094f28a4a54ba6a8bf51b297a6273fb40ef6350dfec1f63d9507",
+)
+YUNET = WeightsFile(
+    name="yunet_n_dynamic.onnx",
+    title="YuNet",
+    url="https://raw.githubusercontent.com/ShiqiYu/libfacedetection.train/"
+    "0047ac24afb1a50a0c6105001c89d1b5b805dbf1/onnx/yunet_n_dynamic.onnx",
+    source="ShiqiYu/libfacedetection.train on GitHub",
+    terms="Apache-2.0",
+    trained_on="the training set of WIDER FACE",
+    citation=WU_2023,
+    sha256="104ee26c71d5c270ce79a6b3dced91c91013260d29a6bf18f9296c5b8c4c2b12",
 )
 RESNET = _dlib(
     "dlib_face_recognition_resnet_model_v1.dat",

@@ -1,0 +1,136 @@
+"""YuNet as a detector, and as an aligner to ArcFace's template."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from annotated_types import Ge, Le
+
+from facebench import Aligner, Box, FloatArray, Pictures
+from facebench_deep.arcface import ArcFacePoints
+from facebench_deep.pretrained import PinnedWeights
+from facebench_deep.published import WU_2023, YUNET
+from facebench_deep.search import Search
+from facebench_deep.squares import Face, Pyramid, Square, as_pairs, meant_by
+from facebench_deep.yunet_network import faces_in
+
+_PIXELS = 640
+"""The longer side of the network's training pictures, to which a larger view is shrunk."""
+_SMALLEST, _SMALL = 10, 24
+"""In those pixels: the smallest face that it was trained on, and one that a tile shows better."""
+_MOST_ZOOM = 2
+
+_CLOSE_PIXELS, _CLOSE_SPAN = 128, 1.6
+"""The side of a close look, in the network's pixels and in sides of the face."""
+
+_DOUBTFUL = 0.2
+_TILE_MARGIN = 0.05
+_CLEAR = 0.9
+"""OpenCV's default threshold. The network takes most upside-down faces for upright ones of less."""
+
+
+class YuNet(Search):
+    """YuNet: faces from profile to profile, with five landmarks. It needs ONNX Runtime only.
+
+    The network sees the whole picture, shrunk to 640 pixels if it is larger. If that shows no face
+    or a very small one, it sees tiles too. A picture with no clear upright face is also searched
+    sideways and upside down. The box reaches from the hairline to the chin.
+
+    The key points are the eyes, the nose's tip and the mouth's corners, each pair from the left.
+
+    Parameters
+    ----------
+    threshold
+        The least confidence. A face that only a tile shows needs 0.05 more, and one that only a
+        turned view shows needs 0.9. For average precision, the maker uses 0.02.
+    smallest
+        The side of the smallest face that the tiles look for, as a share of the picture's longer
+        side. Halving it makes four times as many, until they show the picture enlarged twice.
+    """
+
+    name = "yunet"
+    weight_files = (YUNET,)
+    citations = (WU_2023,)
+    trained_on = YUNET.trained_on
+
+    _smallest_in_tile = _SMALLEST / _PIXELS
+    _least_tile = 256
+
+    def __init__(
+        self,
+        threshold: Annotated[float, Ge(0.01), Le(0.95)] = 0.7,
+        smallest: Annotated[float, Ge(0.002), Le(1)] = 0.009,
+    ) -> None:
+        self.threshold = threshold
+        self.smallest = smallest
+
+    @property
+    def _likely(self) -> float:
+        return self.threshold + _TILE_MARGIN
+
+    @property
+    def _clear(self) -> float:
+        return max(self.threshold, _CLEAR)
+
+    def _in_whole(self, picture: Pyramid, square: Square) -> list[Face]:
+        return self._seen(picture, square, _zoom(square))
+
+    def _large_in(self, picture: Pyramid, square: Square) -> list[Face]:
+        return self._seen(picture, square, 2 * _CLOSE_PIXELS / abs(square.side))
+
+    def _small_in(self, picture: Pyramid, tile: Square) -> list[Face]:
+        return self._seen(picture, tile, min(_PIXELS / abs(tile.side), _MOST_ZOOM))
+
+    def _seen(self, picture: Pyramid, square: Square, zoom: float) -> list[Face]:
+        threshold = max(self.threshold, 0.5) if square.quarters else self.threshold
+        return faces_in(picture.pixels, square, zoom, threshold)
+
+    def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
+        faces = _close_look(picture.pixels, square)
+        return next((face for face in faces if face.is_framed_by(square)), None)
+
+    def _confirm(self, picture: Pyramid, candidate: Face) -> Face | None:
+        """Take an upright face as it is, and a turned one if it looks clearest at that turn."""
+        if candidate.square.quarters == 0:
+            return candidate
+        turns = (candidate.square.times(1j**quarters) for quarters in range(4))
+        looks = filter(None, (self._look_closely(picture, square) for square in turns))
+        clearest = max(looks, key=lambda face: face.score, default=None)
+        return clearest if clearest and clearest.square.quarters else None
+
+    def _is_settled(self, face: Face, picture: Pyramid) -> bool:
+        return abs(face.square.side) * _zoom(picture.whole) >= _SMALL
+
+    def _may_hide_more(self, picture: Pyramid, faces: Sequence[Face]) -> bool:
+        return not (faces and all(self._is_settled(face, picture) for face in faces))
+
+
+class YuNetPoints(PinnedWeights, Aligner):
+    """ArcFace's five points: the eyes, the nose's tip and the mouth's corners, by YuNet.
+
+    The network looks closely at the box, so the points don't depend on which detector gave it, or
+    on the face's size in its photo.
+    """
+
+    name = "arcface-yunet"
+    weight_files = (YUNET,)
+    citations = (WU_2023,)
+    template = ArcFacePoints.template
+
+    def landmarks(self, picture: Pictures, box: Box) -> FloatArray | None:
+        rough = Square.around(box)
+        face = meant_by(rough, _close_look(picture, rough))
+        if face and abs(face.square.side / rough.side) < 0.6:
+            face = meant_by(face.square, _close_look(picture, face.square)) or face
+        return as_pairs(face.keypoints) if face else None
+
+
+def _zoom(whole: Square) -> float:
+    """Give the scale at which the network sees a whole picture: its own, if that is no extreme."""
+    side = abs(whole.side)
+    return min(max(side, _CLOSE_PIXELS), _PIXELS) / side
+
+
+def _close_look(picture: Pictures, square: Square) -> list[Face]:
+    view = square.times(_CLOSE_SPAN)
+    # Rounding the view out to whole pixels must not add a row of the network's cells.
+    return faces_in(picture, view, _CLOSE_PIXELS / (abs(view.side) + 2), _DOUBTFUL)

@@ -1,0 +1,109 @@
+"""One pass of YuNet, decoded as its maker and OpenCV do it."""
+
+import cmath
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from facebench import Pictures
+from facebench.base import Array
+from facebench_deep.engines import onnx_session
+from facebench_deep.published import YUNET
+from facebench_deep.squares import Face, Square, overlaps
+
+_STRIDES = (8, 16, 32)
+_OVERLAP = 0.45
+"""The maker's limit for non-maximum suppression."""
+_MOST_TILT = math.radians(44)
+"""Landmarks that suggest more are unreliable. Such a face belongs to the next quarter turn."""
+
+
+def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -> list[Face]:
+    """Find the faces in the part of a picture that a square covers, the surest first.
+
+    The network takes any shape, and faces that are tilted by up to about 45°. So it is shown
+    nothing outside the picture, and the square is turned only by its nearest quarter.
+
+    Parameters
+    ----------
+    picture : (height, width, 3), RGB
+    square
+    zoom
+        The network's pixels for each of the picture's.
+    threshold
+        The least confidence.
+    """
+    reach = abs(square.side) * (0.5 + 0.5j)
+    first, last = square.centre - reach, square.centre + reach
+    left, top = max(0, math.floor(first.real)), max(0, math.floor(first.imag))
+    part = picture[top : max(0, math.ceil(last.imag)), left : max(0, math.ceil(last.real))]
+    if not part.size:
+        return []
+    rows, columns = part.shape[:2]
+    width, height = max(1, round(zoom * columns)), max(1, round(zoom * rows))
+    shown = np.rot90(_resized(part, width, height), square.quarters)
+    scores, sizes, points = _decoded(shown, threshold)
+
+    turn = 1j**square.quarters
+    points = (points - complex(*shown.shape[1::-1]) / 2) * turn
+    points = points.real * columns / width + 1j * points.imag * rows / height
+    points += complex(left + columns / 2, top + rows / 2)
+    return list(map(_face, scores.tolist(), (sizes / zoom).tolist(), points, [turn] * len(scores)))
+
+
+def _resized(picture: Pictures, width: int, height: int) -> Pictures:
+    if picture.shape[:2] == (height, width):
+        return picture
+    image = Image.fromarray(picture)
+    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=1))
+
+
+def _decoded(picture: Pictures, threshold: float) -> tuple[Array, Array, Array]:
+    """Run the network on a picture as it is.
+
+    Returns
+    -------
+    scores : (n_faces,)
+    sizes : (n_faces,), width + i height
+    points : (n_faces, 6), complex
+        The box's centre, and the five landmarks.
+    """
+    height, width = picture.shape[:2]
+    padded = [-(-side // _STRIDES[-1]) * _STRIDES[-1] for side in (height, width)]
+    planes = np.zeros((1, 3, *padded), np.float32)
+    planes[0, ::-1, :height, :width] = picture.transpose(2, 0, 1)
+    outputs = _session().run(None, {"input": planes})
+    found = []
+    for level, stride in enumerate(_STRIDES):
+        classes, objects, boxes, landmarks = (each[0] for each in outputs[level :: len(_STRIDES)])
+        scores = np.sqrt(classes * objects)[:, 0]
+        cells = np.flatnonzero(scores >= threshold)
+        rows, columns = np.divmod(cells, padded[1] // stride)
+        offsets = np.hstack([boxes[cells, :2], landmarks[cells]]).astype(float).view(complex)
+        sizes = np.exp(boxes[cells, 2:].astype(float)) @ (stride, 1j * stride)
+        found.append((scores[cells], sizes, stride * (offsets + (columns + 1j * rows)[:, None])))
+    scores, sizes, points = map(np.concatenate, zip(*found, strict=True))
+    kept, waiting = [], np.argsort(-scores, kind="stable")
+    while len(waiting):
+        kept.append(waiting[0])
+        waiting = waiting[overlaps(points[waiting, 0], sizes[waiting]) <= _OVERLAP]
+    return scores[kept], sizes[kept], points[kept]
+
+
+def _face(score: float, size: complex, points: Array, turn: complex) -> Face:
+    centre, left_eye, right_eye, _, left_corner, right_corner = points.tolist()
+    # In a profile the eyes coincide, but the way from them to the mouth still shows the roll.
+    across = right_eye - left_eye + right_corner - left_corner
+    down = left_corner + right_corner - left_eye - right_eye
+    tilt = min(max(cmath.phase((across - 1j * down) / turn), -_MOST_TILT), _MOST_TILT)
+    side = max(size.real, size.imag)
+    square = Square(centre, turn * cmath.rect(side, tilt))
+    return Face(square, score, points[1:], (size.real / side, size.imag / side))
+
+
+@functools.cache
+def _session() -> Any:
+    return onnx_session(YUNET.fetch())
