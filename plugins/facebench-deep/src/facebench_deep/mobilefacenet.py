@@ -8,11 +8,11 @@ import numpy as np
 
 from facebench import FloatArray, Pictures, Representation, View
 from facebench.base import Calibrated
-from facebench_deep.arcface import ArcFacePoints
 from facebench_deep.batches import in_batches, network_input
 from facebench_deep.engines import onnx_session
 from facebench_deep.pretrained import PinnedWeights
 from facebench_deep.published import CHEN_2018, MOBILEFACENET
+from facebench_deep.yunet import YuNetPoints
 
 _SIDE = 112
 # ImageNet's, for red, green and blue levels of 0 to 255.
@@ -30,11 +30,11 @@ class MobileFaceNet(PinnedWeights, Representation, Calibrated):
     """
 
     name = "mobilefacenet"
-    weight_files = (MOBILEFACENET, *ArcFacePoints.weight_files)
+    weight_files = (MOBILEFACENET, *YuNetPoints.weight_files)
     citations = (CHEN_2018,)
     trained_on = MOBILEFACENET.trained_on
     impostor_scores: ClassVar[Mapping[str, tuple[float, float]]] = {"running-mean": (-1.405, 0.072)}
-    view = View(_SIDE, colour=True, template=ArcFacePoints.name)
+    view = View(_SIDE, colour=True, template=YuNetPoints.name)
     threaded = True
 
     def transform(self, X: Pictures) -> FloatArray:
