@@ -15,7 +15,6 @@ import pytest
 import typer
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import Pipeline
 
@@ -467,8 +466,8 @@ def test_a_chain_is_a_scikit_learn_pipeline(heads):
     assert search.best_score_ > 1 / 4
     assert "pca-2" in facebench.pipeline("pca+pca+rbf+svm").named_steps
 
-    auc = make_scorer(lambda y, s: roc_auc_score(y, s[:, 1]), response_method="decision_function")
-    assert cross_val_score(chain, pictures[:12], labels[:12], scoring=auc, cv=2).mean() > 0.5
+    # The released manual's scorer took the second of two columns. This is its upgrade step.
+    assert cross_val_score(chain, pictures[:12], labels[:12], scoring="roc_auc", cv=2).mean() > 0.5
 
 
 def test_lie_distances_are_as_printed():

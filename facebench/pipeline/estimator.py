@@ -24,6 +24,16 @@ ByView: TypeAlias = Mapping[ViewKey, Array]
 """The same samples in several views. None stands for the grey crops."""
 
 
+def as_scikit_learn_scores(scores: FloatArray, classifier: object) -> FloatArray:
+    """Turn the two columns of a two-class classifier into one score, as scikit-learn has it.
+
+    It is positive where the second class wins. For an SVM it is the margin.
+    """
+    if scores.ndim == 1 or len(getattr(classifier, "classes_", ())) != 2:
+        return scores
+    return (scores[:, 1] - scores[:, 0]) / 2
+
+
 def _classifier_has(name: str) -> Any:
     return available_if(
         lambda self: self.method.has_classifier and hasattr(self.method.classifier, name)
@@ -155,12 +165,13 @@ class MethodEstimator(BaseEstimator):  # type: ignore[misc]
 
         Returns
         -------
-        (n_samples, n_classes)
-            Columns are in the order of `classes_`.
+        (n_samples, n_classes) or (n_samples,)
+            Columns are in the order of `classes_`. Two classes have one score, which is positive
+            for the second.
         """
         head, features = self.fitted_.head, self._features(X)
         scores = head.classifier_.scores(head.classifier_input(features), head.diagonal(features))
-        return np.asarray(scores)
+        return as_scikit_learn_scores(np.asarray(scores), self._classifier)
 
     @_classifier_has("score")  # type: ignore[untyped-decorator]
     def score(self, X: Array | ByView, y: Array) -> float:

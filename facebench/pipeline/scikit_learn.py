@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 
 from facebench.base.classifier import Classifier
 from facebench.base.kernel import Kernel
@@ -21,7 +22,7 @@ from facebench.errors import InputError
 from facebench.pipeline.adapters import AnyTransformer, Rows
 from facebench.pipeline.chains import MethodLike, read_method
 from facebench.pipeline.compatibility import Problem
-from facebench.pipeline.estimator import MethodEstimator
+from facebench.pipeline.estimator import MethodEstimator, as_scikit_learn_scores
 from facebench.pipeline.fitted import FittedKernel
 from facebench.pipeline.parameters import name_of, seeds, with_values
 from facebench.registry import Registry, registry
@@ -87,6 +88,15 @@ class Gram(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return X[next(kind for kind in self.kernel.takes if kind in X.dtype.names)]
 
 
+class ChainPipeline(Pipeline):  # type: ignore[misc]
+    """A ``Pipeline`` that gives the scores of facebench's classifiers in scikit-learn's form."""
+
+    @available_if(lambda self: hasattr(self[-1], "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Array, **params: Any) -> FloatArray:
+        """Score each sample for each class. Two classes have one score, positive for the second."""
+        return as_scikit_learn_scores(super().decision_function(X, **params), self[-1])
+
+
 def pipeline(
     method: MethodLike,
     task: str | None = None,
@@ -110,7 +120,8 @@ def pipeline(
         A plain chain becomes a ``Pipeline`` whose steps have the parts' names, each kernel inside
         a `Gram`. A repeated name is numbered, as in "pca" and "pca-2". Any other method becomes a
         `MethodEstimator`. A method for verification has no `predict`: its `transform` scores
-        samples against those that it was fitted on.
+        samples against those that it was fitted on. For two classes, `decision_function` gives
+        one score for each sample, so ``scoring="roc_auc"`` works.
     """
     built, problem = _first_that_fits(method, task, kind, registry(plugins))
     kind = problem.kind
@@ -135,7 +146,7 @@ def pipeline(
         seen[name] += 1
         numbered = f"{name}-{seen[name]}" if seen[name] > 1 else name
         named.append((numbered, Gram(part) if isinstance(part, Kernel) else part))
-    return Pipeline(named)
+    return ChainPipeline(named)
 
 
 def _first_that_fits(
