@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from facebench._execution.resources import Resources
+from facebench._reprs import short_repr
 from facebench._signatures import short_signature
 from facebench.api.pinning import Report, check_own_files, pin_report, read_report, report_of
 from facebench.api.results import Results
@@ -19,6 +20,7 @@ from facebench.results.run import Options
 from facebench.results.store import RECORD, load_run
 
 
+@short_repr
 @dataclass(frozen=True)
 class CheckResult:
     """The outcome of checking one report."""

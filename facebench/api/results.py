@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.console import Console
 
+from facebench._reprs import first_screen
 from facebench.base.kinds import Array
 from facebench.base.rows import Row
 from facebench.errors import InputError, unknown_name
@@ -70,13 +71,20 @@ class Results:
 
     @property
     def frame(self) -> "pd.DataFrame":
-        """The records as a DataFrame, with the columns of ``--format csv``."""
+        """The records as a DataFrame, with the columns of ``--format csv``.
+
+        Each swept parameter adds a column, such as "pca.components". It is empty for the methods
+        that lack the parameter.
+        """
         import pandas as pd
 
         numbers = ("value", "low", "high", "published", "spread", "p_adjusted")
         types = dict.fromkeys(numbers, "float64") | {"splits": "Int64"}
         types |= dict.fromkeys(("best", "tied", "reference"), "boolean")
-        return pd.DataFrame(list(self._rows()), columns=list(COLUMNS)).astype(types)
+        frame = pd.DataFrame(list(self._rows()), columns=list(COLUMNS)).astype(types)
+        pinned = {row.method: row.pinned for row in self.run.rows}
+        parameters = pd.DataFrame(list(pinned.values()), list(pinned))
+        return frame.join(parameters[self.run.swept_parameters], on="method")
 
     @property
     def predictions(self) -> "pd.DataFrame":
@@ -281,7 +289,7 @@ class Results:
         return self.render()
 
     def __repr__(self) -> str:
-        return self.render().rstrip()
+        return first_screen(self)
 
     def _repr_html_(self) -> str:
         from facebench.report.html import as_html

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from facebench._reprs import first_screen
 from facebench.api.results import Results
 from facebench.errors import InputError, unknown_name
 from facebench.evaluation.options import AnyPath
@@ -59,6 +60,9 @@ class Summary:
         return self._table.test
 
     def __repr__(self) -> str:
+        return first_screen(self)
+
+    def __str__(self) -> str:
         table = summary_tables(self._table, {}, 2)[0]
         text = "".join(plain_lines(table))
         return "\n".join([text, *table.notes[:-1], finding_of(self._table, {})])

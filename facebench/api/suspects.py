@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING, TypeVar
 
+from facebench._reprs import first_screen
 from facebench.errors import listed
 from facebench.report.escaping import printable
 from facebench.report.formats import output_encoding, render_records, write_records
@@ -95,8 +96,11 @@ class Suspects:
         else:
             write_records(_COLUMNS, self._records(), format)
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.render().rstrip()
+
+    def __repr__(self) -> str:
+        return first_screen(self)
 
     def _records(self) -> Iterator[tuple[object, ...]]:
         yield from (("sample", *astuple(sample), None) for sample in self._listed)

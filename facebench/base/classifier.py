@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import ClassifierTags, RegressorTags
 
+from facebench._reprs import short_repr
 from facebench.base.context import Context
 from facebench.base.kinds import Array, FloatArray, IntArray, Kind, Value, angle_errors
 from facebench.base.part import Part
@@ -17,6 +18,7 @@ from facebench.base.part import Part
 _ROWS_AT_ONCE = 32
 
 
+@short_repr
 @dataclass(frozen=True)
 class Fold:
     """Rows to fit on, and rows to predict."""
@@ -249,6 +251,7 @@ class Ranking(NamedTuple):
     """All scores or an even sample of them, with NaN for the true class."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Answer:
     """A fitted classifier's output for some samples."""

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import FloatArray, IntArray
 
 
+@short_repr
 @dataclass(frozen=True)
 class Context:
     """What is known of each sample besides its picture, for a classifier that asks for it."""

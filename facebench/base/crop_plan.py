@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from facebench._reprs import short_repr
 from facebench.base.box import Box
 
 
+@short_repr
 @dataclass(frozen=True)
 class CropPlan:
     """How the samples without a given box are cropped.

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from facebench._reprs import short_repr
 from facebench.base.crop_plan import CropPlan
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Decisions:
     """What loading decided from the data. A repeat of a run follows these instead of deciding anew.

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+from facebench._reprs import short_repr
 from facebench.base.box import Box as Box
 from facebench.base.kinds import BoolArray, Pictures
 from facebench.base.part import Part
 
 
+@short_repr
 @dataclass(frozen=True)
 class Detection:
     """A face in a frame. A detector that doesn't estimate pose leaves it NaN."""

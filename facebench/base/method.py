@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias
 
+from facebench._reprs import short_repr
 from facebench.base.classifier import Classifier, NoClassifier
 from facebench.base.context import Context
 from facebench.base.kernel import Kernel
@@ -17,6 +18,7 @@ WeightedKernels: TypeAlias = Sequence[tuple[Kernel, float]]
 """Each branch's kernel and weight. Empty where the head's input needs no kernel."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Branch:
     """Representations in turn, then a kernel unless the classifier takes vectors."""
@@ -35,6 +37,7 @@ class Branch:
         return first.view if first and isinstance(first.view, View) else None
 
 
+@short_repr
 @dataclass(frozen=True)
 class Method:
     """An optional augmenter, branches whose Gram matrices are averaged, and a classifier."""

@@ -8,11 +8,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray
 from facebench.base.pairs import ScoredPairs
 from facebench.base.samples import Samples, Split
 
 
+@short_repr
 @dataclass(frozen=True)
 class Prediction:
     """One method's output on one split, as its task stores it."""

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.classifier import Classifier
 from facebench.base.context import Context
 from facebench.base.detection import Box, Detection, Detector
@@ -90,6 +91,7 @@ class OnlineClassifier(Classifier):
         raise NotImplementedError
 
 
+@short_repr
 class TrainingFace(NamedTuple):
     """A labelled face that a video model learns from.
 

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import BoolArray, FloatArray, IntArray
 
 NO_SCORE = float(np.finfo(np.float32).min)
@@ -15,6 +16,7 @@ It is finite, so that scikit-learn's metrics take the scores as they are.
 """
 
 
+@short_repr
 @dataclass(frozen=True)
 class Pairs:
     """Pairs of samples, by their indices."""
@@ -50,6 +52,7 @@ class Pairs:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
+@short_repr
 @dataclass(frozen=True)
 class ScoredPairs(Pairs):
     """Pairs with a method's scores. Where there are too many to keep, each represents several."""

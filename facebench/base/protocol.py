@@ -9,6 +9,7 @@ from typing import ClassVar, TypeVar
 
 from facebench._execution.cache import Cache
 from facebench._execution.keys import key_of
+from facebench._reprs import short_repr
 from facebench.base.decisions import Decisions
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array, Kind
@@ -21,6 +22,7 @@ from facebench.base.tables import Figure, Published, Table
 T = TypeVar("T")
 
 
+@short_repr
 @dataclass(frozen=True)
 class Request:
     """The user's options for a protocol, and the services that loading may use."""
@@ -77,6 +79,7 @@ class Request:
         )
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
     """A loaded protocol: its samples, splits and metrics."""
@@ -117,6 +120,7 @@ class Experiment:
     and the protocol must take another such folder as its parameter `pictures`."""
 
 
+@short_repr
 class Protocol(Part):
     """Defines an experiment and its tables. Users set its parameters as ``protocol.NAME``."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import Array, FloatArray, Value
 from facebench.base.pairs import ScoredPairs
 from facebench.errors import Failure
@@ -24,6 +25,7 @@ class SubgroupValues:
     """By `SplitMeasure`, (n_subgroups,): the jackknife's estimate of each score's bias."""
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
     """One method on one split."""
@@ -61,6 +63,7 @@ class Outcome:
         return self.pairs is not None and bool((self.pairs.weights != 1).any())
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Row:
     """One method in one setting."""

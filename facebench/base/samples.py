@@ -8,12 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.context import Context
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, Kind, TextArray
 from facebench.base.pairs import Pairs
 from facebench.base.views import SampleSource
 
 
+@short_repr
 @dataclass(frozen=True)
 class Samples:
     """A data set in memory. Every array has one entry per sample."""
@@ -75,6 +77,7 @@ class Samples:
         return replace(self, **arrays, source=self.source and self.source.take(rows))
 
 
+@short_repr
 @dataclass(frozen=True)
 class Split:
     """Indices of samples. Representations fit on `train`, and classifiers on `reference`."""
@@ -158,6 +161,7 @@ class Damage:
     """What the level measures."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Setting:
     """A named way of splitting. A score is the mean over its splits."""

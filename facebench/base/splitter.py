@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import Array, IntArray, TextArray
 from facebench.base.protocol import Request
 from facebench.base.samples import Samples, Setting
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Splitter(ABC):
     """Splits one set of samples. Every array has one entry per sample."""

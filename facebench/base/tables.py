@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+from facebench._reprs import short_repr
+
 
 @dataclass(frozen=True)
 class TableRow:
@@ -23,6 +25,7 @@ class TableRow:
     """Values that this row pins, in the syntax of ``--set``: "trajectory.rule=vote"."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Table:
     """A table of scores, with a row for each method.
@@ -81,6 +84,7 @@ def read_published(path: Path) -> tuple[Published, ...]:
         )
 
 
+@short_repr
 @dataclass(frozen=True)
 class Series:
     """Points in two dimensions or, with `z`, in three."""
@@ -114,6 +118,7 @@ class Series:
         return cls(label, tuple(map(float, x)), tuple(map(float, y)))
 
 
+@short_repr
 @dataclass(frozen=True)
 class Axis:
     """The scale and the ticks of one axis."""
@@ -125,6 +130,7 @@ class Axis:
     """Values that are in view even if no point is there."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class HeatMap:
     """A grid of values that are shown as colours. Column i is at x = i."""
@@ -141,6 +147,7 @@ class HeatMap:
     """What the legend says of grey cells."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Panel:
     """One set of axes."""
@@ -157,6 +164,7 @@ class Panel:
     heat_map: HeatMap | None = None
 
 
+@short_repr
 @dataclass(frozen=True)
 class Figure:
     """A plot of one or more panels. `name` is the stem of its file."""

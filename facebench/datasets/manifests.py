@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, TextArray
 from facebench.errors import InputError
@@ -26,6 +27,7 @@ _MOST_SOUGHT = 50_000
 """If the files needn't exist, they are looked for only in a manifest of up to this many rows."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Manifest:
     """A manifest's rows. A field is None if its columns are absent."""

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import Array, BoolArray, IntArray, TextArray
 from facebench.base.pairs import Pairs
 from facebench.datasets.imported_files import pair_keys
@@ -41,6 +42,7 @@ _NOT_LFW = "is neither NAME I J nor NAME I OTHER J"
 _LFW_SUFFIXES = (".jpg", ".png", ".jpeg", ".bmp", ".pgm", ".webp")
 
 
+@short_repr
 @dataclass(frozen=True)
 class PairList:
     """Pairs, and the pictures that they name."""

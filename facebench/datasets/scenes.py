@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from facebench._reprs import short_repr
 from facebench.base.detection import Box
 from facebench.base.kinds import FloatArray, Pictures
 from facebench.base.protocol import Request
 from facebench.io.decoding import decode_picture
 
 
+@short_repr
 @dataclass(frozen=True)
 class Scene:
     """A whole picture with the faces in it. It stays encoded, so thousands fit in memory."""

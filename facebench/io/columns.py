@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
 from facebench.io.decimals import NumberReader
 
@@ -19,6 +20,7 @@ _LARGEST_EXACT = 1e15
 _PADDED = re.compile(r"0\d")
 
 
+@short_repr
 class Column(NamedTuple):
     """Each cell as text and as a number."""
 

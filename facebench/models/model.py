@@ -56,6 +56,10 @@ class Verdict(NamedTuple):
 class Model(ModelContents):
     """A fitted method with its cropping, from `facebench.fit` or `facebench.load_model`."""
 
+    def __repr__(self) -> str:
+        method, n_samples = self.estimator.method.name, self.about["samples"]
+        return f"<Model for {self.task.name}: {method}, fitted on {n_samples:,} samples>"
+
     @property
     def columns(self) -> tuple[str, ...]:
         """The fields of a row. `status` is "ok", or why there is no prediction."""

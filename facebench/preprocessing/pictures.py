@@ -11,6 +11,7 @@ import numpy as np
 
 from facebench._execution.keys import key_of
 from facebench._progress import log, progress_bar
+from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
 from facebench.base.kinds import Pictures
@@ -40,6 +41,7 @@ class Source:
     """If given, the crop is aligned to them, and `box` is ignored."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class PictureStack:
     """Crops, in the order of their sources."""

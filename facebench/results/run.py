@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.citation import Citation
 from facebench.base.decisions import Decisions
 from facebench.base.kinds import Array, TextArray, Value
@@ -19,6 +21,7 @@ from facebench.base.tables import Figure, Published, Table
 from facebench.tasks.answers import Answers, form_of
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The arguments of `compare` that determine its scores, in a form that can be stored."""
@@ -70,6 +73,7 @@ class Options:
         )
 
 
+@short_repr
 @dataclass(frozen=True, kw_only=True)
 class Run:
     """The record of one comparison."""
@@ -156,6 +160,12 @@ class Run:
     def leading_metrics(self) -> tuple[Metric, ...]:
         """The metrics that rank the methods."""
         return self.metrics[: self.n_leading]
+
+    @property
+    def swept_parameters(self) -> list[str]:
+        """Each "part.parameter" that the rows pin to more than one value."""
+        pins = dict.fromkeys(pin for row in self.rows for pin in row.pinned.items())
+        return [name for name, count in Counter(name for name, _ in pins).items() if count > 1]
 
     def has_samples(self, other: Run | Samples, fingerprint: str | None) -> bool:
         """Check that each index refers to the same sample here and in other data.

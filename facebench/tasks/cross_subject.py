@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.kinds import BoolArray, IntArray
 from facebench.base.protocol import Request
 from facebench.base.samples import Setting, Split
@@ -13,6 +14,7 @@ _FEWEST_PEOPLE = 2
 """On each side, to make an impostor pair."""
 
 
+@short_repr
 class CrossSubjectSplitter(Splitter):
     """Trains on some people and tests the others. A training size counts people."""
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
+from facebench._reprs import short_repr
 from facebench.base.detection import Box
 from facebench.base.kinds import FloatArray, IntArray, Pictures
 from facebench.datasets.generated.heads import head_of
@@ -21,6 +22,7 @@ _LUMA = np.array((0.299, 0.587, 0.114), np.float32)
 _NOISE = 0.012
 
 
+@short_repr
 @dataclass(frozen=True)
 class Shot:
     """A generated (height, width, 3) RGB frame, with its face's true box and pose in degrees."""

@@ -13,7 +13,7 @@ from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log
 from facebench.base.detection import Box, Detection
-from facebench.errors import InputError
+from facebench.errors import InputError, listed
 from facebench.io.photos import Photo
 from facebench.models.galleries.matching import Matcher
 from facebench.models.galleries.recogniser import Recogniser
@@ -60,6 +60,9 @@ class Gallery:
 
     columns: ClassVar[tuple[str, ...]] = ("path", "label", "score", "status", *FACE_COLUMNS)
     """The fields of a row of `predict`."""
+
+    def __repr__(self) -> str:
+        return f"<Gallery of {listed(self.people) or 'nobody'}>"
 
     @property
     def people(self) -> list[str]:

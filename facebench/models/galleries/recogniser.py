@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Detection, Detector
 from facebench.base.kinds import FloatArray, Pictures, TextArray
@@ -42,6 +43,7 @@ class TooFewPeopleError(InputError):
     """The training scenes suffice for a detector, but not for a recogniser."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Recogniser:
     """Representations that turn faces into features, and a classifier that names them.

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from facebench._reprs import short_repr
 from facebench.base.context import Context
 from facebench.base.kinds import Array, FloatArray, TextArray
 from facebench.base.online import TemplateMaker
 
 
+@short_repr
 @dataclass(frozen=True)
 class FaceTemplates:
     """Feature vectors of named faces. Index it with an array of rows, or a mask, to select some.

@@ -16,6 +16,7 @@ from facebench._archive import (
     write_archive,
 )
 from facebench._execution.keys import digest_of
+from facebench._reprs import short_repr
 from facebench.base.detection import Finder
 from facebench.base.kinds import Array
 from facebench.base.online import OnlineClassifier
@@ -50,6 +51,7 @@ _NO_PRETRAINED = (
 )
 
 
+@short_repr
 @dataclass(frozen=True)
 class VideoModel:
     """A finder and a recogniser: those of `train_video_model`, or `pretrained` ones.

@@ -13,6 +13,7 @@ import numpy as np
 
 from facebench._archive import prefixed, under
 from facebench._execution.keys import digest_of
+from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box, Detection, Detector, Finder, Tracker
 from facebench.base.kinds import Array, Pictures
@@ -41,6 +42,7 @@ _FACE_IN_CROP = 0.3
 """The confidence that suffices where a face is expected. Heads in profile often get under 0.5."""
 
 
+@short_repr
 @dataclass(frozen=True)
 class Crop:
     """A (height, width) grey sample, or None and the reason why there is none."""
@@ -64,6 +66,7 @@ class Crop:
         return self.region.box
 
 
+@short_repr
 @dataclass(frozen=True)
 class FaceCropper:
     """Detects the face in a picture or a clip, and crops it. Make one with `of`.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from facebench._execution.keys import digest_of
+from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.crop_plan import CropPlan
 from facebench.base.detection import Box
@@ -48,6 +49,7 @@ class UserSource(SampleSource):
         return self.faces.notes()
 
 
+@short_repr
 @dataclass(frozen=True)
 class CroppedSet:
     """Samples, and how they were made. Every array has one entry per sample."""
