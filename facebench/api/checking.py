@@ -65,6 +65,7 @@ def check(
     plugins: Iterable[AnyPath] | AnyPath = (),
     embeddings: NamedFiles = (),
     scores: NamedFiles = (),
+    predictions: NamedFiles = (),
     jobs: int | None = None,
     timeout: float | None = None,
 ) -> list[CheckResult]:
@@ -79,7 +80,7 @@ def check(
         the pictures.
     plugins
         The plugin files that the reports used. They are run only if named here.
-    embeddings, scores
+    embeddings, scores, predictions
         ``{name: file}`` for recorded files that have moved.
     jobs
         The number of workers. By default, one per core.
@@ -105,6 +106,7 @@ def check(
             plugins,
             embeddings=embeddings,
             scores=scores,
+            predictions=predictions,
             jobs=jobs,
             timeout=timeout,
         )
@@ -119,19 +121,15 @@ def check_each(
     data: AnyPath | None = None,
     plugins: Iterable[AnyPath] | AnyPath = (),
     *,
-    embeddings: NamedFiles = (),
-    scores: NamedFiles = (),
     update: bool = False,
     jobs: int | None = None,
     timeout: float | None = None,
     debug: bool = False,
+    **imports: NamedFiles,
 ) -> Iterator[CheckResult]:
-    """Check one report after another, having first read them all."""
+    """Check one report after another, having first read them all. `imports` are moved files."""
     plugin_files = tuple(str(Path(plugin).absolute()) for plugin in several(plugins))
-    moved_files = {
-        "embeddings": named_files(embeddings, "--embeddings"),
-        "scores": named_files(scores, "--scores"),
-    }
+    moved_files = {option: named_files(files, f"--{option}") for option, files in imports.items()}
     records = {
         path: _read(path, data, plugin_files)
         for named_path in paths
@@ -202,12 +200,12 @@ def _read(path: Path, data: AnyPath | None, plugins: tuple[str, ...]) -> _Record
 
 
 def _with_moved(path: Path, options: Options, moved: Mapping[str, Mapping[str, str]]) -> Options:
-    """Point ``--embeddings`` and ``--scores`` at where their files are now."""
+    """Point the options at where the files that were made elsewhere are now."""
     changes: dict[str, Any] = {option: {} for option in moved}
     for option, moved_files in moved.items():
         for name, recorded_file in getattr(options, option).items():
             file = changes[option][name] = moved_files.get(name, recorded_file)
-            if not Path(file).is_file():
+            if not Path(file).exists():
                 raise InputError(
                     f"{path} needs {file}, which isn't there. Say where it is: "
                     f"--{option} {name}=FILE"

@@ -14,7 +14,7 @@ from facebench.base.protocol import Protocol
 from facebench.errors import InputError
 from facebench.evaluation.job import Job, without_data
 from facebench.evaluation.lineup import Methods
-from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
+from facebench.evaluation.options import AnyPath, NamedFiles, frames_as_files, make_options, several
 from facebench.evaluation.selection import Selection
 from facebench.pipeline.parameters import Assignments
 from facebench.report.prediction_file import write_predictions
@@ -36,6 +36,7 @@ def compare(
     plugins: Iterable[AnyPath] | AnyPath = (),
     embeddings: NamedFiles = (),
     scores: NamedFiles = (),
+    predictions: Mapping[str, Any] | NamedFiles = (),
     representations: Iterable[str] | str = (),
     kernels: Iterable[str] | str = (),
     classifiers: Iterable[str] | str = (),
@@ -77,6 +78,10 @@ def compare(
         Python files whose parts to load.
     embeddings, scores
         ``{name: file}``: vectors, or scores of pairs, that were made elsewhere. Each gets a row.
+    predictions
+        ``{name: file or data frame}``: answers that were made elsewhere, with `path` and the
+        columns that `Model.predict` gives. They are scored as they are. Without other methods,
+        nothing is trained, and all of your own samples are tested.
     representations, kernels, classifiers, grid
         Run every chain that fits, of the parts named or of all.
     set, tune
@@ -106,38 +111,40 @@ def compare(
         If only writing `out` or `pin` fails, the error has the `results`.
     """
     selection = Selection(several(methods), several(add))
-    options = make_options(
-        protocol=protocol,
-        data=data,
-        shorthands={"task": task, "target": target, "pattern": pattern},
-        settings=settings,
-        **selection.as_options(),
-        plugins=plugins,
-        embeddings=embeddings,
-        scores=scores,
-        representations=representations,
-        kernels=kernels,
-        classifiers=classifiers,
-        grid=grid,
-        set=set,
-        tune=tune,
-        tuning=tuning,
-        train=train,
-        splits=splits,
-        seed=seed,
-        by=by,
-        degrade=degrade,
-    )
-    resources = Resources(jobs, scheduler, timeout, cache, debug)
-    instance = protocol if isinstance(protocol, Protocol) else None
-    if out is not None:
-        check_destination(Path(out))
-    if pin is not None:
-        check_pin_destination(Path(pin))
-    job = Job(options, resources, protocol=instance, selection=selection)
-    # They are read before the methods run, since they may be edited meanwhile.
-    has_table = job.loaded[0].experiment.picture_folder is not None
-    inputs = {} if out is None else read_inputs(options, has_table)
+    with frames_as_files(predictions) as prediction_files:
+        options = make_options(
+            protocol=protocol,
+            data=data,
+            shorthands={"task": task, "target": target, "pattern": pattern},
+            settings=settings,
+            **selection.as_options(),
+            plugins=plugins,
+            embeddings=embeddings,
+            scores=scores,
+            predictions=prediction_files,
+            representations=representations,
+            kernels=kernels,
+            classifiers=classifiers,
+            grid=grid,
+            set=set,
+            tune=tune,
+            tuning=tuning,
+            train=train,
+            splits=splits,
+            seed=seed,
+            by=by,
+            degrade=degrade,
+        )
+        resources = Resources(jobs, scheduler, timeout, cache, debug)
+        instance = protocol if isinstance(protocol, Protocol) else None
+        if out is not None:
+            check_destination(Path(out))
+        if pin is not None:
+            check_pin_destination(Path(pin))
+        job = Job(options, resources, protocol=instance, selection=selection)
+        # They are read before the methods run, since they may be edited meanwhile.
+        has_table = job.loaded[0].experiment.picture_folder is not None
+        inputs = {} if out is None else read_inputs(options, has_table)
     results = Results(job.run(), plugins=options.plugins)
     try:
         if out is not None:

@@ -61,6 +61,9 @@ class Method:
     head_parts: tuple[Part, ...] = ()
     """Parts of other roles, which only the task's head reads: a detector and a tracker, say."""
 
+    repeats_predictions: bool = False
+    """Whether it trains nothing, and answers from `Samples.predictions`. The core sets this."""
+
     @property
     def has_classifier(self) -> bool:
         """Whether it ends in a classifier."""

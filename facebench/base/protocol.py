@@ -47,7 +47,9 @@ class Request:
     """``--plugin``, for a protocol that looks parts up with ``facebench.registry(plugins)``."""
 
     needs_pictures: bool = True
-    """False if every method reads ``--embeddings`` or ``--scores``, so no picture need exist."""
+    """False if every row comes from a file that was made elsewhere, so no picture need exist."""
+    needs_training: bool = True
+    """False if every row comes from ``--predictions``, so a split may test all the samples."""
     listed: Sequence[str] = ()
     """If no picture is needed: the paths that the first ``--embeddings`` file lists."""
     decisions: Decisions = field(default_factory=Decisions)

@@ -40,6 +40,10 @@ class Samples:
     """Samples of one group, such as near copies, are never split apart and never make a pair."""
     embeddings: Mapping[str, FloatArray] = field(default_factory=dict)
     """By name, (n_samples, n_features) vectors that were made elsewhere. The core fills this in."""
+    predictions: Mapping[str, Array] = field(default_factory=dict)
+    """By name, the output of `Task.read_predictions`. The core fills this in."""
+    left_out: tuple[str, ...] = ()
+    """The names of files that the protocol skipped, which a file of predictions may still list."""
     context: Context | None = None
     """Pose, confidence, clip and frame, for a classifier that `needs_context`."""
     failed_to_acquire: BoolArray | None = None
@@ -72,7 +76,7 @@ class Samples:
             for name, value in vars(self).items()
             if isinstance(value, np.ndarray | Context)
         }
-        for name in ("columns", "embeddings"):
+        for name in ("columns", "embeddings", "predictions"):
             arrays[name] = {key: array[rows] for key, array in getattr(self, name).items()}
         return replace(self, **arrays, source=self.source and self.source.take(rows))
 

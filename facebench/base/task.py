@@ -1,6 +1,7 @@
 """Tasks: what is predicted, how it is tuned and scored, and what is stored and printed."""
 
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from facebench.base.classifier import Answer, Classifier
@@ -302,6 +303,30 @@ class Task(Part):
             With a row for each test sample.
         """
         return Prediction({"predicted": answer.predicted}, answer.diagnostics)
+
+    def read_predictions(self, path: Path, samples: Samples) -> Array | None:
+        """Read a file or folder of ``--predictions``, whose row is then scored without training.
+
+        For each split, `record` gets an `Answer` whose `predicted` holds the test samples' entries.
+        `facebench.datasets.read_predictions` and `find_samples` help to read and to match paths.
+
+        Parameters
+        ----------
+        path, samples
+
+        Returns
+        -------
+        (n_samples, ...) or None
+            Text, floats or objects. An entry that is "", NaN or None is a failure to acquire.
+            None stands for the usual reading: a table of `path` and the `outputs`, which are text
+            if the target is.
+
+        Raises
+        ------
+        InputError
+            With the first lines at fault.
+        """
+        return None
 
     def figures(self, experiment: "Experiment", rows: Sequence[Row]) -> Sequence[Figure]:
         """Return plots that are specific to this task.

@@ -10,6 +10,7 @@ from facebench.cli.options import (
     EmbeddingsOption,
     JobsOption,
     PluginOption,
+    PredictionsOption,
     ScoresOption,
     TimeoutOption,
 )
@@ -29,6 +30,7 @@ def check(
     plugins: PluginOption = None,
     embeddings: EmbeddingsOption = None,
     scores: ScoresOption = None,
+    predictions: PredictionsOption = None,
     update: Annotated[
         bool, typer.Option("--update", help="Rewrite each report with what is measured now.")
     ] = False,
@@ -47,6 +49,7 @@ def check(
         plugins or (),
         embeddings=embeddings or (),
         scores=scores or (),
+        predictions=predictions or (),
         update=update,
         jobs=jobs,
         timeout=timeout,

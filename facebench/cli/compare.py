@@ -56,6 +56,7 @@ def compare(
     plugins: shared.PluginOption = None,
     embeddings: shared.EmbeddingsOption = None,
     scores: shared.ScoresOption = None,
+    predictions: shared.PredictionsOption = None,
     grid: Annotated[bool, _option("--grid", None, METHODS, "Run every chain that fits.")] = False,
     representations: Annotated[
         list[str] | None, _option("--representation", "R", METHODS, "Run the grid, with these.")
@@ -110,6 +111,7 @@ def compare(
         "plugins": plugins or (),
         "embeddings": embeddings or (),
         "scores": scores or (),
+        "predictions": predictions or (),
         "representations": representations or (),
         "kernels": kernels or (),
         "classifiers": classifiers or (),

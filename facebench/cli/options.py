@@ -88,6 +88,15 @@ ScoresOption = Annotated[
         rich_help_panel=METHODS,
     ),
 ]
+PredictionsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--predictions",
+        metavar="NAME=FILE",
+        help="Answers made elsewhere, scored as they are: a CSV of path and label or value.",
+        rich_help_panel=METHODS,
+    ),
+]
 SetOption = Annotated[
     list[str] | None,
     Option(

@@ -9,6 +9,8 @@ from .open_set import open_set_setting as open_set_setting
 from .pair_lists import PairList as PairList
 from .pair_lists import read_pair_list as read_pair_list
 from .pair_lists import refuse_one_kind as refuse_one_kind
+from .prediction_files import find_samples as find_samples
+from .prediction_files import read_predictions as read_predictions
 from .splits import drawn_settings as drawn_settings
 from .splits import folds_by_person as folds_by_person
 from .splits import generators as generators

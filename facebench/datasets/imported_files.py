@@ -1,6 +1,7 @@
 """Reading embeddings and pair scores that were made elsewhere."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import BadZipFile
@@ -28,6 +29,8 @@ class EmbeddingFile:
     """(n_paths, n_features). A row of zeros is a failure to acquire."""
     notes: tuple[str, ...] = ()
     """Of a table: which columns were read."""
+    columns: Sequence[str] = ()
+    """The names of those columns, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,12 @@ def read_embeddings(file: Path) -> EmbeddingFile:
     if file.suffix.lower() in (".npy", ".pkl", ".pt"):
         raise InputError(f"{file} is in a format that isn't read. {_NPZ}")
     notes: tuple[str, ...] = ()
+    names: Sequence[str] = ()
     if file.suffix.lower() == ".npz":
         written, numbers = _from_npz(file)
     else:
         written, numbers, columns = _from_table(file)
-        notes = (columns.describe(file.name),)
+        notes, names = (columns.describe(file.name),), columns.names
     if not numbers.size:
         raise InputError(f"{file} holds no vectors. Give each path its numbers.")
     with np.errstate(all="ignore"):
@@ -85,7 +89,7 @@ def read_embeddings(file: Path) -> EmbeddingFile:
         )
     if len(repeats):
         paths, vectors = np.delete(paths, repeats), np.delete(vectors, repeats, axis=0)
-    return EmbeddingFile(file, paths.tolist(), vectors, notes)
+    return EmbeddingFile(file, paths.tolist(), vectors, notes, names)
 
 
 def read_scores(file: Path) -> ScoreFile:

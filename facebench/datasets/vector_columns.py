@@ -29,7 +29,7 @@ _WRAPPING = re.compile(
     r"\b(dtype|shape|device|grad_fn|requires_grad)=.*|\b(array|tensor|np\.\w+)\(|[\[\](){}]"
 )
 """What Python, NumPy and PyTorch print around the numbers of a vector."""
-_NO_VALUE = ("", "nan", "na", "none", "null")
+NO_VALUE = ("", "nan", "na", "none", "null")
 _LARGEST = 1e38
 
 
@@ -118,7 +118,7 @@ class VectorColumns:
             )
         if re.search(r"\][^\[]*\[", text):
             raise ValueError("holds several vectors; keep the one of the right face")
-        if all(item.casefold() in _NO_VALUE for item in items):
+        if all(item.casefold() in NO_VALUE for item in items):
             return None
         if len(items) != self.length:
             raise ValueError(f"has the length {len(items):,}, and most have {self.length:,}")
@@ -138,7 +138,7 @@ def read_numbers(sheet: Sheet, columns: Sequence[str]) -> FloatArray:
     read_number = sheet.number_reader(*columns)
 
     def convert(text: str) -> float:
-        return np.nan if text.casefold() in _NO_VALUE else _not_huge(read_number(text))
+        return np.nan if text.casefold() in NO_VALUE else _not_huge(read_number(text))
 
     numbers = np.array([sheet.read(name, convert, may_be_empty=True) for name in columns], float).T
     for line, count in zip(sheet.cells.index, np.isfinite(numbers).sum(axis=1), strict=True):
@@ -205,5 +205,6 @@ def _unclear(sheet: Sheet, candidates: Sequence[VectorColumns], names: Sequence[
     has = f"has numbers under {listed(names)}, but" if names else "has"
     return InputError(
         f"{sheet.path} {has} no columns that are clearly a vector. Name them f0, f1, f2 and so "
-        "on, or write each vector as a list in a column called embedding."
+        "on, or write each vector as a list in a column called embedding. If the file holds a "
+        "model's answers, give it as --predictions."
     )

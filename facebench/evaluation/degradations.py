@@ -33,7 +33,7 @@ class Degradations:
     @classmethod
     def of(cls, options: Options, registry: Registry) -> Self:
         """Check the names and the levels. A name without levels has its part's own."""
-        levels_by_name, imported = options.degrade, [*options.embeddings, *options.scores]
+        levels_by_name, imported = options.degrade, options.imported_names
         if levels_by_name and imported:
             raise InputError(
                 f"--degrade can't reach {imported[0]}, which was made elsewhere. Leave it out, or "

@@ -1,4 +1,4 @@
-"""``--embeddings`` and ``--scores``: results that were made elsewhere, as parts and as samples."""
+"""``--embeddings``, ``--scores`` and ``--predictions``: results that were made elsewhere."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from facebench.base.part import Part
 from facebench.base.protocol import Experiment
 from facebench.base.representation import Embedding
 from facebench.base.samples import Samples, Split
+from facebench.base.task import Task
 from facebench.datasets.imported_files import (
     EmbeddingFile,
     ScoreFile,
@@ -25,7 +26,8 @@ from facebench.datasets.imported_files import (
     read_embeddings,
     read_scores,
 )
-from facebench.errors import InputError, listed
+from facebench.datasets.prediction_files import read_predictions, target_columns
+from facebench.errors import InputError, PluginError, blaming, listed
 from facebench.io.path_matching import match_paths
 from facebench.io.spreadsheets import faulty_rows
 from facebench.registry import Registry, role_of
@@ -71,80 +73,136 @@ class ImportedScores(Recipe):
         return Method(self.name, (Branch((_named(Embedding, self.name)(),), lookup),))
 
 
+class ImportedPredictions(Recipe):
+    """Answers that were made elsewhere.
+
+    Its embedding has one number for each sample, which is 0 for a failure to acquire.
+    """
+
+    def build(self, task: str, kind: Kind) -> Method:
+        branch = Branch((_named(Embedding, self.name)(),))
+        return Method(self.name, (branch,), repeats_predictions=True)
+
+
 @dataclass(frozen=True)
 class ImportedFiles:
-    """The files that a comparison's options name, read and checked."""
+    """The files that a comparison's options name. Predictions are read with the samples at hand."""
 
     embeddings: dict[str, EmbeddingFile]
     scores: dict[str, ScoreFile]
+    predictions: dict[str, Path]
 
     @classmethod
     def read(cls, options: Options, registry: Registry) -> Self:
         """Read the files, and register a part under each one's name."""
-        for name in (*options.embeddings, *options.scores):
-            for entry in registry.entries():
-                if entry.part.name == name and not issubclass(entry.part, Degradation):
-                    raise InputError(
-                        f"The name '{name}' is taken by a {role_of(entry.part)}. Give the file "
-                        f"another, such as my-{name}."
-                    )
+        for part in (entry.part for entry in registry.entries()):
+            if part.name in options.imported_names and not issubclass(part, Degradation):
+                raise InputError(
+                    f"The name '{part.name}' is taken by a {role_of(part)}. Give the file "
+                    f"another, such as my-{part.name}."
+                )
         files = cls(
             {name: read_embeddings(Path(file)) for name, file in options.embeddings.items()},
             {name: read_scores(Path(file)) for name, file in options.scores.items()},
+            {name: Path(file) for name, file in options.predictions.items()},
         )
         for name in files.embeddings:
             registry.add(_named(Embedding, name))
         for name, table in files.scores.items():
             registry.add(_named(ImportedScores, name, table=table))
+        for name, path in files.predictions.items():
+            if not path.exists():
+                raise InputError(f"There is no {path}, which --predictions names.")
+            registry.add(_named(ImportedPredictions, name, tasks=registry.names(Task)))
         return files
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """What the user calls them."""
-        return (*self.embeddings, *self.scores)
-
-    @property
     def listed(self) -> Sequence[str]:
-        """The paths of the first file."""
-        return next(iter((self.embeddings | self.scores).values())).paths
+        """The paths of the first file of embeddings or scores."""
+        return next((table.paths for table in (self.embeddings | self.scores).values()), ())
 
-    def joined_to(self, experiment: Experiment) -> Experiment:
-        """Fill in `Samples.embeddings`, or raise `InputError` for what the files lack."""
-        if not self.names:
+    def joined_to(self, experiment: Experiment, task: Task) -> Experiment:
+        """Put the files' contents into the samples, or raise `InputError` for what they lack."""
+        if not (names := [*self.embeddings, *self.scores, *self.predictions]):
             return experiment
-        samples, embeddings = experiment.samples, dict(experiment.samples.embeddings)
+        samples, notes = experiment.samples, list(experiment.notes)
+        embeddings, predictions = dict(samples.embeddings), {}
         splits = [split for setting in experiment.settings for split in setting.splits]
         metrics = {metric.name: metric for metric in experiment.metrics}
-        notes: list[str] = []
+
+        def note_failures(name: str, lack: str, failed: BoolArray, rows: IntArray | None) -> None:
+            """`failed` has an entry for each of the `rows` of samples, or else for each pair."""
+            if not failed.any():
+                return
+            notes.append(
+                f"{name} has no {lack} for {failed.sum():,} of {len(failed):,} "
+                f"{'pairs' if rows is None else 'samples'} ({100 * failed.mean():.3g}%), which "
+                "count as failures to acquire."
+            )
+            if rows is None:
+                log.warning(notes[-1])
+            else:
+                log.warning(f"{notes[-1]} They are {listed(samples.names[rows[failed]].tolist())}.")
+                metrics.setdefault(FACES_FOUND.name, FACES_FOUND)
+
         for name, vectors in self.embeddings.items():
+            _refuse_answers(name, vectors, samples, task)
             embeddings[name] = _vectors(vectors, samples, splits)
             notes += vectors.notes
-            if (empty := np.asarray(~embeddings[name].any(axis=1))).any():
-                notes.append(_failures_note(name, "no vector", empty, "samples"))
-                log.warning(f"{notes[-1]} They are {listed(samples.names[empty].tolist())}.")
-                metrics.setdefault(FACES_FOUND.name, FACES_FOUND)
+            is_empty = np.asarray(~embeddings[name].any(axis=1))
+            note_failures(name, "vector", is_empty, np.arange(len(samples)))
         for name, table in self.scores.items():
             numbers = 1 + match_paths(samples.names.tolist(), table.paths, table.file)
-            if (unscored := _check_scores(table, numbers, samples, splits)).any():
-                notes.append(_failures_note(name, "no score", unscored, "pairs"))
-                log.warning(notes[-1])
             embeddings[name] = numbers[:, None].astype(float)
-        caution = (
-            f"Made elsewhere: {', '.join(self.names)}. If a model was trained on the test people, "
-            "its scores are too high."
+            note_failures(name, "score", _check_scores(table, numbers, samples, splits), None)
+        for name, path in self.predictions.items():
+            tested = np.unique(np.concatenate([split.test for split in splits]))
+            predictions[name], failed = _predictions(path, samples, task)
+            if failed[tested].all():
+                raise InputError(
+                    f"{path} has no answer for any of the {len(tested):,} test samples, such as "
+                    f"{samples.names[tested[0]]}. Add them."
+                )
+            embeddings[name] = 1.0 - failed[:, None]
+            note_failures(name, "answer", failed[tested], tested)
+        notes.append(
+            f"Made elsewhere: {', '.join(names)}. If a model was trained on the test people, "
+            "its scores are too good."
         )
-        samples = replace(samples, embeddings=embeddings)
-        all_notes = (*experiment.notes, *notes, caution)
+        samples = replace(samples, embeddings=embeddings, predictions=predictions)
         return replace(
-            experiment, samples=samples, metrics=tuple(metrics.values()), notes=all_notes
+            experiment, samples=samples, metrics=tuple(metrics.values()), notes=tuple(notes)
         )
 
 
-def _failures_note(name: str, lack: str, failed: BoolArray, noun: str) -> str:
-    return (
-        f"{name} has {lack} for {failed.sum():,} of {len(failed):,} {noun} "
-        f"({100 * failed.mean():.3g}%), which count as failures to acquire."
-    )
+def _predictions(path: Path, samples: Samples, task: Task) -> tuple[Array, BoolArray]:
+    """Return each sample's answer, and which samples have none."""
+    import pandas as pd  # slow to import
+
+    with blaming(f"Reading {path} for the task {task.name}"):
+        answers = task.read_predictions(path, samples)
+    if answers is None:
+        if not task.outputs:
+            raise InputError(f"The task {task.name} takes no --predictions. Name a --method.")
+        numeric = task.target_type != "labels"
+        answers = read_predictions(path, samples, task.outputs, numeric=numeric)
+    if np.shape(answers)[:1] != (len(samples),):
+        raise PluginError(
+            f"The task {task.name} read answers of shape {np.shape(answers)} from {path}; "
+            f"expected an entry for each of {len(samples):,} samples."
+        )
+    is_blank = answers == "" if answers.dtype.kind == "U" else pd.isna(answers)
+    return answers, np.asarray(is_blank.reshape(len(samples), -1).any(axis=1))
+
+
+def _refuse_answers(name: str, table: EmbeddingFile, samples: Samples, task: Task) -> None:
+    """Refuse a model's answers as embeddings, since a fit to them would hide their errors."""
+    if table.columns and {*table.columns} <= {*target_columns(samples), *task.outputs}:
+        raise InputError(
+            f"{table.file} holds only {listed(table.columns)}, which is what is predicted. To "
+            f"score those answers as they are, use --predictions {name}={table.file}. To train on "
+            "them as features, name the columns f0, f1 and so on."
+        )
 
 
 def _named(base: type[P], name: str, **attributes: object) -> type[P]:

@@ -24,6 +24,8 @@ from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import (
     LoadedProtocol,
     Loader,
+    Needs,
+    ProtocolVariant,
     by_name,
     protocol_values,
     protocol_variants,
@@ -69,7 +71,7 @@ class Job:
     ) -> None:
         sources.clear_cache()
         imports.clear_cache()
-        self._resources, self._recorded = resources, recorded
+        self._resources = resources
         self.registry = registry(options.plugins)
         for plugin, error in self.registry.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
@@ -78,24 +80,27 @@ class Job:
         else:
             named_protocol, options = by_name(protocol, options, self.registry)
         self._protocol_is_object = named_protocol is protocol
-        self.options, self._selection = options, selection or Selection.of(options)
-        self._variants = list(protocol_variants(named_protocol, options))
-        if recorded:
-            _refuse_missing_files(recorded.options, options, self._selection)
-            self._selection = replace(self._selection, recorded=recorded.methods)
+        self.options, self._selection = options, _selection(options, selection, recorded)
+        variants = list(protocol_variants(named_protocol, options))
         self._degradations = Degradations.of(options, self.registry)
         self._files = ImportedFiles.read(options, self.registry)
 
-        self.loaded = self._load(loader(self.registry, options, resources, recorded))
+        needs = self._needs(variants[0].protocol)
+        self.loaded = self._load(
+            loader(self.registry, options, resources, recorded, needs), variants
+        )
         _refuse_different_designs(self.loaded)
-        first = self.loaded[0]
-        by = checked_columns(columns_of(first.experiment.samples, first.task.outputs), options.by)
-        self.lineup = line_up(first, options, self._selection, self.registry)
-        self._degradations.check(first.experiment.samples.kind)
         self.loaded = [
-            replace(loaded, experiment=self._files.joined_to(loaded.experiment))
+            replace(loaded, experiment=self._files.joined_to(loaded.experiment, loaded.task))
             for loaded in self.loaded
         ]
+        first = self.loaded[0]
+        by = checked_columns(columns_of(first.experiment.samples, first.task.outputs), options.by)
+        splits = [split for setting in first.experiment.settings for split in setting.splits]
+        if not all(len(split.train) for split in splits):
+            self._selection = replace(self._selection, baseline=False)
+        self.lineup = line_up(first, options, self._selection, self.registry)
+        self._degradations.check(first.experiment.samples.kind)
         checked = self.lineup.checked | protocol_values(named_protocol, options)
         self.options = replace(
             options,
@@ -104,9 +109,8 @@ class Job:
             set={key: checked[key] for key in options.set},
             tune={key: checked[key] for key in options.tune},
         )
-        splits = [split for setting in first.experiment.settings for split in setting.splits]
         methods = [variant.method for variant in self.lineup.variants.values()]
-        refuse_if_too_large(self.loaded[0].experiment.samples, splits, methods)
+        refuse_if_too_large(first.experiment.samples, splits, methods)
 
     def planned_rows(self) -> list[PlannedRow]:
         """List each method with each setting that it runs in."""
@@ -159,31 +163,40 @@ class Job:
         if failure.bad_parameter and any(name_of(part) in touched for part in variant.parts):
             raise failure.for_method(variant.name)
 
-    def _load(self, loader: Loader) -> list[LoadedProtocol]:
-        """Load each variant of the protocol, with its pictures only if some method reads them."""
-        files, recorded = self._files, self._recorded
-        protocol = self._variants[0].protocol
-        planned = validate_options(protocol, self.options, self._selection, self.registry)
-        if files.names and recorded and not all(made.read_pictures for made in recorded.decisions):
-            return self._load_files_alone(loader)
-        if files.names and planned and not _reads_pictures(planned):
-            return [loader.load(variant, files.listed) for variant in self._variants]
+    def _needs(self, protocol: Protocol) -> Needs:
+        """Decide what the rows need of the data, and refuse their mistakes before it is read."""
+        selection = replace(self._selection, baseline=False)
+        planned = validate_options(protocol, self.options, selection, self.registry)
+        if planned is None or not self.options.imported_names:
+            return Needs()
+        methods = [variant.method for variant in planned.variants.values()]
+        baseline = self.registry.default("baseline") if planned.problem.task.has_baseline else None
+        views = [view for method in methods if method.name != baseline for view in method.views]
+        return Needs(
+            needs_pictures=not all(isinstance(view, str) for view in views),
+            needs_training=not all(method.repeats_predictions for method in methods),
+            listed=self._files.listed,
+        )
+
+    def _load(self, loader: Loader, variants: list[ProtocolVariant]) -> list[LoadedProtocol]:
+        """Load each variant of the protocol.
+
+        If the user gave files and named no method, the protocol's tables run only where it finds
+        its pictures. Only the attempt can tell, so the files' rows may then be loaded instead.
+        """
+        names = self.options.imported_names
         try:
-            return [loader.load(variant) for variant in self._variants]
+            return list(map(loader.load, variants))
         except InputError:
-            if not files.names or names_methods(self.options, self._selection):
+            if not names or names_methods(self.options, self._selection):
                 raise
-            loaded = self._load_files_alone(loader)
+            loader = replace(loader, needs=replace(loader.needs, needs_pictures=False))
+            loaded = list(map(loader.load, variants))
             if _some_picture_exists(loaded[0].experiment, self.options):
                 raise  # a bad picture must not silently drop rows
-        log.warning(f"The pictures aren't there, so only {', '.join(files.names)} will run.")
+        log.warning(f"The pictures aren't there, so only {', '.join(names)} will run.")
+        self._selection = replace(self._selection, methods=names)
         return loaded
-
-    def _load_files_alone(self, loader: Loader) -> list[LoadedProtocol]:
-        """Put the rows that were made elsewhere in place of the protocol's tables."""
-        if not names_methods(self.options, self._selection):
-            self._selection = replace(self._selection, methods=self._files.names)
-        return [loader.load(variant, self._files.listed) for variant in self._variants]
 
 
 def without_data(options: Options) -> Lineup | None:
@@ -194,13 +207,19 @@ def without_data(options: Options) -> Lineup | None:
         return None
     Degradations.of(options, parts)
     ImportedFiles.read(options, parts)
-    return validate_options(protocol, options, Selection.of(options), parts)
+    return validate_options(protocol, options, _selection(options, None, None), parts)
 
 
-def _reads_pictures(lineup: Lineup) -> bool:
-    baseline = lineup.problem.task.has_baseline and lineup.registry.default("baseline")
-    methods = (variant.method for name, variant in lineup.variants.items() if name != baseline)
-    return not all(isinstance(view, str) for method in methods for view in method.views)
+def _selection(options: Options, named: Selection | None, recorded: Recorded | None) -> Selection:
+    """Put the files' rows in place of the protocol's tables, if those aren't to run."""
+    selection = named or Selection.of(options)
+    if recorded:
+        _refuse_missing_files(recorded.options, options, selection)
+        selection = replace(selection, recorded=recorded.methods)
+    had_no_pictures = recorded and not all(made.read_pictures for made in recorded.decisions)
+    if (options.predictions or had_no_pictures) and not names_methods(options, selection):
+        return replace(selection, methods=options.imported_names)
+    return selection
 
 
 def _some_picture_exists(experiment: Experiment, options: Options) -> bool:
@@ -214,7 +233,7 @@ def _some_picture_exists(experiment: Experiment, options: Options) -> bool:
 
 def _refuse_missing_files(recorded: Options, options: Options, selection: Selection) -> None:
     """A model is fitted from a run's options less its files, since it must read new pictures."""
-    absent = {*recorded.embeddings, *recorded.scores} - {*options.embeddings, *options.scores}
+    absent = {*recorded.imported_names} - {*options.imported_names}
     for method in selection.methods:
         if isinstance(method, str) and (used := absent & set(method.lower().split("+"))):
             raise InputError(

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -48,6 +48,15 @@ class ProtocolVariant:
 
     altered: bool
     """Whether some value differs from the protocol's own."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a comparison's rows need of the data. The fields are those of `Request`."""
+
+    needs_pictures: bool = True
+    needs_training: bool = True
+    listed: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -116,13 +125,11 @@ class Loader:
     options: Options
     resources: Resources
     recorded: Recorded | None = None
+    needs: Needs = field(default_factory=Needs)
 
-    def load(self, variant: ProtocolVariant, listed: Sequence[str] | None = None) -> LoadedProtocol:
-        """Load and check the data.
-
-        If no method reads pictures, `listed` holds the paths of the first file made elsewhere.
-        """
-        name, request = name_of(variant.protocol), self._request(variant.protocol, listed)
+    def load(self, variant: ProtocolVariant) -> LoadedProtocol:
+        """Load and check the data."""
+        name, request = name_of(variant.protocol), self._request(variant.protocol)
         culprit = f"Loading the protocol {name}"
         with blaming(culprit), threadpool_limits(1), redirect_stdout(sys.stderr):
             experiment = self._read(variant.protocol, request)
@@ -143,7 +150,7 @@ class Loader:
         )
         return LoadedProtocol(variant, task, self._checked(name, task, experiment), request)
 
-    def _request(self, protocol: Protocol, listed: Sequence[str] | None) -> Request:
+    def _request(self, protocol: Protocol) -> Request:
         options, name = self.options, name_of(protocol)
         if options.train and not protocol.sizes_training:
             raise InputError(f"{name} has fixed training sets, so --train doesn't apply.")
@@ -159,8 +166,7 @@ class Loader:
             jobs=self.resources.cores,
             cache=self.resources.cache(),
             plugins=options.plugins,
-            needs_pictures=listed is None,
-            listed=listed or (),
+            **vars(self.needs),
             decisions=recorded.decisions_for(options, protocol) if recorded else Decisions(),
         )
 
@@ -173,7 +179,7 @@ class Loader:
     def _checked(self, name: str, task: Task, experiment: Experiment) -> Experiment:
         """Check the splits, and put those of a repeated run in their place."""
         for setting in experiment.settings:
-            check_setting(name, setting, experiment.samples, task)
+            check_setting(name, setting, experiment.samples, task, self.needs.needs_training)
         return self.recorded.with_splits(experiment) if self.recorded else experiment
 
 

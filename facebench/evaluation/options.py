@@ -1,10 +1,14 @@
 """Bringing the arguments of a comparison to the form that a run records."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
+from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -28,6 +32,7 @@ def make_options(
     plugins: Iterable[AnyPath] | AnyPath = (),
     embeddings: NamedFiles = (),
     scores: NamedFiles = (),
+    predictions: NamedFiles = (),
     set: Assignments = (),
     tune: Assignments = (),
     degrade: Assignments = (),
@@ -68,10 +73,11 @@ def make_options(
         options,
         embeddings=named_files(embeddings, "--embeddings"),
         scores=named_files(scores, "--scores"),
+        predictions=named_files(predictions, "--predictions"),
         degrade=degradation_levels(degrade),
     )
-    if both := options.embeddings.keys() & options.scores.keys():
-        raise InputError(f"'{min(both)}' names both embeddings and scores. Rename one of them.")
+    if twice := [name for name, count in Counter(options.imported_names).items() if count > 1]:
+        raise InputError(f"'{twice[0]}' names the files of two options. Rename one of them.")
     return replace(options, set=pins, tune=read_assignments(tune, "--tune"))
 
 
@@ -112,6 +118,25 @@ def named_files(named: NamedFiles, option: str) -> dict[str, str]:
             raise InputError(f"{option} has the name '{name}' twice. Give each file its own.")
         files[name] = str(Path(path).expanduser().absolute())
     return files
+
+
+@contextmanager
+def frames_as_files(named: Mapping[str, Any] | NamedFiles) -> Iterator[NamedFiles]:
+    """Save each data frame as a temporary CSV file, which is read and kept as any other file is."""
+    if hasattr(named, "to_csv"):
+        raise InputError(
+            'A data frame needs a name for its row, as in predictions={"mine": frame}.'
+        )
+    if not isinstance(named, Mapping):
+        yield named
+        return
+    with TemporaryDirectory(prefix="facebench-data-frames-") as folder:
+        files: dict[str, Any] = dict(named)
+        for name, frame in files.items():
+            if hasattr(frame, "to_csv"):
+                files[name] = Path(folder, f"{quote(name, safe='')}.csv")
+                frame.to_csv(files[name], index=any(frame.index.names))
+        yield files
 
 
 def several(value: Any) -> Any:

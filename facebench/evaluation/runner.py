@@ -100,12 +100,15 @@ class Runner:
             return
         with self._failing(pending):
             acquired = split.among(plan.samples.acquired)
-            for side, samples in {"training": acquired.reference, "test": acquired.test}.items():
+            sides = {"training": acquired.reference, "test": acquired.test}
+            if plan.variant.method.repeats_predictions:
+                del sides["training"]
+            for side, samples in sides.items():
                 if not len(samples):
                     raise InputError(f"every {side} sample of split {index + 1} failed to acquire")
             trial = plan.trial(split, setting.groups)
             trial.tune(on_test=self.options.tuning == "test")
-            threshold = self.bench.task.threshold(trial.held_out_answers(), split)
+            threshold = plan.task.threshold(trial.held_out_answers(), split)
             self.bench.engine.map(lambda row: test(trial, threshold, row), pending)
 
     @contextmanager

@@ -152,7 +152,7 @@ def _enter(
     views_read = {view for variant in lineup.variants.values() for view in variant.method.views}
     unread = [
         embedding_chains.get(name, name)
-        for name in (*embedding_chains, *options.scores)
+        for name in options.imported_names
         if name not in views_read
     ]
     rows += lineup.rows_of(unread)

@@ -22,6 +22,7 @@ from facebench.evaluation.shortcut import MatrixShortcut
 from facebench.evaluation.tuning import Evaluation, best_of, default_values
 from facebench.pipeline.compatibility import steps_of
 from facebench.pipeline.fitted_method import FittedMethod, Labelled, Steps
+from facebench.pipeline.given_answers import GivenAnswers
 from facebench.pipeline.heads import ClassifierHead, head_of
 from facebench.pipeline.parameters import Values, with_values
 from facebench.pipeline.search import LargeSearch, searches_in_blocks
@@ -65,6 +66,7 @@ class Plan:
     ) -> None:
         self.bench, self.variant = bench, variant
         self._splits, self._may_search = splits, may_search
+        self.task = GivenAnswers() if variant.method.repeats_predictions else bench.task
         self.samples = as_seen_by(bench.samples, variant.method)
         self.kept_stages: set[Stage] = set()
         self._lock = threading.Lock()
@@ -117,7 +119,7 @@ class Trial:
         self, plan: Plan, split: Split, groups: Array | None, values: Values | None
     ) -> None:
         self._plan, self._groups, self._protocol_split = plan, groups, split
-        self._engine, self._task, self._data = plan.bench.engine, plan.bench.task, plan.data
+        self._engine, self._task, self._data = plan.bench.engine, plan.task, plan.data
         self._method, self._candidates = plan.variant.method, plan.variant.candidates
         self._samples = plan.samples
         self.split = self._task.usable_split(self._samples, split)

@@ -25,13 +25,14 @@ def check_samples(samples: Samples) -> None:
             )
 
 
-def check_indices(protocol: str, setting: Setting, samples: Samples) -> None:
+def check_indices(protocol: str, setting: Setting, samples: Samples, trains: bool = True) -> None:
     """Raise `InputError` for splits that are empty or out of range."""
     where = f"The setting {setting.name} of {protocol}"
     if not setting.splits:
         raise InputError(f"{where} has no split.")
     for split in setting.splits:
-        rows = [np.asarray(part) for part in (split.train, split.reference, split.test)]
+        parts = (split.train, split.reference, split.test) if trains else (split.test,)
+        rows = list(map(np.asarray, parts))
         if not all(len(part) for part in rows):
             raise InputError(f"{where} has a split with nothing to train on, or nothing to test.")
         if any(p.dtype.kind not in "iu" or p.min() < 0 or p.max() >= len(samples) for p in rows):
@@ -40,14 +41,17 @@ def check_indices(protocol: str, setting: Setting, samples: Samples) -> None:
             )
 
 
-def check_setting(protocol: str, setting: Setting, samples: Samples, task: Task) -> None:
+def check_setting(
+    protocol: str, setting: Setting, samples: Samples, task: Task, trains: bool = True
+) -> None:
     """Raise `InputError` also for splits that test on training data, or that the task refuses."""
-    check_indices(protocol, setting, samples)
-    if not setting.overlap:
+    check_indices(protocol, setting, samples, trains)
+    if trains and not setting.overlap:
         _refuse_overlap(f"The setting {setting.name} of {protocol}", setting, samples)
     for number, split in enumerate(setting.splits, 1):
         where = f"side of split {number} of {setting.name} in {protocol}"
-        check_side(f"The training {where}", task, samples, split.train, split.train_pairs)
+        if trains:
+            check_side(f"The training {where}", task, samples, split.train, split.train_pairs)
         check_side(f"The test {where}", task, samples, split.test, split.test_pairs)
 
 

@@ -20,6 +20,7 @@ import numpy as np
 from facebench.base.kinds import Array, object_array
 from facebench.errors import InputError, listed
 from facebench.io.decimals import NumberReader
+from facebench.io.printed_tables import read_printed
 from facebench.io.workbooks import UNCALCULATED, read_workbook
 
 if TYPE_CHECKING:
@@ -157,6 +158,8 @@ class TableFile:
                 self._worksheets = read_workbook(path, self._most_rows, _HEADER_WITHIN)
             elif (lines := _count_lines(path)) > max(_MOST_LINES, self._most_rows + _HEADER_WITHIN):
                 raise self._too_long(f"{lines:,} lines")
+            elif printed_rows := read_printed(path):
+                self._worksheets = {path.name: printed_rows}
 
     def read(self, needed: Sequence[str], optional: Collection[str] = ()) -> Sheet:
         """Read the table whose header has the `needed` columns, in any letter case.

@@ -41,6 +41,8 @@ def task_for(part: Classifier | Recipe, task: Task) -> str:
 
 def check_fit(method: Method, problem: Problem) -> None:
     """Raise `MismatchError` with the first reason why a method can't serve."""
+    if method.repeats_predictions:
+        return
     classifier = method.classifier
     name = name_of(classifier) if method.has_classifier else problem.task.name
     if method.has_classifier:

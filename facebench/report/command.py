@@ -71,8 +71,10 @@ def command_of(options: Options) -> str:
         "data": [] if options.data is None else [options.data],
         "setting": options.settings,
         "plugin": options.plugins,
-        "embeddings": [f"{name}={path}" for name, path in options.embeddings.items()],
-        "scores": [f"{name}={path}" for name, path in options.scores.items()],
+        **{
+            option: [f"{name}={path}" for name, path in files.items()]
+            for option, files in options.imports.items()
+        },
         "method": options.methods,
         "add": options.add,
         "representation": options.representations,

@@ -101,7 +101,7 @@ def _named_paths(run: Run) -> Iterator[str]:
     """Yield the absolute paths of a run's inputs, and those that are values of parameters."""
     options = run.options
     values: list[object] = [options.data, run.picture_folder, *options.plugins]
-    values += [*options.embeddings.values(), *options.scores.values()]
+    values += [path for files in options.imports.values() for path in files.values()]
     for row in run.rows:
         values += row.pinned.values()
     for parameters in (options.set, options.tune, *(row.candidates for row in run.rows)):

@@ -1,6 +1,7 @@
 """The copies that a run keeps of the files it was made from, so that it can be repeated anywhere.
 
-They are its plugin files, its ``--scores``, and the table that names its pictures.
+They are its plugin files, its ``--scores``, its ``--predictions`` unless those are folders, and the
+table that names its pictures.
 """
 
 from collections import Counter
@@ -20,7 +21,8 @@ def copy_names(options: Options, has_table: bool) -> dict[str, str]:
     """
     table = [options.data] if has_table and options.data else []
     names, seen = {}, Counter[str]()
-    for path in dict.fromkeys([*table, *options.plugins, *options.scores.values()]):
+    imported = (*options.scores.values(), *options.predictions.values())
+    for path in dict.fromkeys([*table, *options.plugins, *imported]):
         name = PureWindowsPath(path).name  # which knows the separators of every system
         seen[name.casefold()] += 1
         count = seen[name.casefold()]
@@ -31,7 +33,7 @@ def copy_names(options: Options, has_table: bool) -> dict[str, str]:
 def read_inputs(options: Options, has_table: bool) -> dict[str, bytes]:
     """Return the content of each copy, by its name in the run's folder."""
     names = copy_names(options, has_table)
-    return {name: Path(path).read_bytes() for path, name in names.items()}
+    return {name: Path(path).read_bytes() for path, name in names.items() if Path(path).is_file()}
 
 
 def find_copies(run: Run, folder: Path) -> Mapping[str, str]:

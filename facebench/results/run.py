@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Options:
     plugins: tuple[str, ...] = ()
     embeddings: Mapping[str, str] = field(default_factory=dict)
     scores: Mapping[str, str] = field(default_factory=dict)
+    predictions: Mapping[str, str] = field(default_factory=dict)
     representations: tuple[str, ...] = ()
     kernels: tuple[str, ...] = ()
     classifiers: tuple[str, ...] = ()
@@ -51,8 +52,18 @@ class Options:
     degrade: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     """The levels of each degradation of the test pictures."""
 
+    @property
+    def imports(self) -> dict[str, Mapping[str, str]]:
+        """The files that were made elsewhere: by their option, and then by their names."""
+        return {option: getattr(self, option) for option in ("embeddings", "scores", "predictions")}
+
+    @property
+    def imported_names(self) -> tuple[str, ...]:
+        """The names of those files."""
+        return tuple(name for files in self.imports.values() for name in files)
+
     def with_paths(self, change: Callable[[str], str]) -> Self:
-        """Map a function over the paths of the data, plugins, embeddings and scores.
+        """Map a function over the paths of the data, the plugins and the `imports`.
 
         Parameters
         ----------
@@ -64,13 +75,12 @@ class Options:
         Options
             A copy.
         """
-        return replace(
-            self,
-            data=self.data and change(self.data),
-            plugins=tuple(map(change, self.plugins)),
-            embeddings={name: change(path) for name, path in self.embeddings.items()},
-            scores={name: change(path) for name, path in self.scores.items()},
-        )
+        imports: dict[str, Any] = {
+            option: {name: change(path) for name, path in files.items()}
+            for option, files in self.imports.items()
+        }
+        data, plugins = self.data and change(self.data), tuple(map(change, self.plugins))
+        return replace(self, data=data, plugins=plugins, **imports)
 
 
 @short_repr
@@ -148,7 +158,7 @@ class Run:
 
     @property
     def read_pictures(self) -> bool:
-        """False if all its rows came from ``--embeddings`` or ``--scores``."""
+        """False if all its rows came from files that were made elsewhere."""
         return all(decisions.read_pictures for decisions in self.decisions)
 
     @property

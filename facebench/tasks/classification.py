@@ -1,16 +1,20 @@
 """Predicting labels: classes such as expressions, or who is shown."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
+from facebench._progress import log
 from facebench.base.classifier import Answer
 from facebench.base.kinds import Array, FloatArray, IntArray, TextArray, places_of
 from facebench.base.metrics import AnyMeasure, Measure, Prediction, SplitMeasure
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
-from facebench.errors import InputError
+from facebench.datasets.prediction_files import read_predictions
+from facebench.errors import InputError, listed
 from facebench.pipeline.ranking import rank_classes
 from facebench.tasks.folds import stratified_folds
 
@@ -97,11 +101,34 @@ class Classification(Task):
         quantiles = np.linspace(0, len(wrong) - 1, _QUANTILES).round().astype(int)
         return Prediction(columns, answer.diagnostics, wrong[quantiles] if len(wrong) else None)
 
+    def read_predictions(self, path: Path, samples: Samples) -> Array:
+        """Read the labels, and spell them as the data does: "Male" as "male", and "1.0" as "1"."""
+        written = read_predictions(path, samples, self.outputs[:1], numeric=False)
+        distinct, codes = np.unique(written, return_inverse=True)
+        classes = dict.fromkeys(np.unique(samples.target).tolist())
+        spellings = {_meaning(label): label for label in classes}
+        labels = [
+            label if label in classes else spellings.get(_meaning(label), label)
+            for label in distinct.tolist()
+        ]
+        if foreign := [label for label in labels if label and label not in classes]:
+            finding = f"{path} has labels that the data lacks: {listed(foreign)}."
+            if classes.keys().isdisjoint(labels):
+                raise InputError(f"{finding} Write them as the data does: {listed([*classes])}.")
+            log.warning(f"{finding} They count as errors.")
+        return np.array(labels)[codes]
+
     def output_rows(self, answer: Answer) -> list[tuple[object, ...]]:
         labels = answer.predicted.tolist()
         if answer.scores is None:
             return [(label, None) for label in labels]
         return list(zip(labels, answer.scores.max(axis=1).tolist(), strict=True))
+
+
+def _meaning(label: str) -> str | float:
+    with suppress(ValueError):
+        return float(label)
+    return " ".join(label.casefold().split())
 
 
 class Identity(Classification):

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -173,6 +174,9 @@ class Verification(Task):
                 "lacks genuine pairs or impostor pairs. It needs two people, and two pictures of "
                 "one person that are neither near copies nor in one group."
             )
+
+    def read_predictions(self, path: Path, samples: Samples) -> Array:
+        raise InputError(f"Verification is judged by the scores of pairs. Give {path} as --scores.")
 
     def record(self, answer: ScoredPairs, samples: Samples, split: Split) -> Prediction:
         return Prediction({}, pairs=answer)

@@ -45,13 +45,14 @@ def check_inventory(inventory: Inventory, request: Request) -> None:
             f"{source} has {count} samples, and {inventory.task.name} needs at least "
             f"{_FEWEST_SAMPLES}."
         )
-    if inventory.training is not None and not 0 < inventory.training.sum() < count:
+    training = inventory.training
+    if training is not None and (training.all() or (request.needs_training and not training.any())):
         raise InputError(
-            f"{source} has {inventory.training.sum():,} samples to train on and "
-            f"{(~inventory.training).sum():,} to test. Give both, or leave the split out."
+            f"{source} has {training.sum():,} samples to train on and {(~training).sum():,} to "
+            "test. Give both, or leave the split out."
         )
-    if strata is not None:
-        trained_on = strata if inventory.training is None else strata[inventory.training]
+    if strata is not None and request.needs_training:
+        trained_on = strata if training is None else strata[training]
         if (trained_on == trained_on[0]).all():
             raise InputError(
                 f"{source} has one class to train on, {trained_on[0]}, with {len(trained_on):,} "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -46,6 +47,8 @@ class Inventory:
     """As `Experiment.picture_folder`."""
     left_out: Findings = field(default_factory=dict)
     """The files or classes that are not among the samples, by the reason."""
+    in_small_classes: Sequence[str] = ()
+    """The names of the samples that were left out with their classes."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -73,6 +76,7 @@ class Inventory:
             units=self.groups if by_groups else self.people,
             unit_name="groups" if by_groups else "people",
             columns=self.columns,
+            left_out=(*self.in_small_classes, *chain(*self.left_out.values())),
         )
 
     def without_small_classes(self, fewest: int) -> Self:
@@ -100,6 +104,7 @@ class Inventory:
             self,
             **arrays,
             columns={name: column[kept] for name, column in self.columns.items()},
+            in_small_classes=self.names[~kept].tolist(),
             left_out={
                 **self.left_out,
                 f"Classes left out, with fewer than {fewest} samples": small,

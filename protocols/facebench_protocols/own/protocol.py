@@ -73,6 +73,8 @@ class OwnData(Protocol):
         inventory = self._selected_inventory(request)
         if request.train or request.splits is not None:
             inventory = inventory.without_split("--train or --splits draws new ones")
+        elif inventory.training is None and not request.needs_training:
+            inventory = replace(inventory, training=np.zeros(len(inventory.names), bool))
         check_inventory(inventory, request)
         if request.needs_pictures:  # decoding is slow, so splits that can't work are refused first
             check_memory(inventory, _first_splits(inventory, request))
@@ -88,7 +90,7 @@ class OwnData(Protocol):
             splitter = splitter_of(inventory, samples, copies.groups)
             setting, findings = given_setting(inventory, inventory.training, splitter, request)
             settings = (setting,)
-        if inventory.names_known_people:
+        if inventory.names_known_people and len(settings[0].splits[0].train):
             settings = with_open_settings(settings, samples, request)
         return self._experiment(
             cropped, copies, _with_duplicates(splitter), settings, findings, request
@@ -120,7 +122,8 @@ class OwnData(Protocol):
     def _copies(self, inventory: Inventory, cropped: CroppedSet, request: Request) -> Copies:
         """Search for near copies. Pictures that no method needs are read for that, if possible."""
         is_recorded = request.decisions.near_copies is not None
-        if request.needs_pictures or is_recorded or inventory.kind != "pictures":
+        tests_all = inventory.training is not None and not inventory.training.any()
+        if request.needs_pictures or is_recorded or tests_all or inventory.kind != "pictures":
             return find_copies(inventory, cropped, request)
         obstacle = "absent" if len(inventory.names) <= _MOST_SEARCHED else "too many"
         if 0 < len(inventory.items) <= _MOST_SEARCHED:

@@ -95,6 +95,8 @@ def given_setting(
 ) -> tuple[Setting, Findings]:
     """Train and test as the user's split says. Also return what they should know of it."""
     split, target = Split.of(training), inventory.target
+    if not training.any():
+        return Setting("all", (split,), label="All samples"), {}
     if inventory.names_known_people and request.decisions.tests_strangers:
         strangers = split.test[~np.isin(target[split.test], target[split.train])]
         if 0 < len(strangers) < len(split.test):
