@@ -60,6 +60,7 @@ def onnx_session(model: Path | bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 3  # errors only: SFace draws a warning for each of its weights
+    options.enable_mem_pattern = False  # it would keep a plan for each shape of input
     options.use_deterministic_compute = True
     providers: list[Any] = ["CPUExecutionProvider"]
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers():

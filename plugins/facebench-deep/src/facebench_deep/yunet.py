@@ -13,16 +13,18 @@ from facebench_deep.search import Search
 from facebench_deep.squares import Face, Pyramid, Square, as_pairs, meant_by
 from facebench_deep.yunet_network import faces_in
 
-_PIXELS = 640
-"""The longer side of the network's training pictures, to which a larger view is shrunk."""
-_SMALLEST, _SMALL = 10, 24
+_UNSHRUNK, _PIXELS = 640, 512
+"""The longest side of a picture that the network sees as it is, and that of a larger one's views.
+reports/deep/detectors.md says how these and the confidences were chosen."""
+_SMALLEST, _SMALL = 10, 16
 """In those pixels: the smallest face that it was trained on, and one that a tile shows better."""
 _MOST_ZOOM = 2
 
 _CLOSE_PIXELS, _CLOSE_SPAN = 128, 1.6
 """The side of a close look, in the network's pixels and in sides of the face."""
 
-_DOUBTFUL = 0.2
+_DOUBTFUL, _CANDIDATE = 0.2, 0.3
+_TURNED_CANDIDATE = 0.5
 _TILE_MARGIN = 0.05
 _CLEAR = 0.9
 """OpenCV's default threshold. The network takes most upside-down faces for upright ones of less."""
@@ -31,9 +33,10 @@ _CLEAR = 0.9
 class YuNet(Search):
     """YuNet: faces from profile to profile, with five landmarks. It needs ONNX Runtime only.
 
-    The network sees the whole picture, shrunk to 640 pixels if it is larger. If that shows no face
-    or a very small one, it sees tiles too. A picture with no clear upright face is also searched
-    sideways and upside down. The box reaches from the hairline to the chin.
+    The network sees the whole picture. One of more than 640 pixels is shrunk to 512, and
+    doubtful small faces in it are looked at closely. If that shows no face or a very small one,
+    the network sees tiles too. A picture with no clear upright face is also searched sideways and
+    upside down. The box reaches from the hairline to the chin.
 
     The key points are the eyes, the nose's tip and the mouth's corners, each pair from the left.
 
@@ -58,7 +61,7 @@ class YuNet(Search):
     def __init__(
         self,
         threshold: Annotated[float, Ge(0.01), Le(0.95)] = 0.7,
-        smallest: Annotated[float, Ge(0.002), Le(1)] = 0.009,
+        smallest: Annotated[float, Ge(0.002), Le(1)] = 0.012,
     ) -> None:
         self.threshold = threshold
         self.smallest = smallest
@@ -81,7 +84,11 @@ class YuNet(Search):
         return self._seen(picture, tile, min(_PIXELS / abs(tile.side), _MOST_ZOOM))
 
     def _seen(self, picture: Pyramid, square: Square, zoom: float) -> list[Face]:
-        threshold = max(self.threshold, 0.5) if square.quarters else self.threshold
+        threshold = self.threshold
+        if square.quarters:
+            threshold = _TURNED_CANDIDATE
+        elif _zoom(picture.whole) < 1:
+            threshold = min(threshold, _CANDIDATE)
         return faces_in(picture.pixels, square, zoom, threshold)
 
     def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
@@ -89,9 +96,11 @@ class YuNet(Search):
         return next((face for face in faces if face.is_framed_by(square)), None)
 
     def _confirm(self, picture: Pyramid, candidate: Face) -> Face | None:
-        """Take an upright face as it is, and a turned one if it looks clearest at that turn."""
+        """Look again at a doubtful small face, and at a turned one, which must be clearest so."""
         if candidate.square.quarters == 0:
-            return candidate
+            if candidate.score >= self.threshold or self._is_settled(candidate, picture):
+                return candidate
+            return self._look_closely(picture, candidate.square)
         turns = (candidate.square.times(1j**quarters) for quarters in range(4))
         looks = filter(None, (self._look_closely(picture, square) for square in turns))
         clearest = max(looks, key=lambda face: face.score, default=None)
@@ -125,9 +134,9 @@ class YuNetPoints(PinnedWeights, Aligner):
 
 
 def _zoom(whole: Square) -> float:
-    """Give the scale at which the network sees a whole picture: its own, if that is no extreme."""
+    """Give the scale of a whole picture: its own, unless it is very small or large."""
     side = abs(whole.side)
-    return min(max(side, _CLOSE_PIXELS), _PIXELS) / side
+    return _PIXELS / side if side > _UNSHRUNK else max(_CLOSE_PIXELS / side, 1)
 
 
 def _close_look(picture: Pictures, square: Square) -> list[Face]:

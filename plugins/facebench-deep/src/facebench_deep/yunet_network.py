@@ -17,6 +17,7 @@ from facebench_deep.squares import Face, Square, overlaps
 _STRIDES = (8, 16, 32)
 _OVERLAP = 0.45
 """The maker's limit for non-maximum suppression."""
+_LARGEST_FILTERED = 256
 _MOST_TILT = math.radians(44)
 """Landmarks that suggest more are unreliable. Such a face belongs to the next quarter turn."""
 
@@ -43,8 +44,9 @@ def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -
     if not part.size:
         return []
     rows, columns = part.shape[:2]
-    width, height = max(1, round(zoom * columns)), max(1, round(zoom * rows))
-    shown = np.rot90(_resized(part, width, height), square.quarters)
+    resized = _resized(part, zoom)
+    height, width = resized.shape[:2]
+    shown = np.rot90(resized, square.quarters)
     scores, sizes, points = _decoded(shown, threshold)
 
     turn = 1j**square.quarters
@@ -54,11 +56,17 @@ def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -
     return list(map(_face, scores.tolist(), (sizes / zoom).tolist(), points, [turn] * len(scores)))
 
 
-def _resized(picture: Pictures, width: int, height: int) -> Pictures:
-    if picture.shape[:2] == (height, width):
+def _resized(picture: Pictures, zoom: float) -> Pictures:
+    if zoom == 1:
         return picture
     image = Image.fromarray(picture)
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=1))
+    size = max(1, round(zoom * image.width)), max(1, round(zoom * image.height))
+    # In a large view, filtering would take a third of the network's time, and find no more.
+    is_rough = zoom < 1 and max(size) > _LARGEST_FILTERED
+    resampling = Image.Resampling.NEAREST if is_rough else Image.Resampling.BILINEAR
+    factor = max(1, int(1 / zoom))
+    box = 0, 0, image.width / factor, image.height / factor
+    return np.asarray(image.reduce(factor).resize(size, resampling, box))
 
 
 def _decoded(picture: Pictures, threshold: float) -> tuple[Array, Array, Array]:
