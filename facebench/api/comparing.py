@@ -13,9 +13,8 @@ from facebench.api.results import NotSavedError, Results
 from facebench.base.protocol import Protocol
 from facebench.errors import InputError
 from facebench.evaluation.job import Job, without_data
-from facebench.evaluation.lineup import Methods
-from facebench.evaluation.options import AnyPath, NamedFiles, frames_as_files, make_options, several
-from facebench.evaluation.selection import Selection
+from facebench.evaluation.options import AnyPath, NamedFiles, frames_as_files, make_options
+from facebench.evaluation.selection import Methods, Selection, read_rows
 from facebench.pipeline.parameters import Assignments
 from facebench.report.prediction_file import write_predictions
 from facebench.results.inputs import find_copies, read_inputs
@@ -65,7 +64,9 @@ def compare(
         A name or an instance. The default works offline, on generated data.
     methods, add
         Each is a chain such as "lbp+linear+svm", a `Method`, a scikit-learn estimator, or a tuple
-        of names, parts and estimators. A mapping gives them names. With no method, the protocol's
+        of names, parts and estimators. A row may have its own name and parameters, as in
+        "small=pca+linear+svm [pca.components=20]", and a mapping gives names too. A
+        representation alone gets the task's usual parts. With no method, the protocol's
         own tables run, and `add` puts more rows in them.
     data
         The data's folder, archive or manifest.
@@ -110,7 +111,7 @@ def compare(
         For bad options or data. A method that fails raises nothing: see `Results.failed`.
         If only writing `out` or `pin` fails, the error has the `results`.
     """
-    selection = Selection(several(methods), several(add))
+    selection = Selection(read_rows(methods), read_rows(add))
     with frames_as_files(predictions) as prediction_files:
         options = make_options(
             protocol=protocol,

@@ -11,11 +11,16 @@ from facebench.base.rows import Row
 from facebench.errors import InputError
 from facebench.evaluation.cross_validation import cross_validate
 from facebench.evaluation.job import Job
-from facebench.evaluation.lineup import Methods
 from facebench.evaluation.loading import TrainingLoader
-from facebench.evaluation.options import AnyPath, NamedFiles, make_options, several
-from facebench.evaluation.recorded import Recorded, options_for_rows, suggesting_plugins, to_repeat
-from facebench.evaluation.selection import Selection, recorded_method
+from facebench.evaluation.options import AnyPath, NamedFiles, make_options
+from facebench.evaluation.recorded import (
+    Recorded,
+    options_for_rows,
+    spec_of,
+    suggesting_plugins,
+    to_repeat,
+)
+from facebench.evaluation.selection import Methods, Selection, read_rows
 from facebench.pipeline.parameters import Assignments
 from facebench.registry import registry
 from facebench.results.analysis import best_row
@@ -80,7 +85,7 @@ def find_suspects(
         raise InputError("Give either a run's folder, or --protocol with its --data.")
     if top is not None and top < 1:
         raise InputError(f"--top is {top}. It must be at least 1.")
-    selection = Selection(several(methods), baseline=False)
+    selection = Selection(read_rows(methods), baseline=False)
     options = make_options(
         protocol=protocol,
         data=data,
@@ -125,12 +130,13 @@ def find_suspects(
 def _from_run(run: Run, overrides: Options, selection: Selection) -> tuple[Options, Selection]:
     """Take a run's data and its best methods, unless some are named or they predict no label."""
     best = [] if selection.methods or not run.answers.outputs else _best_rows(run)
-    if best:
-        try:
-            methods = {row.chain: recorded_method(row.chain, run.options) for row in best}
-        except InputError as error:
-            raise InputError(f"The run can't be used as it is: {error}. Name a --method.") from None
-        selection = replace(selection, methods=methods)
+    overridden = {*overrides.set, *overrides.tune}
+    methods = [spec.resolved_in(run.options, overridden) for spec in selection.methods]
+    try:
+        methods += [spec_of(row, run.options, overrides) for row in best]
+    except InputError as error:
+        raise InputError(f"The run can't be used as it is: {error}. Name a --method.") from None
+    selection = replace(selection, methods=methods)
     options = options_for_rows(run.options, best, overrides)
     return replace(
         options, embeddings={**run.options.embeddings, **overrides.embeddings}

@@ -33,10 +33,10 @@ from facebench.evaluation.loading import (
 from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.recorded import Recorded
 from facebench.evaluation.runner import PlannedRow, Runner
-from facebench.evaluation.selection import Selection
+from facebench.evaluation.selection import Selection, read_rows
 from facebench.evaluation.tables import line_up, names_methods, validate_options, variants_in
 from facebench.evaluation.trial import Bench
-from facebench.pipeline.parameters import ParameterKey, name_of
+from facebench.pipeline.parameters import name_of
 from facebench.pipeline.variants import Variant
 from facebench.registry import registry
 from facebench.results.grouping import checked_columns, columns_of
@@ -80,7 +80,9 @@ class Job:
         else:
             named_protocol, options = by_name(protocol, options, self.registry)
         self._protocol_is_object = named_protocol is protocol
-        self.options, self._selection = options, _selection(options, selection, recorded)
+        self._selection = _selection(options, selection, recorded)
+        pins = {**options.set, **self._selection.protocol_pins()}
+        self.options = options = replace(options, set=pins)
         variants = list(protocol_variants(named_protocol, options))
         self._degradations = Degradations.of(options, self.registry)
         self._files = ImportedFiles.read(options, self.registry)
@@ -159,8 +161,7 @@ class Job:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""
         if self._resources.debug and failure.trace:
             log.warning(f"{variant.name} failed:\n{failure.trace}")
-        touched = {ParameterKey.parse(key).part for key in self.lineup.checked}
-        if failure.bad_parameter and any(name_of(part) in touched for part in variant.parts):
+        if failure.bad_parameter and self.lineup.touched & set(map(name_of, variant.parts)):
             raise failure.for_method(variant.name)
 
     def _needs(self, protocol: Protocol) -> Needs:
@@ -195,7 +196,7 @@ class Job:
             if _some_picture_exists(loaded[0].experiment, self.options):
                 raise  # a bad picture must not silently drop rows
         log.warning(f"The pictures aren't there, so only {', '.join(names)} will run.")
-        self._selection = replace(self._selection, methods=names)
+        self._selection = replace(self._selection, methods=read_rows(names))
         return loaded
 
 
@@ -218,7 +219,7 @@ def _selection(options: Options, named: Selection | None, recorded: Recorded | N
         selection = replace(selection, recorded=recorded.methods)
     had_no_pictures = recorded and not all(made.read_pictures for made in recorded.decisions)
     if (options.predictions or had_no_pictures) and not names_methods(options, selection):
-        return replace(selection, methods=options.imported_names)
+        return replace(selection, methods=read_rows(options.imported_names))
     return selection
 
 
@@ -234,7 +235,7 @@ def _some_picture_exists(experiment: Experiment, options: Options) -> bool:
 def _refuse_missing_files(recorded: Options, options: Options, selection: Selection) -> None:
     """A model is fitted from a run's options less its files, since it must read new pictures."""
     absent = {*recorded.imported_names} - {*options.imported_names}
-    for method in selection.methods:
+    for method in (row.method for row in selection.methods):
         if isinstance(method, str) and (used := absent & set(method.lower().split("+"))):
             raise InputError(
                 f"{method} can't become a model: {min(used)} was made elsewhere, so facebench "

@@ -1,33 +1,36 @@
 """The line-up: which rows a comparison runs, and the tables in which they stand."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from facebench.base.kinds import Value
 from facebench.base.method import Method
 from facebench.base.tables import Published, Table, TableRow
 from facebench.errors import InputError, ParameterError, PluginError, blaming, unknown_name
-from facebench.pipeline.chains import MethodLike, read_method
+from facebench.evaluation.selection import RowSpec, unused_name
+from facebench.pipeline.chains import read_method, with_usual_head
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.grid import Grid
-from facebench.pipeline.parameters import ParameterKey, configured, name_of, read_assignments
+from facebench.pipeline.parameters import (
+    ParameterKey,
+    Pins,
+    configured,
+    is_for_protocol,
+    name_of,
+    read_assignments,
+)
 from facebench.pipeline.variants import (
     MAX_ROWS,
     Variant,
     addressed,
     combinations,
+    parts_of,
     refuse_too_many,
     variants_of,
     with_pins,
 )
 from facebench.registry import Registry
-
-Pins = Mapping[str, tuple[Any, ...]]
-
-Methods = Sequence[MethodLike] | Mapping[str, MethodLike]
-"""Methods, by name if they are to have names of the user's choice."""
 
 
 @dataclass
@@ -48,6 +51,9 @@ class Lineup:
     checked: dict[str, tuple[Value, ...]] = field(default_factory=dict)
     """The user's assignments that some method took, converted to the parameters' types."""
 
+    touched: set[str] = field(default_factory=set)
+    """The parts to which the user gave a value."""
+
     _untouched: dict[str, str] = field(default_factory=dict)
     """For each chain, the name of its row, as long as the user has pinned nothing in it."""
 
@@ -59,17 +65,13 @@ class Lineup:
         rows = [
             expanded
             for row in table.rows
-            for expanded in ([row] if row.method is None else self._enter(row.method, row))
+            for expanded in ([row] if row.method is None else self._enter(RowSpec(row.method), row))
         ]
         self.tables.append(replace(table, rows=tuple(rows)))
 
-    def rows_of(self, methods: Methods) -> list[TableRow]:
+    def rows_of(self, specs: Iterable[RowSpec]) -> list[TableRow]:
         """Add the user's methods, and return their rows."""
-        if isinstance(methods, Mapping):
-            named = [self._enter(method, name=str(name)) for name, method in methods.items()]
-        else:
-            named = [self._enter(method) for method in methods]
-        return list(dict.fromkeys(row for rows in named for row in rows))
+        return [row for spec in specs for row in self._enter(spec)]
 
     def rows_of_grid(self, grid: Grid) -> list[TableRow]:
         """Add a grid, except the parts that can't run until the user sets a parameter."""
@@ -78,7 +80,7 @@ class Lineup:
         rows = []
         for chain in grid.chains:
             try:
-                rows += self._enter(chain)
+                rows += self._enter(RowSpec(chain))
             except (ParameterError, PluginError) as error:
                 if pinned & set(chain.split("+")):
                     raise
@@ -89,7 +91,7 @@ class Lineup:
         """Put more rows in every table that lacks them."""
         for index, table in enumerate(self.tables):
             present = {row.method for row in table.rows}
-            new = (row for row in rows if row.method not in present)
+            new = dict.fromkeys(row for row in rows if row.method not in present)
             self.tables[index] = replace(table, rows=(*table.rows, *new))
 
     def refuse_unused_assignments(self) -> None:
@@ -113,18 +115,22 @@ class Lineup:
             if figure.method in quoted or figure.method in self._untouched
         ]
 
-    def _enter(
-        self, written: MethodLike, row: TableRow | None = None, name: str | None = None
-    ) -> list[TableRow]:
+    def _enter(self, spec: RowSpec, row: TableRow | None = None) -> list[TableRow]:
+        """Add a method's variants. `row` is its line in the protocol's table, if it has one."""
+        written = with_usual_head(spec.method, self.registry, self.problem.task)
         method = read_method(written, self.registry, self.problem)
-        if name is not None or not isinstance(written, str) or method.name in self._given_names:
+        is_plain_chain = isinstance(spec.method, str) and not spec.name
+        if not is_plain_chain or method.name in self._given_names:
             taken = {variant.method.name for variant in self.variants.values()}
-            method = replace(method, name=unused_name(name or method.name, taken))
+            method = replace(method, name=unused_name(spec.name or method.name, taken))
             self._given_names.add(method.name)
-        users_pins = addressed(method, self.pins)
-        self.checked |= users_pins | addressed(method, self.tune)
-        rows_pins = read_assignments(row.parameters if row else (), "A table's parameter")
-        rows_pins = {key: values for key, values in rows_pins.items() if key not in self.tune}
+        rows_pins = _checked_pins(spec, method)
+        shared_pins, tuned = addressed(method, self.pins), addressed(method, self.tune)
+        self.checked |= shared_pins | tuned
+        users_pins = shared_pins | rows_pins
+        self.touched |= {ParameterKey.parse(key).part for key in users_pins | tuned}
+        tables_pins = read_assignments(row.parameters if row else (), "A table's parameter")
+        tables_pins = {key: values for key, values in tables_pins.items() if key not in self.tune}
         refuse_too_many(users_pins, MAX_ROWS, f"rows of {method.name}")
         if (count := len(self.variants) + math.prod(map(len, users_pins.values()))) > MAX_ROWS:
             raise InputError(
@@ -134,18 +140,22 @@ class Lineup:
         with blaming(f"Setting the parameters of {method.name}"):
             variants = [
                 variant
-                for built, pins in self._rebuilt(method, rows_pins | users_pins)
+                for built, pins in self._rebuilt(method, tables_pins | users_pins)
                 for variant in variants_of(built, pins, self.tune, self.seed)
             ]
+        # A row's name stands for its own parameters, except those that it sweeps.
+        implied = [key for key, values in rows_pins.items() if spec.name and len(values) == 1]
         rows = []
         for variant in variants:
-            self.variants.setdefault(variant.name, variant)
-            if not users_pins and isinstance(written, str) and name is None:
-                self._untouched[variant.name] = variant.name
-                self._untouched.setdefault(method.name, variant.name)
-            shown = {key: variant.pinned[key] for key in users_pins}
+            pinned = {key: value for key, value in variant.pinned.items() if key not in implied}
+            name = with_pins(method.name, pinned)
+            self.variants.setdefault(name, replace(variant, pinned=pinned))
+            if is_plain_chain and not users_pins:
+                self._untouched[name] = name
+                self._untouched.setdefault(method.name, name)
+            shown = {key: value for key, value in pinned.items() if key in users_pins}
             label = with_pins(row.label if row else method.name, shown)
-            rows.append(TableRow(label, variant.name, row.remark if row else ""))
+            rows.append(TableRow(label, name, row.remark if row else ""))
         return rows
 
     def _rebuilt(self, method: Method, pins: Pins) -> Iterator[tuple[Method, Pins]]:
@@ -164,7 +174,11 @@ class Lineup:
             yield replace(built, name=method.name), {**pins, **settled}
 
 
-def unused_name(name: str, taken: Collection[str]) -> str:
-    """Tell apart objects that go by one name, such as two SVCs."""
-    numbered = (f"{name} ({number})" for number in range(2, len(taken) + 2))
-    return name if name not in taken else next(n for n in numbered if n not in taken)
+def _checked_pins(spec: RowSpec, method: Method) -> dict[str, tuple[Value, ...]]:
+    """Convert a row's own parameters, or raise `InputError` if it lacks the part of one."""
+    pins = addressed(method, spec.pins)
+    for key in spec.pins:
+        if key not in pins and not is_for_protocol(key):
+            parts = set(map(name_of, parts_of(method)))
+            raise unknown_name(f"part of {method.name}", ParameterKey.parse(key).part, parts)
+    return pins

@@ -14,6 +14,7 @@ from facebench.base.decisions import Decisions
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.rows import Row
 from facebench.errors import InputError, UnknownNameError
+from facebench.evaluation.selection import RowSpec, is_object, rebuilt
 from facebench.pipeline.parameters import ParameterKey, is_for_protocol
 from facebench.pipeline.variants import combinations
 from facebench.registry import registry
@@ -70,9 +71,10 @@ def _protocol_values(options: Options) -> dict[str, tuple[Any, ...]]:
 
 
 def options_for_rows(recorded: Options, rows: Sequence[Row], overrides: Options) -> Options:
-    """Take a run's data, and the parameters of some of its rows, where the user gave none."""
+    """Take a run's data, and the candidates of some of its rows, where the user gave none."""
     pins = {key: values for key, values in recorded.set.items() if is_for_protocol(key)}
-    pins |= {key: (value,) for row in reversed(rows) for key, value in row.pinned.items()}
+    for row in reversed(rows):
+        pins |= {key: (value,) for key, value in row.pinned.items() if is_for_protocol(key)}
     tune = {
         key: values
         for key, values in recorded.tune.items()
@@ -83,14 +85,28 @@ def options_for_rows(recorded: Options, rows: Sequence[Row], overrides: Options)
         overrides,
         protocol=recorded.protocol,
         data=recorded.data,
-        set={key: values for key, values in pins.items() if key not in overrides.tune}
-        | {**overrides.set},
+        set={**pins, **overrides.set},
         tune={key: values for key, values in tune.items() if key not in overrides.set}
         | {**overrides.tune},
         settings=overrides.settings or recorded.settings,
         train=recorded.train,
         splits=recorded.splits,
     )
+
+
+def spec_of(row: Row, recorded: Options, overrides: Options) -> RowSpec:
+    """Ask for a stored row again, with its parameters where the user gave none.
+
+    Raises `InputError` if its method was an object that can't be rebuilt.
+    """
+    entries = (*recorded.methods, *recorded.add)
+    for entry in filter(is_object, entries) if row.chain not in entries else ():
+        # An object must not pass for the chain that it spells, to which parts may have been added.
+        if entry == "<object>" or f"{row.chain}+".startswith(f"{entry[1:-1]}+"):
+            rebuilt(entry, recorded)
+    overridden = {*overrides.set, *overrides.tune, *filter(is_for_protocol, row.pinned)}
+    pins = {key: (value,) for key, value in row.pinned.items() if key not in overridden}
+    return RowSpec(row.chain, pins=pins).resolved_in(recorded, overridden)
 
 
 def relocated(

@@ -1,24 +1,75 @@
-"""The methods that the user named, and how a run records them."""
+"""The rows that the user asks for: how they are written, and how a run records them."""
 
 import json
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
 
 from facebench.errors import InputError
-from facebench.evaluation.lineup import Methods, unused_name
+from facebench.evaluation.options import several
 from facebench.pipeline.chains import MethodLike, method_name
 from facebench.pipeline.estimator_records import estimator_from_json, estimator_to_json
+from facebench.pipeline.parameters import Pins, is_for_protocol, join_values, read_assignments
 from facebench.results.run import Options
+
+Methods: TypeAlias = Sequence[MethodLike] | Mapping[str, MethodLike]
+"""Methods, by name if they are to have names of the user's choice."""
+
+_NAME = r"[^=\[\s](?:[^=\[]*[^=\[\s])?"
+_ROW = re.compile(rf"(?:({_NAME})\s*=)?([^=\[\]]*)(?:\[(.*)\])?", re.DOTALL)
+_ASSIGNMENT = re.compile(r'(?:"[^"]*"|[^,]|,(?!\s*[\w.-]+\s*=))+')
+"""Ends at a comma that is outside quotes and before the next key. Other commas part its values."""
+
+
+@dataclass(frozen=True)
+class RowSpec:
+    """A row as the user asks for it: ``NAME=CHAIN [part.parameter=value, ...]``."""
+
+    method: MethodLike
+    """A chain or, in Python, an object."""
+    name: str | None = None
+    """What the row is called, in place of its chain and its parameters."""
+    pins: Pins = field(default_factory=dict)
+    """Its own parameters, which override ``--set`` and ``--tune``."""
+
+    @classmethod
+    def read(cls, written: MethodLike, name: str | None = None) -> Self:
+        """Parse a row's text, or wrap an object. A `name` replaces that in the text."""
+        if not isinstance(written, str):
+            return cls(written, name)
+        if not (match := _ROW.fullmatch(written.strip())):
+            raise InputError(
+                f"The method '{written}' should read NAME=CHAIN [PART.PARAMETER=VALUE, ...], where "
+                "the name and the brackets are optional."
+            )
+        assignments = _ASSIGNMENT.findall(match[3] or "")
+        pins = read_assignments(assignments, f"In '{written}', the parameter")
+        return cls(match[2].strip(), name or match[1], pins)
+
+    @property
+    def text(self) -> str:
+        """The chain and the parameters, as `read` parses them."""
+        pins = ", ".join(f"{key}={join_values(values)}" for key, values in self.pins.items())
+        return f"{self.method} [{pins}]" if pins else str(self.method)
+
+    def resolved_in(self, recorded: Options, overridden: Collection[str] = ()) -> "RowSpec":
+        """Look up the name of a stored run's row. The `overridden` keys lose their values."""
+        for entry in (*recorded.methods, *recorded.add):
+            with suppress(InputError):  # an object that can't be rebuilt
+                if (row := rebuilt(entry, recorded)).name == self.method:
+                    pins = {key: row.pins[key] for key in row.pins if key not in overridden}
+                    return RowSpec(row.method, self.name or row.name, {**pins, **self.pins})
+        return self
 
 
 @dataclass(frozen=True)
 class Selection:
-    """The methods that the user named, which in Python may be objects."""
+    """The rows that replace the protocol's tables, and those that are added to them."""
 
-    methods: Methods = ()
-    add: Methods = ()
+    methods: Sequence[RowSpec] = ()
+    add: Sequence[RowSpec] = ()
     baseline: bool = True
     """Whether to add the trivial method, for a task that has one."""
     recorded: Collection[str] | None = None
@@ -27,48 +78,66 @@ class Selection:
     @classmethod
     def of(cls, options: Options) -> Self:
         """Rebuild what `as_options` recorded, or raise `InputError` for an object that it lacks."""
-        return cls(_rebuilt(options.methods, options), _rebuilt(options.add, options))
+        return cls(
+            [rebuilt(entry, options) for entry in options.methods],
+            [rebuilt(entry, options) for entry in options.add],
+        )
 
     def as_options(self) -> dict[str, Any]:
-        """Return `Options` fields. An object, or a chain under another name, becomes ``<name>``."""
+        """Return `Options` fields. A row that no text can stand for becomes ``<name>``."""
         fields: dict[str, Any] = {"methods": [], "add": [], "objects": {}}
-        for field, methods in (("methods", self.methods), ("add", self.add)):
-            named = isinstance(methods, Mapping)
-            for name, method in (
-                methods.items() if isinstance(methods, Mapping) else _named(methods)
-            ):
-                if isinstance(method, str) and not named:
-                    fields[field].append(method)
-                    continue
-                fields[field].append(f"<{name}>")
-                with suppress(InputError):
-                    fields["objects"][f"<{name}>"] = json.dumps(estimator_to_json(method))
+        names: list[str] = []
+        for option, rows in (("methods", self.methods), ("add", self.add)):
+            for row in rows:
+                is_chain = isinstance(row.method, str)
+                names.append(name := unused_name(row.name or method_name(row.method), names))
+                if is_chain and not row.name:
+                    fields[option].append(row.text)
+                elif is_chain and re.fullmatch(_NAME, name):
+                    fields[option].append(f"{name}={row.text}")
+                else:
+                    fields[option].append(f"<{name}>")
+                    with suppress(InputError):
+                        record = estimator_to_json(row.text if is_chain else row.method)
+                        fields["objects"][f"<{name}>"] = json.dumps(record)
         return fields
 
+    def protocol_pins(self) -> Pins:
+        """Gather the rows' values for the protocol, which a sweep of it puts in their names."""
+        pins: dict[str, tuple[Any, ...]] = {}
+        rows = (*self.methods, *self.add)
+        for key in (key for row in rows for key in filter(is_for_protocol, row.pins)):
+            if not (self.methods and all(key in row.pins for row in rows)):
+                raise InputError(f"{key} holds for every row of a table. Give it with --set.")
+            pins[key] = tuple(value for row in rows for value in row.pins[key])
+        return pins
 
-def recorded_method(name: str, options: Options) -> MethodLike:
-    """Return the method behind a row's name, or raise `InputError` if it can't be rebuilt."""
-    written = {*options.methods, *options.add}
-    if f"<{name}>" in options.objects:
-        return estimator_from_json(json.loads(options.objects[f"<{name}>"]))
-    if name not in written and written & {f"<{name}>", "<object>"}:
+
+def read_rows(methods: Methods | MethodLike) -> list[RowSpec]:
+    """Parse one method, or several."""
+    if isinstance(methods, Mapping):
+        return [RowSpec.read(method, str(name)) for name, method in methods.items()]
+    return list(map(RowSpec.read, several(methods)))
+
+
+def is_object(entry: str) -> bool:
+    """Return whether an entry of `Options.methods` or `Options.add` stands for an object."""
+    return entry.startswith("<") and entry.endswith(">")
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """Tell apart objects that go by one name, such as two SVCs."""
+    numbered = (f"{name} ({number})" for number in range(2, len(taken) + 2))
+    return name if name not in taken else next(n for n in numbered if n not in taken)
+
+
+def rebuilt(entry: str, options: Options) -> RowSpec:
+    """Read an entry of `Options.methods` or `Options.add`, or raise `InputError`."""
+    if entry in options.objects:
+        return RowSpec.read(estimator_from_json(json.loads(options.objects[entry])), entry[1:-1])
+    if is_object(entry):
         raise InputError(
-            "it ran methods that were objects in Python, of which only scikit-learn's own "
+            f"{entry[1:-1]} was made of objects in Python, of which only scikit-learn's own "
             "estimators can be rebuilt"
         )
-    return name
-
-
-def _named(methods: Any) -> list[tuple[str, MethodLike]]:
-    """Name each method as its row will be named."""
-    named: dict[str, MethodLike] = {}
-    for method in methods:
-        named[unused_name(method_name(method), named)] = method
-    return list(named.items())
-
-
-def _rebuilt(written: tuple[str, ...], options: Options) -> Methods:
-    if not any(name.startswith("<") for name in written):
-        return written
-    names = (name[1:-1] if name.startswith("<") else name for name in written)
-    return {name: recorded_method(name, options) for name in names}
+    return RowSpec.read(entry)

@@ -1,6 +1,6 @@
 """Decides which rows run in which settings, and which tables show them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from facebench._progress import log
@@ -9,10 +9,9 @@ from facebench.base.protocol import Experiment, Protocol
 from facebench.base.tables import Table, TableRow
 from facebench.base.task import Task
 from facebench.errors import InputError, ParameterError, blaming
-from facebench.evaluation.lineup import Lineup, Methods
+from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import LoadedProtocol
-from facebench.evaluation.selection import Selection
-from facebench.pipeline.chains import MethodLike
+from facebench.evaluation.selection import RowSpec, Selection
 from facebench.pipeline.compatibility import MismatchError, Problem
 from facebench.pipeline.grid import build_grid
 from facebench.pipeline.parameters import is_for_protocol, name_of
@@ -134,11 +133,7 @@ def _enter(
     """Add every method. Also return the user's rows, and whether they replace the tables."""
     pins = {key: values for key, values in options.set.items() if not is_for_protocol(key)}
     lineup = Lineup(registry, problem, pins, options.tune, options.seed)
-    embedding_chains = {
-        name: f"{name}+{registry.default(problem.task.embedding_chain)}"
-        for name in options.embeddings
-    }
-    rows = lineup.rows_of(_expand_embeddings(selection.methods, embedding_chains))
+    rows = lineup.rows_of(selection.methods)
     axes = (options.representations, options.kernels, options.classifiers)
     if options.grid or any(axes):
         rows += lineup.rows_of_grid(build_grid(registry, problem, *axes))
@@ -146,20 +141,14 @@ def _enter(
     if not replaces_tables:
         for table in protocol_tables:
             lineup.add_table(table)
-    rows = list(
-        dict.fromkeys([*rows, *lineup.rows_of(_expand_embeddings(selection.add, embedding_chains))])
-    )
+    rows += lineup.rows_of(selection.add)
     views_read = {view for variant in lineup.variants.values() for view in variant.method.views}
-    unread = [
-        embedding_chains.get(name, name)
-        for name in options.imported_names
-        if name not in views_read
-    ]
-    rows += lineup.rows_of(unread)
+    unread = (name for name in options.imported_names if name not in views_read)
+    rows += lineup.rows_of(map(RowSpec, unread))
     if not lineup.variants:
         raise InputError(f"{options.protocol} has no table of its own. Name a --method.")
     if selection.baseline and problem.task.has_baseline:
-        rows = list(dict.fromkeys([*rows, *lineup.rows_of([registry.default("baseline")])]))
+        rows += lineup.rows_of([RowSpec(registry.default("baseline"))])
     lineup.refuse_unused_assignments()
     return lineup, rows, replaces_tables
 
@@ -168,17 +157,6 @@ def names_methods(options: Options, selection: Selection) -> bool:
     """Return whether the user asked for any method, and not just for the protocol's tables."""
     axes = (options.representations, options.kernels, options.classifiers)
     return bool(selection.methods or selection.add or options.grid or any(axes))
-
-
-def _expand_embeddings(methods: Methods, usual: Mapping[str, str]) -> Methods:
-    """Let an embedding's name alone stand for its usual chain."""
-
-    def chain(method: MethodLike) -> MethodLike:
-        return usual.get(method.strip().lower(), method) if isinstance(method, str) else method
-
-    if isinstance(methods, Mapping):
-        return {name: chain(method) for name, method in methods.items()}
-    return list(map(chain, methods))
 
 
 def _shows(table: Table, setting: str) -> bool:

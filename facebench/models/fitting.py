@@ -26,7 +26,7 @@ from facebench.evaluation.loading import Loader, TrainingLoader
 from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.options import AnyPath, make_options
 from facebench.evaluation.recorded import Recorded, suggesting_plugins, to_repeat
-from facebench.evaluation.selection import Selection
+from facebench.evaluation.selection import RowSpec, Selection
 from facebench.evaluation.trial import Plan
 from facebench.evaluation.tuning import UNTUNED
 from facebench.models import store
@@ -114,15 +114,15 @@ def fit(
         tune=tune,
         seed=seed or 0,
     )
-    recorded = None
+    recorded, spec = None, None if method is None else RowSpec.read(method)
     if run is not None:
         stored_run = load_run(run)
         stored_run = replace(stored_run, options=to_repeat(stored_run, data))
-        options, method = options_from_run(stored_run, Path(run), options, method, seed)
+        options, spec = options_from_run(stored_run, Path(run), options, spec, seed)
         recorded = Recorded.of(stored_run)
         if split is None:
             recorded = recorded.without_copies()
-    if method is None:
+    if spec is None:
         raise InputError("Name a --method, or give the folder of a run to take its best one.")
     resources = Resources(jobs, use_cache=cache, debug=debug)
     with suggesting_plugins(recorded.options.plugins if recorded else (), options.plugins):
@@ -130,7 +130,7 @@ def fit(
             options,
             resources,
             protocol=protocol if isinstance(protocol, Protocol) else None,
-            selection=Selection([method], baseline=False),
+            selection=Selection([spec], baseline=False),
             recorded=recorded,
             loader=TrainingLoader if split is None else Loader,
         )

@@ -41,6 +41,14 @@ def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Me
     )
 
 
+def with_usual_head(written: MethodLike, registry: Registry, task: Task) -> MethodLike:
+    """Follow a representation that stands alone with the parts that a task uses for vectors."""
+    is_name = isinstance(written, str) and written.lower() in registry.names(Representation)
+    if (is_name or isinstance(written, Representation)) and Representation in task.roles:
+        return written, registry.default(task.embedding_chain)
+    return written
+
+
 def method_name(written: MethodLike) -> str:
     """Return the name that `read_method` gives a method, without building it."""
     if isinstance(written, Method):

@@ -27,6 +27,9 @@ Values: TypeAlias = Mapping[str, Value]
 Candidates: TypeAlias = Mapping[str, tuple[Value, ...]]
 """Several values for each key."""
 
+Pins: TypeAlias = Mapping[str, tuple[Any, ...]]
+"""The values that a user gave each key, still unchecked. Several make a sweep."""
+
 P = TypeVar("P", bound=Part)
 
 _VALUE = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?=,|\Z)|([^,]*[^,\s])')
@@ -68,29 +71,30 @@ def split_assignments(assignments: Assignments) -> list[tuple[str, list[Any]]]:
 
 
 def _split_values(text: str) -> list[str]:
-    return [plain.strip() or quoted.replace('""', '"') for quoted, plain in _VALUE.findall(text)]
+    return [plain.strip() or inner.replace('""', '"') for inner, plain in _VALUE.findall(text)]
 
 
 def join_values(values: Iterable[Value]) -> str:
     """Write values so that ``--set`` reads the same ones, with their types."""
     texts = (repr(value) if isinstance(value, float) else spell(value) for value in values)
-    return ",".join(
-        text if '"' not in text and _split_values(text) == [text] else _quoted(text)
-        for text in texts
-    )
+    return ",".join(map(quoted, texts))
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
+    """Put a value in double quotes, unless it reads the same without them."""
+    if '"' not in text and _split_values(text) == [text]:
+        return text
     return '"' + text.replace('"', '""') + '"'
 
 
 def read_assignments(assignments: Assignments, option: str) -> dict[str, tuple[Any, ...]]:
     """Parse a mapping or strings of assignments. The values are still unchecked."""
     read: dict[str, tuple[Any, ...]] = {}
-    for key, values in split_assignments(assignments):
+    for written, values in split_assignments(assignments):
+        key = written.strip()
         if "." not in key or not values:
             raise InputError(f"{option} '{key}' should read PART.PARAMETER=VALUE[,VALUE...].")
-        read[key.strip()] = (*read.get(key.strip(), ()), *values)
+        read[key] = (*read.get(key, ()), *values)
     return read
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
 from facebench.base.detection import Detector, Tracker
 from facebench.base.kinds import Value, spell
@@ -14,8 +13,10 @@ from facebench.base.representation import Augmenter
 from facebench.errors import InputError
 from facebench.pipeline.parameters import (
     ParameterKey,
+    Pins,
     checked_values,
     name_of,
+    quoted,
     seeds,
     with_values,
 )
@@ -53,7 +54,7 @@ def parts_of(method: Method) -> list[Part]:
 
 def with_pins(text: str, pinned: Mapping[str, Value]) -> str:
     """Append pinned values to a chain or a label."""
-    pins = ", ".join(f"{key}={spell(value)}" for key, value in pinned.items())
+    pins = ", ".join(f"{key}={quoted(spell(value))}" for key, value in pinned.items())
     return f"{text} [{pins}]" if pins else text
 
 
@@ -73,12 +74,7 @@ def refuse_too_many(choices: Mapping[str, tuple[Value, ...]], limit: int, what: 
         )
 
 
-def variants_of(
-    method: Method,
-    pins: Mapping[str, tuple[Any, ...]],
-    tune: Mapping[str, tuple[Any, ...]],
-    seed: int,
-) -> Iterator[Variant]:
+def variants_of(method: Method, pins: Pins, tune: Pins, seed: int) -> Iterator[Variant]:
     """Apply those of the pins and candidates that address a method's parts.
 
     Several values of a pin make several variants. Raises `ParameterError` for an impossible value.
@@ -117,9 +113,7 @@ def _declared_candidates(method: Method) -> dict[str, tuple[Value, ...]]:
     return declared | {key: tuple(values) for key, values in method.candidates.items()}
 
 
-def addressed(
-    method: Method, assignments: Mapping[str, tuple[Any, ...]]
-) -> dict[str, tuple[Value, ...]]:
+def addressed(method: Method, assignments: Pins) -> dict[str, tuple[Value, ...]]:
     """Pick and check the assignments that concern a method."""
     parts = {name_of(part): part for part in parts_of(method)}
     return {

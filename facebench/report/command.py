@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from facebench.base.kinds import Value, spell
 from facebench.evaluation.recorded import with_pictures
+from facebench.evaluation.selection import is_object
 from facebench.pipeline.parameters import join_values
 from facebench.report.private_paths import PathShortener
 from facebench.results.inputs import copy_names
@@ -52,7 +53,7 @@ def why_no_command(run: Run) -> str:
     options = run.options
     if run.protocol_is_object:
         return "Its data was given as an object in Python, so only that program can repeat it."
-    objects = [name for name in (*options.methods, *options.add) if name.startswith("<")]
+    objects = list(filter(is_object, (*options.methods, *options.add)))
     if not objects:
         return ""
     if set(objects) <= options.objects.keys():

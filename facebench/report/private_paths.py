@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
+from itertools import filterfalse
 from pathlib import PureWindowsPath
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from facebench.base.kinds import Array
+from facebench.evaluation.selection import is_object, read_rows
 from facebench.results.analysis import Analysis
 from facebench.results.run import Run
 
@@ -104,7 +106,9 @@ def _named_paths(run: Run) -> Iterator[str]:
     values += [path for files in options.imports.values() for path in files.values()]
     for row in run.rows:
         values += row.pinned.values()
-    for parameters in (options.set, options.tune, *(row.candidates for row in run.rows)):
+    specs = read_rows(filterfalse(is_object, (*options.methods, *options.add)))
+    by_row = (*(spec.pins for spec in specs), *(row.candidates for row in run.rows))
+    for parameters in (options.set, options.tune, *by_row):
         for candidates in parameters.values():
             values += candidates
     return (str(value) for value in values if _is_absolute(value))

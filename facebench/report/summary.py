@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
-from facebench.evaluation.lineup import unused_name
+from facebench.evaluation.selection import unused_name
 from facebench.results.analysis import Analysis
 from facebench.results.comparability import may_share_samples
 from facebench.results.ranks import Friedman, can_test, friedman, ranks_of

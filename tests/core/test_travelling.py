@@ -212,7 +212,7 @@ class Altered(Demo):
         (Arrays(PICTURES, PEOPLE, crop="none"), "pixels+linear+nearest", "only that program"),
         (Altered(size=16), "pixels+linear+nearest", "only that program"),
         (Demo(size=16, task="identity"), [("pixels", SVC())], "facebench check does"),
-        (Demo(size=16), {"Ours": "pixels+linear+nearest"}, "facebench check does"),
+        (Demo(size=16), {"k=1": "pixels+linear+nearest"}, "facebench check does"),
     ],
 )
 def test_a_run_of_python_objects_prints_no_command(tmp_path, protocol, methods, said):
