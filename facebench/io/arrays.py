@@ -23,6 +23,7 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
     Returns
     -------
     (height, width) or (height, width, 3), uint8
+        The array itself, if it needs no conversion.
     """
     pixels = np.asarray(picture)
     if pixels.ndim == 3 and pixels.shape[2] == 1:
@@ -44,4 +45,6 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
                 f"A picture has values from {low:g} to {high:g}. Scale them to 0 to 255, or 0 to 1."
             )
         pixels = np.rint(pixels * (255 / white)).astype(np.uint8)
+    if pixels.shape[2:] == ((3,) if colour else ()):
+        return pixels
     return np.asarray(on_white(Image.fromarray(pixels)).convert("RGB" if colour else "L"))

@@ -79,7 +79,8 @@ def _upright(photo: Photo, region: Region, view: View) -> Pictures:
 
 def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
     box = region.box or _rough_place(photo, region)[0]
-    picture, zoom = _enough_pixels(photo, box, view)
+    shrinkage = min(box.width, box.height) / (_WARP_OVERSAMPLING * max(view.size))
+    picture, zoom = _enough_pixels(photo, shrinkage)
     (height, width), turn = view.size, cmath.rect(zoom, math.radians(region.roll))
     steps = turn * box.width / width, 1j * turn * box.height / height
     return as_picture(warp(picture, zoom * complex(*box.centre), *steps, view.size), view.colour)
@@ -87,7 +88,8 @@ def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
 
 def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pictures | None:
     box, roll = _rough_place(photo, region)
-    picture, zoom = _enough_pixels(photo, box, view)
+    # A template shows more than the face's box, so the view has no more pixels than the picture.
+    picture, zoom = _enough_pixels(photo, box.side / max(view.size))
     points = _landmarks(picture, Box(*(zoom * value for value in box)), roll, aligner)
     if points is None:
         return None
@@ -112,12 +114,13 @@ def _rough_place(photo: Photo, region: Region) -> tuple[Box, float]:
     return region.face or region.box or Box(0, 0, *photo.shape[::-1]), region.roll
 
 
-def _enough_pixels(photo: Photo, box: Box, view: View) -> tuple[Pictures, float]:
-    """Return RGB pixels and their scale. They are those of face detection, if those are enough."""
-    needed = _WARP_OVERSAMPLING * max(view.size) / max(min(box.width, box.height), 1)
-    picture = photo.pixels(
-        colour=True, at_least=max(WORKING_SIDE, math.ceil(needed * min(photo.shape)))
-    )
+def _enough_pixels(photo: Photo, shrinkage: float) -> tuple[Pictures, float]:
+    """Return RGB pixels that are shrunk by no more than a factor, and their scale.
+
+    They are those of face detection, if those are enough.
+    """
+    side = math.ceil(min(photo.shape) / max(shrinkage, 1))
+    picture = photo.pixels(colour=True, at_least=max(WORKING_SIDE, side))
     return picture, len(picture) / photo.shape[0]
 
 

@@ -40,14 +40,17 @@ def warp(
     """Sample such a grid, repeating the picture's edge and averaging where it shrinks."""
     shrink = max(1, int(min(abs(across), abs(down)) / 2))
     reach_y, reach_x = (side / 2 + 2 * shrink for side in bounding_sides(across, down, shape))
-    rows = np.arange(math.floor(centre.imag - reach_y), math.ceil(centre.imag + reach_y))
-    columns = np.arange(math.floor(centre.real - reach_x), math.ceil(centre.real + reach_x))
-    patch = Image.fromarray(picture.take(rows, 0, mode="clip").take(columns, 1, mode="clip"))
+    top, bottom = math.floor(centre.imag - reach_y), math.ceil(centre.imag + reach_y)
+    left, right = math.floor(centre.real - reach_x), math.ceil(centre.real + reach_x)
+    patch = picture[max(top, 0) : bottom, max(left, 0) : right]
+    if min(top, left) < 0 or patch.shape[:2] != (bottom - top, right - left):
+        rows, columns = np.arange(top, bottom), np.arange(left, right)
+        patch = picture.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
     # Sampling as densely as the patch does, and averaging afterwards, avoids aliasing.
     n_across, n_down = (max(1, round(abs(step) / shrink)) for step in (across, down))
     dense = sample_bilinear(
-        patch.reduce(shrink),
-        (centre - complex(columns[0], rows[0])) / shrink,
+        Image.fromarray(patch).reduce(shrink),
+        (centre - complex(left, top)) / shrink,
         across / (shrink * n_across),
         down / (shrink * n_down),
         (shape[0] * n_down, shape[1] * n_across),

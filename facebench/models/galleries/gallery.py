@@ -247,14 +247,14 @@ class Gallery:
 
 def _find_faces(model: VideoModel, source: Input) -> list[Face]:
     """Detect the faces of a photo, unless it comes with a box, and crop them."""
-    picture = Photo(source.item).pixels(colour=True)
+    photo = Photo(source.item)
     if source.box:
         detections = [Detection(source.box, 1.0)]
     else:
-        detections = FaceCropper(detector=model.finder.detector).locate(picture, everyone=True)
+        detections = FaceCropper(detector=model.finder.detector).faces_in(photo, everyone=True)
     recogniser = recogniser_of(model)
     return [
-        Face(recogniser.crop(picture, face), face.box, (face.yaw, face.pitch), face.confidence)
+        Face(recogniser.crop(photo, face), face.box, (face.yaw, face.pitch), face.confidence)
         for face in detections
     ]
 

@@ -276,12 +276,13 @@ class Recogniser:
             if (quality := self.maker.quality(face)) > 0
         )
 
-    def crop(self, frame: Pictures, face: Detection) -> Pictures:
+    def crop(self, frame: Pictures | Photo, face: Detection) -> Pictures:
         """Cut a face out as the first representation takes it.
 
         Parameters
         ----------
         frame : (height, width, 3), RGB
+            Or a `Photo`, which is decoded no larger than the face needs.
         face
             Found in that frame.
 
@@ -290,10 +291,11 @@ class Recogniser:
         (rows, columns) or (rows, columns, 3)
         """
         view, box = Branch(self.steps).view, self.maker.region(face)
+        photo = frame if isinstance(frame, Photo) else Photo(frame)
         if not isinstance(view, View):
-            return crop_box(frame, box, _DEFAULT_SIDE)
+            return crop_box(photo.pixels(colour=True), box, _DEFAULT_SIDE)
         region = Region(box, face=face.box, roll=face.roll)
-        return cut_view(Photo(frame), region, view, self.aligner)[0]
+        return cut_view(photo, region, view, self.aligner)[0]
 
     def _training_set(
         self, scenes: Sequence[Scene], detector: Detector, steps: Sequence[Representation]

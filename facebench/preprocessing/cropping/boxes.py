@@ -90,8 +90,4 @@ def _whole_box(photo: Photo) -> Box:
 
 def _faces_in(photo: Photo, cropper: FaceCropper, everyone: bool) -> list[Place]:
     """Locate faces, in the pixels of the picture at full size."""
-    picture = cropper.working_copy(photo)
-    zoom = Place(0, photo.shape[0] / len(picture))
-    return [
-        Place.of(face.box, face.roll).within(zoom) for face in cropper.locate(picture, everyone)
-    ]
+    return [Place.of(face.box, face.roll) for face in cropper.faces_in(photo, everyone)]

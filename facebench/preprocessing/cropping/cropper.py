@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Self, TypeAlias
@@ -273,6 +273,25 @@ class FaceCropper:
         origin = centre - zoom * complex(width, height) / 2
         return [_scaled(face, zoom, origin) for face in faces]
 
+    def faces_in(self, photo: Photo, everyone: bool = False) -> list[Detection]:
+        """Detect faces on a photo's `working_copy`, so that a large one is never decoded whole.
+
+        Parameters
+        ----------
+        photo
+        everyone
+            As for `locate`.
+
+        Returns
+        -------
+        list of Detection
+            In the pixels of the photo at full size, the main face first.
+        """
+        picture = self.working_copy(photo)
+        return [
+            _scaled(face, photo.shape[0] / len(picture)) for face in self.locate(picture, everyone)
+        ]
+
     def shows_face(self, crop: Photo) -> bool:
         """Return whether the detector sees a face in a picture that should be a face crop.
 
@@ -371,13 +390,13 @@ class FaceCropper:
         colour = self.working_copy(photo)
         _ = self._warmed_up
         start = perf_counter()
-        faces = self.locate(colour, everyone or ready_made is not None)
+        if ready_made:
+            faces = ready_made.faces_to_frame(colour, partial(self.locate, everyone=True))
+        else:
+            faces = self.locate(colour, everyone)
         seconds = perf_counter() - start
-        if ready_made and not ready_made.is_photo(colour, faces, self.locate):
-            lacks_face = ready_made.needs_face and not ready_made.is_filled(
-                colour, faces, self.locate
-            )
-            return [Crop(None, NO_FACE)] if lacks_face else []
+        if faces is None:
+            return []
         grey, zoom = as_picture(colour), photo.shape[0] / len(colour)
         crops = []
         for face in faces if everyone else faces[:1]:
@@ -390,11 +409,9 @@ class FaceCropper:
 
     def _still(self, frame: Pictures, views: Aligners) -> Crop:
         """Search a frame as a photo, and crop its main face as a tracked one."""
-        colour = self.working_copy(Photo(frame))
-        if not (faces := self.locate(colour)):
+        if not (faces := self.faces_in(Photo(frame))):
             return Crop(None, NO_FACE)
-        box = _scaled(faces[0], len(frame) / len(colour)).box
-        return self._in_frame(frame, box, len(faces), views)
+        return self._in_frame(frame, faces[0].box, len(faces), views)
 
     def _in_frame(self, frame: Pictures, box: Box, faces: int, views: Aligners) -> Crop:
         grey = crop_picture(crop_box(frame, box, _TRACKED_SIDE), self.size)

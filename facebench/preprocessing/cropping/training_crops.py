@@ -1,7 +1,6 @@
 """Telling a whole photo from a face crop like those that a model was fitted on."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -51,59 +50,39 @@ class TrainingCrops(NamedTuple):
         """
         return shape not in self.shapes and shape[0] * shape[1] >= SMALLEST_PHOTO**2
 
-    def is_photo(
-        self,
-        picture: Pictures,
-        faces: Sequence[Detection],
-        locate: Callable[[Pictures], Sequence[Detection]],
-    ) -> bool:
-        """Return whether there is clear evidence that a picture is no crop.
+    def faces_to_frame(
+        self, picture: Pictures, locate: Callable[[Pictures], list[Detection]]
+    ) -> list[Detection] | None:
+        """Search a picture, and decide whether it is a whole photo.
 
         Parameters
         ----------
         picture : (rows, columns, 3), RGB
-        faces
-            Those found in it.
         locate
-            Finds the main faces of another picture.
+            Finds all faces of a picture.
 
         Returns
         -------
-        bool
+        list of Detection or None
+            None if the picture is to be taken whole. Empty for a failure to acquire.
         """
         rows, columns = picture.shape[:2]
-        if not faces or self._fills(picture, faces):
-            return False
+
+        def fills(face: Detection) -> bool:
+            return face.box.width * face.box.height >= self.smallest_face**2 * rows * columns
+
+        faces = locate(picture)
+        if any(map(fills, faces)):
+            return None
         widest = max(1, *(width / height for height, width in self.shapes))
-        if columns / rows >= _WIDE * widest:
-            return True
-        if all(face.confidence < self.least_confidence for face in faces):
-            return False
-        return not self.is_filled(picture, faces, locate)
-
-    def is_filled(
-        self,
-        picture: Pictures,
-        faces: Sequence[Detection],
-        locate: Callable[[Pictures], Sequence[Detection]],
-    ) -> bool:
-        """Return whether a face fills a picture, as it does a training crop.
-
-        Parameters
-        ----------
-        picture, faces, locate
-            As for `is_photo`.
-
-        Returns
-        -------
-        bool
-        """
+        if faces and columns / rows >= _WIDE * widest:
+            return faces
         # A search that stops at an eye or a mouth has missed the face that fills the picture.
-        return self._fills(picture, faces) or self._fills(picture, locate(with_margin(picture)))
-
-    def _fills(self, picture: Pictures, faces: Sequence[Detection]) -> bool:
-        limit = self.smallest_face * math.sqrt(picture.shape[0] * picture.shape[1])
-        return any(face.box.side >= limit for face in faces)
+        if any(map(fills, locate(with_margin(picture)))):
+            return None
+        if any(face.confidence >= self.least_confidence for face in faces):
+            return faces
+        return [] if self.needs_face else None
 
 
 def with_margin(picture: Pictures) -> Pictures:

@@ -14,7 +14,7 @@ _LEAST_WEIGHT = 1e-3  # keeps the mean defined if the detector was never sure
 
 # Each maps a measure to a factor of the quality. On QMUL's views, the distance to a person's
 # frontal view is still far below a stranger's at 30° of yaw, and nears it towards 80°. The eyes of
-# those views lie 0.38 and 0.26 of the box apart.
+# those views lie 0.38 and 0.26 of the box's width apart.
 _BY_YAW = (30, 80), (1, 0.05)
 _BY_EYE_SPAN = (0.26, 0.38), (0.05, 1)
 _BY_SIDE = (16, 48), (0.1, 1)
@@ -64,7 +64,7 @@ class RunningMean(OnlineClassifier, QualityWeighted):
         if math.isfinite(face.yaw):
             frontal = np.interp(abs(face.yaw), *_BY_YAW)
         elif len(face.keypoints) >= 2:
-            frontal = np.interp(math.dist(*face.keypoints[:2]) / face.box.side, *_BY_EYE_SPAN)
+            frontal = np.interp(math.dist(*face.keypoints[:2]) / face.box.width, *_BY_EYE_SPAN)
         return float(face.confidence * frontal * np.interp(face.box.side, *_BY_SIDE))
 
 
