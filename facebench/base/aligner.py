@@ -18,6 +18,9 @@ class Aligner(Part):
     template: ClassVar[Sequence[tuple[float, float]]]
     """The x and y of two or more landmarks in an aligned picture, as fractions of its width."""
 
+    black_border: ClassVar[bool] = False
+    """Whether a view is black where it reaches past the picture. If not, the edge is repeated."""
+
     def landmarks(self, picture: Pictures, box: Box) -> FloatArray | None:
         """Find the template's landmarks on one face.
 

@@ -15,7 +15,7 @@ from facebench.io.arrays import as_picture
 from facebench.io.photos import WORKING_SIDE, Photo
 from facebench.preprocessing.crops import EYE_LEVEL, EYE_SPAN, Eyes, crop_picture
 from facebench.preprocessing.places import Place, box_at
-from facebench.preprocessing.warps import warp
+from facebench.preprocessing.warps import inside_picture, warp
 
 # A JPEG is decoded at a reduced size only while it keeps this many pixels for each of the view's.
 # The view then hardly differs from that of the full picture.
@@ -102,7 +102,11 @@ def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pict
     if not 0 < abs(step) * max(view.size) <= _LARGEST_VIEW * max(picture.shape):
         return None
     centre = points.mean() + step * (complex(width, height) / 2 - template.mean())
-    return as_picture(warp(picture, centre, step, 1j * step, view.size), view.colour)
+    aligned = warp(picture, centre, step, 1j * step, view.size)
+    if aligner.black_border:
+        is_inside = inside_picture(picture.shape[:2], centre, step, view.size)
+        aligned = aligned * is_inside[..., None]
+    return as_picture(aligned, view.colour)
 
 
 def _rough_place(photo: Photo, region: Region) -> tuple[Box, float]:

@@ -25,6 +25,17 @@ def sample_bilinear(
     )
 
 
+def inside_picture(
+    picture_shape: tuple[int, int], centre: complex, across: complex, shape: tuple[int, int]
+) -> Array:
+    """Mark the points of such a grid, with square cells, that lie within a picture."""
+    rows, columns = (np.arange(side) + (1 - side) / 2 for side in shape)
+    points = centre + across * (columns + 1j * rows[:, None])
+    height, width = picture_shape
+    x, y = points.real, points.imag
+    return np.asarray((x >= 0) & (x <= width) & (y >= 0) & (y <= height))
+
+
 def bounding_sides(across: complex, down: complex, shape: tuple[int, int]) -> tuple[float, float]:
     """Return the height and width of the upright rectangle around such a grid."""
     height, width = shape

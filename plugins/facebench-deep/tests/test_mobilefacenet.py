@@ -8,6 +8,7 @@ import facebench
 from facebench import ParameterError
 from facebench.testing import check_part
 from facebench_deep import MobileFaceNet
+from facebench_deep.batches import unit_length
 
 pytestmark = pytest.mark.usefixtures("weights")
 
@@ -42,3 +43,22 @@ def test_missing_and_altered_weights_are_refused(tmp_path, monkeypatch):
     (tmp_path / "MobileFaceNet.onnx").write_bytes(b"other")
     with pytest.raises(ParameterError, match="can't be used: its SHA-256 checksum"):
         MobileFaceNet().check()
+
+
+@pytest.fixture
+def aligned(real_data):
+    """Faces that InsightFace aligned, as the network's training pictures were."""
+    folders = sorted(real_data("lfw-112").iterdir())[:1500:50]
+    return np.stack([Image.open(min(folder.glob("*.jpg"))) for folder in folders])
+
+
+def test_aligning_again_keeps_a_face_near_its_own_vector(aligned, cut):
+    before, after = map(MobileFaceNet().transform, (aligned, cut(aligned, MobileFaceNet.view)))
+    assert np.median(np.vecdot(unit_length(before), unit_length(after))) > 0.93
+
+
+def test_a_tight_crop_gets_a_black_border_that_makes_no_strangers_alike(aligned, cut):
+    faces = cut(aligned[:, 26:108, 15:97], MobileFaceNet.view)
+    assert not faces[:, :10].any()
+    vectors = unit_length(MobileFaceNet().transform(faces))
+    assert np.median(vectors @ vectors.T) < 0.08

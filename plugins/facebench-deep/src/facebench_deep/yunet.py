@@ -23,6 +23,9 @@ _MOST_ZOOM = 2
 _CLOSE_PIXELS, _CLOSE_SPAN = 128, 1.6
 """The side of a close look, in the network's pixels and in sides of the face."""
 
+_MIRRORED = [1, 0, 2, 4, 3]
+"""For each landmark, the one that it becomes in a mirror."""
+
 _DOUBTFUL, _CANDIDATE = 0.2, 0.3
 _TURNED_CANDIDATE = 0.5
 _TILE_MARGIN = 0.05
@@ -117,20 +120,34 @@ class YuNetPoints(PinnedWeights, Aligner):
     """ArcFace's five points: the eyes, the nose's tip and the mouth's corners, by YuNet.
 
     The network looks closely at the box, so the points don't depend on which detector gave it, or
-    on the face's size in its photo.
+    on the face's size in its photo. One cell's points stray by 5% of the face's size, which costs
+    a recogniser much. So they are averaged over the cells, and with those of the mirror image.
     """
 
     name = "arcface-yunet"
     weight_files = (YUNET,)
     citations = (WU_2023,)
     template = ArcFacePoints.template
+    # As in the recognisers' training. A repeated edge makes all tight crops look alike to them.
+    black_border = True
 
     def landmarks(self, picture: Pictures, box: Box) -> FloatArray | None:
         rough = Square.around(box)
-        face = meant_by(rough, _close_look(picture, rough))
+        face = _meant_face(picture, rough)
         if face and abs(face.square.side / rough.side) < 0.6:
-            face = meant_by(face.square, _close_look(picture, face.square)) or face
-        return as_pairs(face.keypoints) if face else None
+            face = _meant_face(picture, face.square) or face
+        if face is None:
+            return None
+        width = picture.shape[1]
+        square = Square(width - face.square.centre.conjugate(), abs(face.square.side))
+        mirrored = _meant_face(picture[:, ::-1], square)
+        if mirrored is None:
+            return as_pairs(face.keypoints)
+        return as_pairs((face.keypoints + width - mirrored.keypoints[_MIRRORED].conj()) / 2)
+
+
+def _meant_face(picture: Pictures, square: Square) -> Face | None:
+    return meant_by(square, _close_look(picture, square, voting=True))
 
 
 def _zoom(whole: Square) -> float:
@@ -139,7 +156,7 @@ def _zoom(whole: Square) -> float:
     return _PIXELS / side if side > _UNSHRUNK else max(_CLOSE_PIXELS / side, 1)
 
 
-def _close_look(picture: Pictures, square: Square) -> list[Face]:
+def _close_look(picture: Pictures, square: Square, *, voting: bool = False) -> list[Face]:
     view = square.times(_CLOSE_SPAN)
     # Rounding the view out to whole pixels must not add a row of the network's cells.
-    return faces_in(picture, view, _CLOSE_PIXELS / (abs(view.side) + 2), _DOUBTFUL)
+    return faces_in(picture, view, _CLOSE_PIXELS / (abs(view.side) + 2), _DOUBTFUL, voting=voting)

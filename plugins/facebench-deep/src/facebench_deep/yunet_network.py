@@ -22,7 +22,9 @@ _MOST_TILT = math.radians(44)
 """Landmarks that suggest more are unreliable. Such a face belongs to the next quarter turn."""
 
 
-def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -> list[Face]:
+def faces_in(
+    picture: Pictures, square: Square, zoom: float, threshold: float, *, voting: bool = False
+) -> list[Face]:
     """Find the faces in the part of a picture that a square covers, the surest first.
 
     The network takes any shape, and faces that are tilted by up to about 45°. So it is shown
@@ -36,6 +38,9 @@ def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -
         The network's pixels for each of the picture's.
     threshold
         The least confidence.
+    voting
+        Whether a face's points are the mean over all cells that see it, as in box voting (Gidaris
+        and Komodakis 2015). The maker and OpenCV take the surest cell's.
     """
     reach = abs(square.side) * (0.5 + 0.5j)
     first, last = square.centre - reach, square.centre + reach
@@ -47,7 +52,7 @@ def faces_in(picture: Pictures, square: Square, zoom: float, threshold: float) -
     resized = _resized(part, zoom)
     height, width = resized.shape[:2]
     shown = np.rot90(resized, square.quarters)
-    scores, sizes, points = _decoded(shown, threshold)
+    scores, sizes, points = _decoded(shown, threshold, voting)
 
     turn = 1j**square.quarters
     points = (points - complex(*shown.shape[1::-1]) / 2) * turn
@@ -69,7 +74,7 @@ def _resized(picture: Pictures, zoom: float) -> Pictures:
     return np.asarray(image.reduce(factor).resize(size, resampling, box))
 
 
-def _decoded(picture: Pictures, threshold: float) -> tuple[Array, Array, Array]:
+def _decoded(picture: Pictures, threshold: float, voting: bool) -> tuple[Array, Array, Array]:
     """Run the network on a picture as it is.
 
     Returns
@@ -97,7 +102,10 @@ def _decoded(picture: Pictures, threshold: float) -> tuple[Array, Array, Array]:
     kept, waiting = [], np.argsort(-scores, kind="stable")
     while len(waiting):
         kept.append(waiting[0])
-        waiting = waiting[overlaps(points[waiting, 0], sizes[waiting]) <= _OVERLAP]
+        is_same = overlaps(points[waiting, 0], sizes[waiting]) > _OVERLAP
+        voters, waiting = waiting[is_same], waiting[~is_same]
+        if voting:
+            points[kept[-1]] = np.average(points[voters], axis=0, weights=scores[voters] ** 2)
     return scores[kept], sizes[kept], points[kept]
 
 
