@@ -7,26 +7,36 @@ from facebench.report.score_tables import measured_cell
 from facebench.report.summary import DataSetScores, RankTable
 from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
 from facebench.report.wording import caveats_of, heading_of, isolated, joined, p_text, title_of
+from facebench.results.analysis import notes_of
 from facebench.results.scores import Measured
 from facebench.results.statistics import LEVEL
 
 
 def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> list[FilledTable]:
     """Return the scores and the ranks, with the methods in the order of their mean ranks."""
+    footnotes: dict[str, int] = {}
 
     def row_of(method: str, cells: Iterable[Cell]) -> list[Cell]:
         label, mean = labels.get(method, method), table.mean_rank(method)
-        row = [Cell(label, is_text=True, method="" if label == method else method), *cells]
+        remark, notes = _marks(table, method)
+        name = Cell(
+            label,
+            is_text=True,
+            remark=remark,
+            footnotes=tuple(footnotes.setdefault(note, len(footnotes) + 1) for note in notes),
+            method="" if label == method else method,
+        )
         if mean is not None:
             is_best = mean == table.mean_rank(table.methods[0])
-            return [*row, Cell(f"{mean:.2f}", number=mean, best=is_best)]
-        return [*row, NO_SCORE] if table.ranks else row
+            return [name, *cells, Cell(f"{mean:.2f}", number=mean, best=is_best)]
+        return [name, *cells, NO_SCORE] if table.ranks else [name, *cells]
 
     data_sets, last_column = table.data_sets, ["Mean rank"] if table.ranks else []
     scores = FilledTable(
         ("Method", *map(_heading, data_sets), *last_column),
         [row_of(m, [_cell(data_set, m, digits) for data_set in data_sets]) for m in table.methods],
         subject=f"Scores on {len(data_sets)} data sets",
+        footnotes=list(footnotes),
         notes=(*map(_describe, data_sets), " ".join(_legend(table))),
     )
     ranks = FilledTable(
@@ -36,6 +46,7 @@ def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> 
             for method, method_ranks in table.ranks.items()
         ],
         subject=f"Ranks on {len(data_sets)} data sets",
+        footnotes=list(footnotes),
         notes=("1 is the best. Equal scores share the mean of their ranks.", _test_result(table)),
     )
     return [scores, ranks] if table.ranks else [scores]
@@ -56,17 +67,29 @@ def finding_of(table: RankTable, labels: Mapping[str, str]) -> str:
     )
 
 
+def _marks(table: RankTable, method: str) -> tuple[str, list[str]]:
+    """Return the remarks on a method, such as "pretrained", and the notes that hold everywhere."""
+    runs = [data_set.run for data_set in table.data_sets]
+    lines = [line for run in runs for shown in run.tables for line in shown.rows]
+    remarks = dict.fromkeys(line.remark for line in lines if line.method == method and line.remark)
+    notes = [
+        notes_of(row) for run in runs for row in run.rows if row.method == method and row.outcomes
+    ]
+    shared = [note for first in notes[:1] for note in first if all(note in row for row in notes)]
+    return ", ".join(remarks), shared
+
+
 def _test_result(table: RankTable) -> str:
     """Give the result of the Friedman test, or the reason why there is none."""
     if table.related:
         pairs = "; ".join(f"{a} and {b}" for a, b in table.related)
-        return f"There is no test, since these may share samples and so count twice: {pairs}."
+        return f"The ranks are not tested, because these data sets may share samples: {pairs}."
     if table.test is None:
         return "There are too few data sets to test whether the ranks differ."
     test = f"Friedman test, χ² = {table.test.statistic:.2f}, {p_text(table.test.p)}"
     if table.test.p < LEVEL:
-        return f"The methods differ in rank ({test}), which doesn't say that any given two do."
-    return f"These data sets don't show that the methods differ in rank ({test})."
+        return f"The ranks differ significantly ({test}). The test doesn't say which ones differ."
+    return f"The ranks don't differ significantly ({test})."
 
 
 def _heading(data_set: DataSetScores) -> str:

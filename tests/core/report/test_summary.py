@@ -79,7 +79,7 @@ def test_data_sets_that_share_samples_get_no_test():
     part = faces("one", {"a": 3, "b": 2, "c": 1}, n_people=8).run
     summary = fb.summarize(*runs, fb.Results(replace(part, fingerprint="other")))
     assert summary.friedman is None
-    assert "may share samples and so count twice: one and one (2)" in str(summary)
+    assert "may share samples: one and one (2)" in str(summary)
 
 
 @pytest.mark.parametrize("shape", [(4, 3), (6, 2), (40, 4)])
