@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from facebench.report import wording
 from facebench.report.tables import Cell, FilledTable, legend_of
-from facebench.report.wording import caveats_of
 from facebench.results.run import Run
 
 _PRINTED_WIDTH = 92
 """The characters that fit across A4 or Letter beside the first column, at the page's print size."""
 _PADDING = 2
 _P_LEGEND = (
-    " p: the paired test against the best of its column, corrected for that table's rows. It is "
-    "given where intervals overlap, since two methods may differ even so."
+    " p: from the paired test against the best score in the column, corrected for the number of "
+    "rows. It is shown where intervals overlap, because the methods may still differ."
 )
 
 
@@ -30,7 +30,7 @@ def html_legend(run: Run, tables: Sequence[FilledTable]) -> str:
 
 
 def render(template: str, **values: object) -> str:
-    """Fill in a template. Every value is escaped."""
+    """Fill in a template, which can call the functions of `wording`. Every value is escaped."""
     environment = Environment(
         loader=PackageLoader("facebench.report"),
         autoescape=True,
@@ -38,9 +38,7 @@ def render(template: str, **values: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        caveats_of=caveats_of, legend_of=html_legend, printed_parts=printed_parts
-    )
+    environment.globals.update(wording=wording, legend_of=html_legend, printed_parts=printed_parts)
     return environment.get_template(template).render(values)
 
 

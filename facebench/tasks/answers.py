@@ -35,20 +35,43 @@ _FEWEST_KEPT_PAIRS = 60
 
 
 @dataclass(frozen=True)
-class ExplorerWords:
-    """What the page's explorer says about one form of answers."""
+class ThresholdRate:
+    """An error rate that the page's explorer shows at a threshold."""
 
+    label: str
+    among: tuple[Literal["genuine", "impostor", "stranger"], ...]
+    """The tests that it is a share of. A right label is genuine, and a wrong one an impostor."""
+    control: str = ""
+    """The name under which a reader can set a rate of wrongly accepted tests.
+
+    A rate without one counts the rejected tests.
+    """
+
+
+@dataclass(frozen=True)
+class ExplorerWords:
+    """What the page's explorer shows and says for one form of answers."""
+
+    noun: str = "sample"
+    """What a test is of."""
     label: str = "Class"
     """The name of the filter by the true label."""
     filter_note: str = ""
+    decisions: tuple[str, ...] = ()
+    """If an answer is the decision at a threshold: the words for rejecting and for accepting."""
     error_kinds: tuple[str, ...] = ()
-    """What an error is called, for each value of the "truth" column."""
+    """Likewise, what an error is called for each value of the "truth" column."""
     to_accept: str = "right answers"
     to_reject: str = "wrong answers"
+    rates: tuple[ThresholdRate, ...] = (
+        ThresholdRate("Strangers accepted", ("stranger",), "Strangers accepted"),
+        ThresholdRate("Wrong labels accepted", ("genuine", "impostor"), "Wrong labels accepted"),
+        ThresholdRate("Rejected", ("genuine", "impostor")),
+    )
     threshold_note: str = (
-        "Accuracy accepts every answer. With a threshold on the score of the best label, fewer "
-        "wrong labels are accepted, and more samples are rejected. It starts where about a tenth "
-        "are. Scores are in brackets."
+        "The accuracy above counts every answer. A threshold rejects the answers with low scores, "
+        "which removes some wrong labels and also some right ones. The default threshold rejects "
+        "about a tenth of the samples."
     )
 
 
@@ -60,8 +83,6 @@ class Answers:
     target_names: Sequence[str]
     metrics: Sequence[Metric]
 
-    kind: ClassVar[str] = "values"
-    """The name by which the page's script knows this form."""
     words: ClassVar[ExplorerWords] = ExplorerWords()
     predicts_labels: ClassVar[bool] = False
     sides: ClassVar[tuple[str, ...]] = ("sample",)
@@ -119,8 +140,8 @@ class Answers:
         if share >= 1:
             return ""
         return (
-            f"To keep the page small, this part holds a random {100 * share:.2g}% of the test "
-            "samples, so its rates are estimates. The tables use all samples."
+            f"To keep the page small, this section holds a random {100 * share:.2g}% of the test "
+            "samples, so its rates are estimates. The tables above use all samples."
         )
 
     def test_scores(self, table: PredictionTable) -> dict[Metric, FloatArray]:
@@ -174,7 +195,6 @@ class Answers:
 class LabelAnswers(Answers):
     """A label for each sample and, from a classifier with scores, the ranking of the labels."""
 
-    kind = "labels"
     predicts_labels = True
     details = ("score",)
     outputs = ("predicted",)
@@ -190,8 +210,10 @@ class LabelAnswers(Answers):
         return {_CORRECT: table["correct"]}
 
     def severity(self, table: PredictionTable) -> Array:
-        """Count the splits in which each test's sample is wrong."""
-        return np.bincount(table["sample"], self.errors(table))[table["sample"]]
+        """Order by the number of splits in which the sample is wrong, and then by the score."""
+        n_wrong = np.bincount(table["sample"], self.errors(table))[table["sample"]]
+        score_ranks = np.unique(np.nan_to_num(table["score"], nan=-np.inf), return_inverse=True)[1]
+        return np.asarray(n_wrong + score_ranks / len(score_ranks))
 
     def describe(self, table: PredictionTable, test: int) -> tuple[str, str]:
         return str(table["truth"][test]), str(table["predicted"][test]) or _NO_FACE
@@ -217,8 +239,6 @@ class LabelAnswers(Answers):
 
 class NumberAnswers(Answers):
     """One number for each sample, or several, such as its yaw and its pitch."""
-
-    kind = "numbers"
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -246,6 +266,10 @@ class NumberAnswers(Answers):
             scores[metric] = table[metric.name]
         return scores
 
+    def severity(self, table: PredictionTable) -> Array:
+        """Order by the largest error of any output."""
+        return np.asarray(np.max(list(self.test_scores(table).values()), axis=0))
+
     def describe(self, table: PredictionTable, test: int) -> tuple[str, str]:
         def in_words(column: str) -> str:
             form = "{} {:z.0f}°" if self._unit == "degrees" else "{} {:z.3g}"
@@ -269,20 +293,25 @@ class NumberAnswers(Answers):
 class PairAnswers(Answers):
     """A score for each pair of samples, and a threshold above which a pair is accepted."""
 
-    kind = "pairs"
     words = ExplorerWords(
+        noun="pair",
         label="Person",
-        filter_note="Each split has its own threshold, chosen on training pairs. A pair belongs to "
-        "a person if either picture does, and to a subgroup if both do.",
+        filter_note="Each split uses the threshold that its training pairs gave. The filter by "
+        "person keeps a pair if either picture matches, and the filter by subgroup if both do.",
+        decisions=("two people", "one person"),
         error_kinds=("False accepts", "False rejects"),
-        to_accept="pairs of one person",
-        to_reject="pairs of two people",
-        threshold_note="One threshold applies to all splits here. It starts at the mean of those "
-        "that training chose. A threshold that is picked by these test pairs will do worse on new "
-        "ones.",
+        to_accept="genuine pairs (one person)",
+        to_reject="impostor pairs (two people)",
+        rates=(
+            ThresholdRate("False accepts", ("impostor",), "False match rate"),
+            ThresholdRate("False rejects", ("genuine",)),
+        ),
+        threshold_note="Here one threshold applies to all splits. The default is the mean of the "
+        "thresholds from training. A threshold that you choose on these test pairs will do worse "
+        "on new pairs.",
     )
     sides = ("left", "right")
-    details = ("truth", "weight", "score", "threshold")
+    details = ("truth", "weight", "score")
     identities = ("person", "label")
     # Gaps in the two error rates may cancel in any other metric.
     subgroup_metrics = ERROR_RATES
@@ -316,10 +345,9 @@ class PairAnswers(Answers):
         if all((table["weight"] == 1).all() for table in tables):
             return ""
         return (
-            "There are too many pairs to keep. Each method keeps its own subset, most densely "
-            "among its worst errors, and a kept pair also counts for its neighbours in score. "
-            "So rates are close estimates, and rougher ones under a filter. The lists hold only "
-            "kept pairs, and the tables use all pairs."
+            "There are too many pairs for a page, so this section holds a weighted subset for each "
+            "method, which includes its worst errors. The rates here are close estimates, and "
+            "rougher under a filter. The tables above use all pairs."
         )
 
     def test_scores(self, table: PredictionTable) -> dict[Metric, FloatArray]:

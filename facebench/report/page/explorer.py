@@ -2,8 +2,9 @@
 
 import io
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 from PIL import Image
 
-from facebench.base.kinds import Array, IntArray
+from facebench.base.kinds import Array, FloatArray, IntArray
+from facebench.base.metrics import Metric
 from facebench.base.samples import Samples
 from facebench.report.chapter import Chapter
-from facebench.report.wording import UNIT_SYMBOLS, heading_of, scale_of, title_of
+from facebench.report.wording import heading_of, scale_of, title_of
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import MOST_SUBGROUPS, columns_of, groupings_of
 from facebench.results.run import Run
-from facebench.tasks.answers import PredictionTable
+from facebench.tasks.answers import Answers, PredictionTable
 
 MAX_BYTES = 21_000_000
 """Bytes for the explorers of one page, so that it can be sent by mail. Tests take at most half."""
@@ -27,38 +29,19 @@ _FEWEST_BYTES_A_TEST = 2
 _MOST_SHRINKINGS = 4
 _MOST_MISTAKES = 16
 _THUMBNAIL_SIDE = 112
+_ANGLE_LIMIT = 5.0
+"""Degrees. It is below the spacing of the usual pose grids, so a neighbouring pose is wrong."""
 
 _Tables = Mapping[str, Mapping[str, PredictionTable]]
 """By setting, then by method, with the best method first."""
 
 
-@dataclass(frozen=True)
-class Mistake:
-    """A test, with the truth and a wrong answer. Either may be empty."""
+def explorer_of(chapter: Chapter, max_bytes: int) -> dict[str, Any] | None:
+    """Return the values for explorer.html, in about `max_bytes`.
 
-    pictures: Sequence[tuple[str, str | None]]
-    """Each sample's name, and its data URL if the page has that."""
-    truth: str
-    answer: str
-
-
-@dataclass(frozen=True)
-class Explorer:
-    """What the explorer's template needs."""
-
-    data: Markup
-    """JSON that is safe inside a script element."""
-    faces: Markup
-    """The same, with a data URL or null for each sample."""
-    notes: Sequence[str]
-    """What is left out."""
-    worst: Sequence[tuple[str, Sequence[Mistake]]]
-    """For a reader without scripts: the worst errors of each setting's best method, titled."""
-
-
-def explorer_of(chapter: Chapter, max_bytes: int) -> Explorer | None:
-    """Pack a run's tests into about `max_bytes`. None if no method has a value for each test."""
-    analysis, run = chapter.analysis, chapter.analysis.run
+    None if no method has a value for each test.
+    """
+    analysis, run = chapter.analysis, chapter.run
     n_tests = sum(len(analysis.settings[row.setting].design.tested) for row in run.rows)
     next_share = min(1.0, max_bytes / 2 / max(1, _FEWEST_BYTES_A_TEST * n_tests))
     for _ in range(_MOST_SHRINKINGS):
@@ -67,35 +50,29 @@ def explorer_of(chapter: Chapter, max_bytes: int) -> Explorer | None:
         if not every_table:
             return None
         sides = [table[side] for table in every_table for side in run.answers.sides]
-        shown = np.unique(np.concatenate(sides))
-        data = _json(_pack(chapter, tables, shown))
+        shown, blame = np.unique(np.concatenate(sides)), _blame(run, every_table)
+        data = _pack(chapter, tables, shown, blame)
         if len(data) <= max_bytes / 2:
             break
         next_share *= 0.9 * max_bytes / 2 / len(data)
 
-    notes = [run.answers.note_on_smaller(every_table, share)]
     urls: dict[int, str] = {}
     if chapter.samples is not None:
-        hardest_first = _hardest_first(run, every_table, shown)
+        hardest_first = shown[np.argsort(-blame[shown], kind="stable")]
         urls = _thumbnails(chapter.samples, hardest_first, max_bytes - len(data))
-        if any(setting.damage for setting in run.settings):
-            notes.append("Pictures are shown undamaged, also in the settings that damage them.")
-        if len(urls) < len(shown):
-            notes.append(
-                f"To keep the page small, it has pictures of only {len(urls):,} of these "
-                f"{len(shown):,} samples: those that the methods get most wrong."
-            )
-    faces = _json([urls.get(index) for index in shown.tolist()] if urls else [])
-    worst = [
-        (f"{title_of(setting)}: {chapter.labels[method]}", _worst_errors(run, table, urls))
-        for setting in run.undamaged_settings
-        for method, table in list(tables.get(setting.name, {}).items())[:1]
-    ]
-    return Explorer(data, faces, list(filter(None, notes)), worst)
-
-
-def _json(value: object) -> Markup:
-    return htmlsafe_json_dumps(value, separators=(",", ":"), allow_nan=False)
+    return {
+        "data": data,
+        "shown": shown.tolist(),
+        "urls": urls,
+        "note": run.answers.note_on_smaller(every_table, share),
+        "limit": _error_limit(run.answers, every_table[0]),
+        # For a reader without scripts.
+        "worst": {
+            setting: (method, _worst_errors(run.answers, table, blame))
+            for setting, by_method in tables.items()
+            for method, table in islice(by_method.items(), 1)
+        },
+    }
 
 
 def _tables(analysis: Analysis, share: float) -> _Tables:
@@ -110,27 +87,42 @@ def _tables(analysis: Analysis, share: float) -> _Tables:
     return tables
 
 
-def _worst_errors(run: Run, table: PredictionTable, urls: Mapping[int, str]) -> list[Mistake]:
-    """List the tests that are most wrong, each once however many splits have it."""
-    order = np.argsort(-run.answers.severity(table), kind="stable")
-    mistakes: dict[tuple[int, ...], Mistake] = {}
-    for test in order[run.answers.errors(table)[order] > 0]:
-        samples = tuple(int(table[side][test]) for side in run.answers.sides)
-        pictures = [(str(run.names[index]), urls.get(index)) for index in samples]
-        mistakes.setdefault(samples, Mistake(pictures, *run.answers.describe(table, test)))
-        if len(mistakes) == _MOST_MISTAKES:
-            break
-    return list(mistakes.values())
-
-
-def _hardest_first(run: Run, tables: Iterable[PredictionTable], shown: IntArray) -> IntArray:
+def _blame(run: Run, tables: Iterable[PredictionTable]) -> FloatArray:
+    """Return each sample's share of the errors, added up over the methods."""
     blame = np.zeros(len(run.names))
     for table in tables:
         errors = run.answers.errors(table)
         for side in run.answers.sides:
             # A good method's few errors weigh as much as a poor one's many.
             blame += np.bincount(table[side], errors / (errors.sum() or 1), len(blame))
-    return shown[np.argsort(-blame[shown], kind="stable")]
+    return blame
+
+
+def _worst_first(answers: Answers, table: PredictionTable, blame: FloatArray) -> IntArray:
+    """Return the tests with an error. Of equally bad ones, those of a harder sample come first."""
+    order = np.lexsort((-blame[table[answers.sides[0]]], -answers.severity(table)))
+    return order[answers.errors(table)[order] > 0]
+
+
+def _worst_errors(
+    answers: Answers, table: PredictionTable, blame: FloatArray
+) -> dict[tuple[int, ...], tuple[str, str]]:
+    """Return the truth and the answer by the test's samples, once however many splits have them."""
+    mistakes: dict[tuple[int, ...], tuple[str, str]] = {}
+    for test in _worst_first(answers, table, blame):
+        samples = tuple(table[side][test] for side in answers.sides)
+        mistakes.setdefault(samples, answers.describe(table, test))
+        if len(mistakes) == _MOST_MISTAKES:
+            break
+    return mistakes
+
+
+def _error_limit(answers: Answers, best: PredictionTable) -> tuple[Metric, float] | None:
+    """Return the error above which a test counts as wrong, unless each is right or wrong anyway."""
+    metric, errors = next(iter(answers.test_scores(best))), answers.errors(best)
+    if metric.unit == "rate" and np.isin(errors, (0, 1)).all():
+        return None
+    return metric, _ANGLE_LIMIT if metric.unit == "degrees" else errors.mean() * scale_of(metric)
 
 
 def _thumbnails(samples: Samples, wanted: IntArray, max_bytes: int) -> dict[int, str]:
@@ -149,44 +141,32 @@ def _thumbnails(samples: Samples, wanted: IntArray, max_bytes: int) -> dict[int,
     return urls
 
 
-def _pack(chapter: Chapter, tables: _Tables, shown: IntArray) -> dict[str, Any]:
-    """Samples are numbered by their place in `shown`, and labels by theirs in the classes."""
-    run, answers = chapter.analysis.run, chapter.analysis.run.answers
+def _pack(chapter: Chapter, tables: _Tables, shown: IntArray, blame: FloatArray) -> Markup:
+    """Return JSON for a script element. Samples are numbered by their place in `shown`."""
+    run, answers = chapter.run, chapter.run.answers
     places: dict[tuple[str, str], int] = {}
+    classes: dict[str, int] = {}
 
     def add(array: Array, *, exact: bool = False) -> int:
         """Return an array's place in the page's list, which holds equal ones once."""
+        if array.dtype.kind in "UO":
+            labels, codes = np.unique(array, return_inverse=True)
+            array = np.take([classes.setdefault(label, len(classes)) for label in labels], codes)
         return places.setdefault(_typed_array(array, exact=exact), len(places))
 
-    classes, truth = np.array([], str), run.target[shown]
-    if run.labels is not None:
-        predicted = [
-            np.unique(table[output])
-            for by_method in tables.values()
-            for table in by_method.values()
-            for output in answers.outputs
-        ]
-        classes = np.unique(np.concatenate([truth, *predicted]))
-
-    def coded(target: Array) -> Array:
-        return target if run.labels is None else np.searchsorted(classes, target)
-
     def pack_method(method: str, table: PredictionTable) -> dict[str, Any]:
-        columns = {"split": table["split"] - 1, **{name: table[name] for name in answers.details}}
-        for name, side in zip(("sample", "other"), answers.sides, strict=False):
-            columns[name] = np.searchsorted(shown, table[side])
-        # Rounding must not move a score across its threshold, of which each split has one.
-        thresholds = columns.pop("threshold", np.array([]))
-        split_starts = np.unique(table["split"], return_index=True)[1][: len(thresholds)]
         test_scores = answers.test_scores(table)
         return {
             "label": chapter.labels[method],
+            "samples": [add(np.searchsorted(shown, table[side])) for side in answers.sides],
+            # Rounding must not move a score across a threshold.
             "columns": {
-                name: add(column, exact=name == "score" and len(thresholds) > 0)
-                for name, column in columns.items()
+                name: add(table[name], exact=name == "score")
+                for name in ("split", *answers.details)
             },
-            "thresholds": add(thresholds[split_starts], exact=True),
-            "answers": [add(coded(table[output])) for output in answers.outputs],
+            "thresholds": add(np.unique(table.get("threshold", [])), exact=True),
+            "worst": add(_worst_first(answers, table, blame)),
+            "answers": [add(table[output]) for output in answers.outputs],
             "values": list(map(add, test_scores.values())),
             "metrics": [
                 {"label": heading_of(m), "scale": scale_of(m), "higher": m.better == "higher"}
@@ -194,14 +174,12 @@ def _pack(chapter: Chapter, tables: _Tables, shown: IntArray) -> dict[str, Any]:
             ],
         }
 
-    return {
-        "kind": answers.kind,
+    data = {
+        "words": asdict(answers.words),
         "digits": chapter.options.digits,
-        "unit": UNIT_SYMBOLS["degrees"] if run.metrics[0].unit == "degrees" else "",
         "outputs": run.target_names,
         "names": run.names[shown].tolist(),
-        "classes": classes.tolist(),
-        "truth": list(map(add, coded(truth).reshape(len(shown), -1).T)),
+        "truth": list(map(add, run.target[shown].reshape(len(shown), -1).T)),
         "columns": [
             {"name": by.column, "values": by.values, "codes": add(by.codes[shown])}
             for by in groupings_of(_filters(run), MOST_SUBGROUPS)
@@ -209,13 +187,14 @@ def _pack(chapter: Chapter, tables: _Tables, shown: IntArray) -> dict[str, Any]:
         "settings": [
             {
                 "label": title_of(chapter.analysis.settings[setting].setting),
-                "tolerance": _tolerance(run, next(iter(by_method.values()))),
                 "methods": list(map(pack_method, by_method, by_method.values())),
             }
             for setting, by_method in tables.items()
         ],
+        "classes": list(classes),
         "arrays": list(places),
     }
+    return htmlsafe_json_dumps(data, separators=(",", ":"), allow_nan=False)
 
 
 def _typed_array(array: Array, *, exact: bool) -> tuple[str, str]:
@@ -235,11 +214,3 @@ def _filters(run: Run) -> dict[str, Array]:
         for name in (*run.options.by, *columns)
         if name in columns and (run.labels is None or not np.array_equal(columns[name], run.labels))
     }
-
-
-def _tolerance(run: Run, best: PredictionTable) -> float | None:
-    """Return the error that the best method exceeds in a tenth of the tests, if errors vary."""
-    errors = run.answers.errors(best)
-    if run.answers.kind != "numbers" and np.isin(errors, (0, 1)).all():
-        return None
-    return float(f"{np.quantile(errors, 0.9):.2g}")

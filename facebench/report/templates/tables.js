@@ -50,3 +50,13 @@ for (const table of document.querySelectorAll(".scroll > table")) {
     });
   }
 }
+
+// Says so above a table that is wider than its place. The explorer replaces its tables at any time.
+for (const box of document.querySelectorAll(".scroll")) {
+  const hint = element("p", "note sideways", "Scroll the table sideways for more columns →");
+  const check = () => (hint.hidden = box.scrollWidth <= box.clientWidth + 1);
+  box.before(hint);
+  check();
+  new ResizeObserver(check).observe(box);
+  new MutationObserver(check).observe(box, { childList: true });
+}

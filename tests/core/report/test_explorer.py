@@ -13,6 +13,7 @@ from PIL import Image
 
 import facebench
 from facebench.base import Metric
+from facebench.base.samples import Damage
 from facebench.evaluation.loading import load_experiment
 from facebench.report.page import explorer as explorer_module
 from facebench.tasks.roc import thinned
@@ -116,6 +117,15 @@ def test_one_method_or_two_in_any_setting(show):
         page.select_option("[name=side]", label=f"{side} ({len(expected)})")
         assert sorted(cards(page)) == sorted(set(expected))
 
+    page.select_option("[name=second]", "")
+    reached = []
+    for _ in range(2):
+        page.press("[name=second]", "ArrowDown")
+        reached.append(page.input_value("[name=second]"))
+    assert reached == ["c", "b"]  # the chosen method ranks between them
+    page.select_option("[name=first]", "b")
+    assert list(rows(page, "scores")) == ["b", "a"]
+
 
 def test_filters_by_class_and_subgroup(show):
     run = identity_run({"a": 0.5}, sizes=(3,))
@@ -147,11 +157,24 @@ def test_a_score_is_rounded_as_in_the_tables(show):
 def test_pose_lists_the_largest_errors(show):
     run = pose_run({"x": 5, "y": 9}, n_people=2)
     page, tests = show(run), frame_of(run, "x")
+    assert "°" in page.inner_text("label:has([name=tolerance])")
+    page.fill("[name=tolerance]", "")
+    assert (cards(page), page.inner_text("[data-part=count]")[:12]) == ([], "Type a limit")
     page.fill("[name=tolerance]", "6")
-    errors = (tests.yaw_mae + tests.pitch_mae) / 2
+    errors = tests[["yaw_mae", "pitch_mae"]].max(axis=1)
     assert cards(page) == list(tests.name[errors[errors > 6].sort_values(ascending=False).index])
     expected = [tests.yaw_mae.mean(), tests.pitch_mae.mean(), (errors > 6).sum(), len(tests)]
     assert rows(page, "scores") == {"Method 0": pytest.approx(expected, abs=0.00501)}
+
+
+def test_by_default_a_miss_of_15_degrees_in_one_angle_is_wrong(show):
+    run = pose_run({"x": 5}, n_people=2)
+    (row,), (split,) = run.rows, run.settings[0].splits
+    missed = np.arange(len(split.test)) % 3 == 0
+    predicted = run.target[split.test] + np.outer(missed, [15, 0])
+    outcome = replace(row.outcomes[0], columns={"predicted": predicted})
+    page = show(replace(run, rows=(replace(row, outcomes=(outcome,)),)))
+    assert set(cards(page)) == set(run.names[split.test[missed]])
 
 
 def test_a_task_without_predictions_lists_where_its_metric_fails(show):
@@ -204,6 +227,74 @@ def test_the_threshold_of_verification(show, verification):
         assert cards(page, "rejected") == list(kept.name[kept.scores <= threshold][::-1][:6])
 
 
+def narrowed(run):
+    """Squeeze the scores into 0.7 to 1, and add a degraded setting with lower ones."""
+
+    def scaled(outcome, shift):
+        threshold = 0.85 + 0.15 * outcome.diagnostics["threshold"]
+        pairs = replace(outcome.pairs, scores=0.85 + 0.15 * outcome.pairs.scores - shift)
+        return replace(outcome, pairs=pairs, diagnostics={"threshold": threshold})
+
+    (setting,) = run.settings
+    damage = Damage(setting.name, "blur", 2, "σ")
+    blurred = replace(setting, name="blurred", label="blurred", damage=damage)
+    scaled_rows = (
+        replace(row, setting=name, outcomes=tuple(scaled(o, shift) for o in row.outcomes))
+        for name, shift in ((setting.name, 0), ("blurred", 0.01))
+        for row in run.rows
+    )
+    return replace(run, settings=(setting, blurred), rows=tuple(scaled_rows))
+
+
+def test_the_controls_of_the_threshold(show, verification):
+    run = narrowed(verification)
+    page = show(run)
+    method = page.input_value("[name=first]")
+    pairs = frame_of(run, method)
+    impostors = pairs[~pairs.same]
+
+    def threshold():
+        return float(page.input_value("[name=threshold]"))
+
+    def false_matches(above):
+        return 100 * (impostors.scores > above).groupby(impostors.split).mean().mean()
+
+    def shown_rates():
+        return tuple(row[0] for row in rows(page, "rates").values())
+
+    start = threshold()
+    page.press("[name=threshold]", "ArrowUp")
+    assert 0 < threshold() - start < 0.002
+
+    for rate in (10, 1, 0.2, 0):
+        page.fill("[name=rate]", str(rate))
+        next_lower = pairs.scores[pairs.scores <= threshold()].max() - 1e-6
+        assert false_matches(threshold()) <= rate < false_matches(next_lower)
+        assert shown_rates() == error_rates(pairs, threshold())
+
+    page.press("[name=slider]", "End")
+    reached = []
+    while not reached or false_matches(threshold()):
+        page.press("[name=slider]", "ArrowLeft")
+        reached.append(float(page.input_value("[name=rate]")))
+    assert {10, 1, 0.1} <= set(reached)
+    assert max(np.divide(reached[:-1], reached[1:])) < 1.35
+
+    page.fill("[name=threshold]", "")
+    assert (rows(page, "rates"), cards(page, "accepted"), cards(page, "rejected")) == ({}, [], [])
+    assert page.input_value("[name=rate]") == ""
+    assert "Type a threshold" in page.inner_text("[data-part=threshold]")
+
+    chosen = round(float(impostors.scores.quantile(0.8)), 4)
+    page.fill("[name=threshold]", str(chosen))
+    assert float(page.input_value("[name=rate]")) == pytest.approx(false_matches(chosen), abs=0.05)
+    page.select_option("[name=setting]", label="blurred")
+    assert threshold() == chosen
+    assert shown_rates() == error_rates(frame_of(run, method, 1), chosen)
+    page.click("[name=default]")
+    assert threshold() == start
+
+
 def test_a_subset_of_pairs_gives_the_rates_of_all_and_says_so(show, verification):
     def fewer(row):
         return replace(
@@ -219,7 +310,7 @@ def test_a_subset_of_pairs_gives_the_rates_of_all_and_says_so(show, verification
     for name, rate in zip(shown, error_rates(pairs, threshold), strict=True):
         assert shown[name][0] == pytest.approx(rate.expected, abs=1.5)
     assert shown["False accepts"][2] + shown["False rejects"][2] == len(pairs)
-    page.select_option("[name=second]", index=2)
+    page.select_option("[name=second]", index=1)
     assert "didn't keep the pair" in page.inner_text("[name=side]")
 
 
@@ -230,12 +321,31 @@ def test_the_threshold_of_a_search_with_strangers(show, search):
     page.fill("[name=threshold]", str(threshold))
     accepted, known = tests.score > threshold, tests[tests.accuracy.notna()]
     assert {name: row[0] for name, row in rows(page, "rates").items()} == {
-        "Accepted with a wrong label": percent(known, accepted & (tests.accuracy == 0)),
+        "Wrong labels accepted": percent(known, accepted & (tests.accuracy == 0)),
         "Rejected": percent(known, ~accepted),
         "Strangers accepted": percent(tests[tests.accuracy.isna()], accepted),
     }
     assert cards(page, "accepted") == list(tests[accepted].sort_values("score").name[:6])
     assert set(cards(page)) == set(known.name[known.accuracy == 0])
+
+    page.fill("[name=rate]", "10")
+    assert "Strangers accepted (%)" in page.inner_text("[data-part=control]")
+    assert 5 < rows(page, "rates")["Strangers accepted"][0] <= 10
+
+
+def test_the_worst_errors_are_the_most_confident_with_scripts_and_without(show, search):
+    (setting,) = search.settings
+    one_split = replace(
+        search,
+        settings=(replace(setting, splits=setting.splits[:1]),),
+        rows=tuple(replace(row, outcomes=row.outcomes[:1]) for row in search.rows),
+    )
+    page = show(one_split)
+    tests = frame_of(one_split, page.input_value("[name=first]"))
+    expected = list(tests[tests.accuracy == 0].sort_values("score", ascending=False).name)
+    assert cards(page) == expected != sorted(expected)
+    plain = show(one_split, java_script_enabled=False)
+    assert plain.locator("noscript figure small").all_inner_texts() == expected[:16]
 
 
 def pictures(page):

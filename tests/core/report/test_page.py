@@ -110,6 +110,12 @@ def test_on_a_phone_names_stay_beside_their_scores_and_plots_are_readable(show):
         assert 0 <= name["x"] < name["x"] + name["width"] <= last["x"]
         assert last["x"] + last["width"] <= PHONE["width"]
 
+    hinted = """() => [...document.querySelectorAll('.scroll')].map(box =>
+        [box.scrollWidth > box.clientWidth + 1, !box.previousElementSibling.hidden])"""
+    page.select_option("[name=second]", index=1)
+    assert {tuple(pair) for pair in page.evaluate(hinted)} == {(True, True), (False, False)}
+    assert page.is_visible("#results >> text=more columns")
+
     shown = page.evaluate("[...document.images].map(own => [own.currentSrc, own.clientWidth])")
     assert len(shown) == 2
     for url, pixels in shown:
@@ -118,6 +124,9 @@ def test_on_a_phone_names_stay_beside_their_scores_and_plots_are_readable(show):
         # Matplotlib scales each text from glyphs of 100 points.
         sizes = [100 * float(scale) for scale in re.findall(r"scale\(([\d.]+) -[\d.]+\)", svg)]
         assert min(sizes) * pixels / points >= 10
+
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.wait_for_selector("#results >> text=more columns", state="hidden")
 
 
 def test_names_break_between_their_parts_and_keep_their_own_direction(show):
@@ -234,3 +243,31 @@ def test_each_data_set_has_an_explorer_of_its_own(show):
     page.select_option("#set1-explorer [name=first]", "c+svm")
     assert "c+svm" in page.inner_text("#set1-explorer [data-part=scores]")
     assert "Yaw MAE" in page.inner_text("#set2-explorer [data-part=scores]")
+
+
+def test_the_summary_gives_mean_ranks_and_keeps_the_marks_of_pretrained_models(show):
+    def data_set(name, skills):
+        run = identity_run(skills, sizes=(3,), n_splits=2, options=Options(protocol=name))
+        lines = tuple(TableRow(m, m, "pretrained" if m == "net" else "") for m in skills)
+        notes = {"net": ("net was trained on Faces.",), "a": (f"A warning on {name}.",), "b": ()}
+        rows = (
+            replace(row, outcomes=tuple(replace(o, notes=notes[row.method]) for o in row.outcomes))
+            for row in run.rows
+        )
+        tables = (replace(run.tables[0], rows=lines),)
+        return replace(run, names=np.char.add(name, run.names), rows=tuple(rows), tables=tables)
+
+    page = show(
+        data_set("one", {"a": 1, "b": 2, "net": 4}),
+        data_set("two", {"a": 2, "b": 0, "net": 4}),
+        data_set("three", {"a": 0, "b": 4, "net": 2}),
+    )
+    for table in page.locator("#summary .table").all():
+        assert table.locator("tbody th").all_inner_texts() == ["net (pretrained)1", "b", "a"]
+        assert table.locator("td:last-child").all_inner_texts() == ["1.33", "2.00", "2.67"]
+        assert "1 net was trained on Faces." in table.inner_text()
+        assert "A warning" not in table.inner_text()
+    for _ in range(2):
+        table.get_by_role("button", name="Mean rank").click()
+    assert table.locator("td:last-child").all_inner_texts() == ["2.67", "2.00", "1.33"]
+    assert "net has the best mean rank, 1.33" in page.inner_text("#summary .finding")
