@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,7 +59,7 @@ def read_predictions(
         values[is_blank & ~np.isin(values, samples.target)] = ""
     sheet.refuse_faults()
 
-    owners = find_samples(file, paths.tolist(), samples, lines)
+    owners = find_samples(file, paths.tolist(), samples, map("line {}".format, lines))
     first_samples, first_rows = first_occurrences(samples.names), first_occurrences(owners)
     n_faces = np.bincount(first_samples, minlength=len(samples))
     cells = values.astype(str)
@@ -80,7 +80,7 @@ def read_predictions(
 
 
 def find_samples(
-    file: Path, paths: Sequence[str], samples: Samples, lines: IntArray | None = None
+    file: Path, paths: Sequence[str], samples: Samples, locations: Iterable[str] | None = None
 ) -> IntArray:
     """Find the sample that each entry of a predictions file belongs to.
 
@@ -91,8 +91,8 @@ def find_samples(
     paths : (n_entries,)
         As written. They may repeat, and have more or fewer leading folders than the samples' names.
     samples
-    lines : (n_entries,), optional
-        The entries' line numbers, for messages.
+    locations : (n_entries,), optional
+        Where each entry is in the file, such as "line 5", for messages.
 
     Returns
     -------
@@ -111,13 +111,11 @@ def find_samples(
     owners = np.full(len(distinct), len(names))
     np.minimum.at(owners, places[matched], matched)
     if unknown := np.flatnonzero(owners[codes] == len(names)).tolist():
+        entries = paths if locations is None else list(map("{}: {}".format, locations, paths))
         raise faulty_rows(
             f"{file} has paths that are not in the data, in {len(unknown):,} of its "
             f"{len(paths):,} entries",
-            (
-                paths[row] if lines is None else f"line {lines[row]}: {paths[row]}"
-                for row in unknown
-            ),
+            (entries[row] for row in unknown),
             f"Correct or remove them. The data's paths are like {names[0]}.",
         )
     return np.where(owners < len(samples), owners, -1)[codes]

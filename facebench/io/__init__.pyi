@@ -10,5 +10,10 @@ from .listing import is_hidden as is_hidden
 from .listing import is_picture as is_picture
 from .listing import natural_key as natural_key
 from .listing import plain_name as plain_name
+from .path_matching import FileFinder as FileFinder
+from .path_matching import plain_path as plain_path
 from .photos import Photo as Photo
+from .spreadsheets import Sheet as Sheet
+from .spreadsheets import TableFile as TableFile
+from .spreadsheets import faulty_rows as faulty_rows
 from .videos import VIDEO_SUFFIXES as VIDEO_SUFFIXES

@@ -29,7 +29,17 @@ def portable_path(text: str) -> str:
 
 
 def plain_path(text: str) -> str:
-    """Write a `portable_path` without "./" or repeated slashes."""
+    """Write a path with forward slashes, in one Unicode form, and without "./" or repeated slashes.
+
+    Parameters
+    ----------
+    text
+        A path as a user wrote it, on any system.
+
+    Returns
+    -------
+    str
+    """
     return posixpath.normpath(portable_path(text.strip()))
 
 

@@ -79,7 +79,15 @@ class Sheet:
         known: Collection[str],
         usual_mark: str = ".",
     ) -> Self:
-        """Make a sheet of rows that are as long as the header."""
+        """Make a sheet of rows that are as long as the header.
+
+        Parameters
+        ----------
+        path, header, known, usual_mark
+            As the fields.
+        rows
+            Each row's line number and cells.
+        """
         import pandas as pd  # slow to import
 
         names = pd.Index(_folded(header))
@@ -91,11 +99,32 @@ class Sheet:
         )
 
     def heading(self, column: str) -> str:
-        """Return a column's name as the file spells it."""
+        """Return a column's name as the file spells it.
+
+        Parameters
+        ----------
+        column
+            In lower case.
+
+        Returns
+        -------
+        str
+        """
         return self.header[_folded(self.header).index(column)]
 
     def number_reader(self, *columns: str) -> NumberReader:
-        """Return a reader with the decimal mark that these columns and the known ones show."""
+        """Return a reader with the decimal mark that these columns and the known ones show.
+
+        Parameters
+        ----------
+        *columns
+            In lower case.
+
+        Returns
+        -------
+        callable
+            Converts a cell to a float, for `read`.
+        """
         cells = chain.from_iterable(self.cells[name] for name in (*self.known, *columns))
         return NumberReader(cells, self.usual_mark)
 
@@ -106,6 +135,16 @@ class Sheet:
 
         A `ValueError` completes a sentence that starts with the column's name. It goes to `faults`,
         as does a `FileNotFoundError`, and the cell's value is then None.
+
+        Parameters
+        ----------
+        column, convert
+        may_be_empty
+            If not, an empty cell is a fault.
+
+        Returns
+        -------
+        (n_rows,), object
         """
         codes, distinct = self.cells[column].factorize()
         values, errors = [], {}
@@ -128,7 +167,11 @@ class Sheet:
     def refuse_misspelt(self, optional: Collection[str], others: Collection[str] = ()) -> None:
         """Reject a column named almost like an optional one, since ignoring it changes the result.
 
-        `others` are columns that the user has asked for by name.
+        Parameters
+        ----------
+        optional
+        others
+            Columns that the user has asked for by name.
         """
         absent = [name for name in optional if name not in self.known]
         for name in self.cells.columns.difference([*self.known, *others]):
@@ -140,7 +183,14 @@ class Sheet:
 
 
 class TableFile:
-    """A CSV or .xlsx file that is within `scale` times the limits on size."""
+    """A CSV or .xlsx file, as people and spreadsheets save them.
+
+    Parameters
+    ----------
+    path
+    scale
+        The file may be this many times the limits of 100 MB and 200,000 rows.
+    """
 
     def __init__(self, path: Path, scale: float = 1) -> None:
         self.path = path
@@ -166,13 +216,31 @@ class TableFile:
 
         Titles above the header, empty rows and repeated headers are skipped. Of a workbook, the
         one sheet that has such a header is read.
+
+        Parameters
+        ----------
+        needed, optional
+            The columns that have a meaning for the caller, in lower case.
+
+        Returns
+        -------
+        Sheet
         """
         return next(self.blocks(needed, optional))
 
     def blocks(
         self, needed: Sequence[str], optional: Collection[str] = (), n_characters: float = math.inf
     ) -> Iterator[Sheet]:
-        """Yield the table that `read` returns, in parts of about `n_characters`."""
+        """Yield the table that `read` returns, in parts of about `n_characters`.
+
+        Parameters
+        ----------
+        needed, optional, n_characters
+
+        Yields
+        ------
+        Sheet
+        """
         known = (*needed, *optional)
         source, (start, header) = self._find_header(needed, known)
         while not header[-1]:
@@ -194,7 +262,13 @@ class TableFile:
             block = _take(rows, n_characters)
 
     def rows_without_header(self) -> Iterator[Row]:
-        """Yield the filled cells of each row, split at the delimiter that splits most lines."""
+        """Yield the filled cells of each row, split at the delimiter that splits most lines.
+
+        Yields
+        ------
+        tuple
+            The line's number, and the cells.
+        """
 
         def n_split(source: str) -> int:
             return sum(len(list(filter(None, cells))) > 1 for _, cells in self._top(source))
@@ -284,7 +358,21 @@ class TableFile:
 
 
 def faulty_rows(heading: str, faults: Iterable[str], way_out: str = "") -> InputError:
-    """Build an error that lists the first few faults."""
+    """Build an error that lists the first few faults.
+
+    Parameters
+    ----------
+    heading
+        What is wrong, and in which file.
+    faults
+        A line for each.
+    way_out
+        What the user can do.
+
+    Returns
+    -------
+    InputError
+    """
     shown = list(islice(faults, _LISTED + 1))
     if len(shown) > _LISTED:
         shown[-1] = "and more"
