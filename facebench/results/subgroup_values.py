@@ -22,12 +22,24 @@ def is_mean(metric: Metric) -> bool:
     return metric.average not in ("split", "pairs")
 
 
-def known_measures(metrics: Iterable[Metric], answers: Answers) -> dict[str, AnyMeasure]:
-    """Return, by name, the functions of those metrics that stored answers can be scored with."""
+def known_measures(
+    metrics: Iterable[Metric], answers: Answers, task: str | None = None
+) -> dict[str, AnyMeasure]:
+    """Return, by name, the functions of those metrics that stored answers can be scored with.
+
+    Those that the form of the answers doesn't know are looked for in a `task` that is installed.
+    """
     wanted = {(metric.name, metric.label, metric.average) for metric in metrics}
+    offered = list(answers.known_measures()) if wanted else []
+    if task and {name for name, _, _ in wanted} - {measure.name for measure in offered}:
+        from facebench.base.task import Task  # slow to import
+        from facebench.registry import registry
+
+        if task in (installed := registry()).names(Task):
+            offered += installed.get(Task, task).metrics
     return {
         measure.name: measure
-        for measure in (answers.known_measures() if wanted else ())
+        for measure in offered
         if (measure.name, measure.label, measure.average) in wanted
     }
 

@@ -96,7 +96,7 @@ class Breakdown:
             for name, metric in self.metrics.items()
             if not is_mean(metric) and name not in recorded.values
         ]
-        measures = list(known_measures(lacking, self.run.answers).values())
+        measures = list(known_measures(lacking, self.run.answers, self.run.task).values())
         if not measures or outcome.thinned:
             return recorded
         threshold = outcome.diagnostics.get("threshold", np.nan)
