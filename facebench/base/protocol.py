@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from facebench._execution.cache import Cache
 from facebench._execution.keys import key_of
@@ -16,8 +16,11 @@ from facebench.base.kinds import Array, Kind
 from facebench.base.metrics import AnyMeasure, Prediction
 from facebench.base.part import DataOrigin, Part
 from facebench.base.rows import Row
-from facebench.base.samples import Samples, Setting
+from facebench.base.samples import Samples, Setting, Split
 from facebench.base.tables import Figure, Published, Table
+
+if TYPE_CHECKING:
+    from facebench.base.task import Task
 
 T = TypeVar("T")
 
@@ -49,7 +52,7 @@ class Request:
     needs_pictures: bool = True
     """False if every row comes from a file that was made elsewhere, so no picture need exist."""
     needs_training: bool = True
-    """False if every row comes from ``--predictions``, so a split may test all the samples."""
+    """False if no row trains, as with ``--predictions``, so a split may test all the samples."""
     listed: Sequence[str] = ()
     """If no picture is needed: the paths that the first ``--embeddings`` file lists."""
     decisions: Decisions = field(default_factory=Decisions)
@@ -217,6 +220,26 @@ class Protocol(Part):
             Shown beside the measured scores of the same setting, method and metric.
         """
         return ()
+
+    def record(
+        self, task: Task, answer: Any, samples: Samples, split: Split, setting: Setting
+    ) -> Prediction:
+        """Judge a method's answer. Override this for a benchmark that has a rule of its own.
+
+        Parameters
+        ----------
+        task
+        answer, samples, split
+            As for `Task.record`.
+        setting
+            The one that the split belongs to.
+
+        Returns
+        -------
+        Prediction
+            The columns that the experiment's metrics read. By default those of `Task.record`.
+        """
+        return task.record(answer, samples, split)
 
     def figures(self, experiment: Experiment, rows: Sequence[Row]) -> Sequence[Figure]:
         """Return plots that are specific to this protocol.

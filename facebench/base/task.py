@@ -19,7 +19,7 @@ from facebench.base.splitter import Splitter
 from facebench.base.tables import Figure, Table
 
 if TYPE_CHECKING:
-    from facebench.base.protocol import Experiment, Protocol
+    from facebench.base.protocol import Experiment, Protocol, Request
 
 
 class Task(Part):
@@ -73,6 +73,20 @@ class Task(Part):
         """
         return None
 
+    def trains(self, method: Method) -> bool:
+        """Tell whether a method needs training samples. If no row does, all may be tested.
+
+        Parameters
+        ----------
+        method
+
+        Returns
+        -------
+        bool
+            By default True, except for ``--predictions``.
+        """
+        return not method.repeats_predictions
+
     def usable_split(self, samples: Samples, split: Split) -> Split:
         """Narrow a split to the samples that a method gets to see.
 
@@ -122,6 +136,24 @@ class Task(Part):
         By default they must, unless the task is to name them or to measure their angles.
         """
         return not self.labels_are_people and self.target_type != "angles"
+
+    def read_data(self, file: Path, pictures: Path, request: "Request") -> "Experiment | None":
+        """Read a user's file, for a task whose samples aren't a manifest's rows.
+
+        Parameters
+        ----------
+        file
+            The ``--data`` of the protocol `manifest`.
+        pictures
+            The folder in which its paths start.
+        request
+
+        Returns
+        -------
+        Experiment or None
+            None stands for the usual reading, in which each row is one face.
+        """
+        return None
 
     def read_target(self, values: Array, names: TextArray) -> Array:
         """Convert a target to the form that classifiers get.

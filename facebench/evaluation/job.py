@@ -168,14 +168,16 @@ class Job:
         """Decide what the rows need of the data, and refuse their mistakes before it is read."""
         selection = replace(self._selection, baseline=False)
         planned = validate_options(protocol, self.options, selection, self.registry)
-        if planned is None or not self.options.imported_names:
+        if planned is None:
             return Needs()
         methods = [variant.method for variant in planned.variants.values()]
         baseline = self.registry.default("baseline") if planned.problem.task.has_baseline else None
         views = [view for method in methods if method.name != baseline for view in method.views]
         return Needs(
-            needs_pictures=not all(isinstance(view, str) for view in views),
-            needs_training=not all(method.repeats_predictions for method in methods),
+            needs_pictures=not (
+                self.options.imported_names and all(isinstance(view, str) for view in views)
+            ),
+            needs_training=any(map(planned.problem.task.trains, methods)),
             listed=self._files.listed,
         )
 

@@ -242,9 +242,10 @@ def load_experiment(
     Experiment
         Validated, with the settings that a comparison would run.
     """
-    recorded = Recorded.of(source) if isinstance(source, Run) else None
+    recorded, needs = None, Needs()
     if isinstance(source, Run):
-        named = to_repeat(source, data, unedited=True)
+        named, recorded = to_repeat(source, data, unedited=True), Recorded.of(source)
+        needs = Needs(needs_training=len(source.settings[0].splits[0].train) > 0)
     else:
         named = Options(protocol=source) if isinstance(source, str) else source
         named = replace(named, data=named.data if data is None else str(data))
@@ -252,4 +253,4 @@ def load_experiment(
     with suggesting_plugins(named.plugins, options.plugins):
         parts = registry(options.plugins)
         variant = next(protocol_variants(parts.make(Protocol, options.protocol), options))
-        return Loader(parts, options, Resources(), recorded).load(variant).experiment
+        return Loader(parts, options, Resources(), recorded, needs).load(variant).experiment

@@ -8,7 +8,7 @@ import numpy as np
 from facebench._execution.stages import Result
 from facebench.base.metrics import AnyMeasure, Prediction
 from facebench.base.rows import Outcome
-from facebench.base.samples import Samples, Split
+from facebench.base.samples import Samples, Setting, Split
 from facebench.base.task import Task
 from facebench.base.views import View
 from facebench.errors import blaming
@@ -31,14 +31,19 @@ class OutcomeRecorder:
 
     def __init__(self, plan: Plan, metrics: Sequence[AnyMeasure], by: Sequence[str]) -> None:
         self._task: Task = plan.bench.task
+        self._protocol = plan.bench.protocol
         self._samples: Samples = plan.samples
         self._method, self._metrics = plan.variant.method, metrics
         self._subgroups = SubgroupRecorder(self._samples, metrics, self._task.outputs, by)
 
-    def outcome(self, split: Split, trial: Trial, result: Result, threshold: float) -> Outcome:
+    def outcome(
+        self, setting: Setting, split: Split, trial: Trial, result: Result, threshold: float
+    ) -> Outcome:
         """Score the result of a trial's `answer` on all of a split's test samples."""
         with blaming(f"the task {self._task.name}"):
-            prediction = self._task.record(result.value, self._samples, trial.split)
+            prediction = self._protocol.record(
+                self._task, result.value, self._samples, trial.split, setting
+            )
         prediction = with_failures(prediction, self._samples.acquired[split.test])
         if not np.isnan(threshold):
             diagnostics = {**prediction.diagnostics, "threshold": threshold}

@@ -94,14 +94,14 @@ class Runner:
             with self._failing([row]):
                 degradation = self.degradations.part(row.setting.damage)
                 result = trial.answer_under(degradation) if len(rows) > 1 else trial.answer()
-                row.outcomes[index] = recorder.outcome(split, trial, result, threshold)
+                row.outcomes[index] = recorder.outcome(setting, split, trial, result, threshold)
 
         if not (pending := [row for row in rows if not row.failure]):
             return
         with self._failing(pending):
             acquired = split.among(plan.samples.acquired)
             sides = {"training": acquired.reference, "test": acquired.test}
-            if plan.variant.method.repeats_predictions:
+            if not plan.task.trains(plan.variant.method):
                 del sides["training"]
             for side, samples in sides.items():
                 if not len(samples):

@@ -255,7 +255,7 @@ class Trial:
         return steps, self._head(method), labelled(split.train), gallery
 
     def _inputs(self, fronts: Sequence[Front], rows: IntArray) -> tuple[Any, ...]:
-        if self._samples.kind == "scenes":
+        if self._samples.kind == "scenes" and not self._method.repeats_predictions:
             # Keyed by their content, the same training scenes give one detector for all protocols.
             return (self._engine.given(self._samples.data[rows]),)
         # A cut would be one more copy of a large gallery.

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from facebench.base.classifier import Answer, Classifier
-from facebench.base.detection import Finder
+from facebench.base.method import Method
 from facebench.base.metrics import Measure
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.samples import Samples, Setting, Split
 from facebench.base.task import Task
+from facebench.pipeline.heads import head_of
 from facebench.testing.clauses import attempting, call, require
 from facebench.testing.examples import check_kind
 from facebench.testing.tracker import PatchDetector
@@ -73,7 +74,8 @@ def _check_setting(protocol: Protocol, setting: Setting, count: int) -> None:
                 protocol,
                 isinstance(rows, np.ndarray)
                 and rows.dtype.kind in "iu"
-                and 0 < len(rows) == len(np.unique(rows[(rows >= 0) & (rows < count)])),
+                and len(split.test)
+                and len(rows) == len(np.unique(rows[(rows >= 0) & (rows < count)])),
                 f"{where} has a split that isn't made of arrays of distinct indices below {count}. "
                 "Turn a mask into indices with numpy.flatnonzero.",
             )
@@ -92,12 +94,15 @@ def _check_metrics(protocol: Protocol, experiment: Experiment, task: Task) -> No
         return
     if samples.kind == "scenes":
         split = replace(split, test=split.test[:3])
-        finder = Finder("patch", PatchDetector())
-        prediction = call(protocol, "evaluate", finder, samples.data[split.test])
+        method = Method("patch", (), head_parts=(PatchDetector(),))
+        with attempting(protocol, "Running a detector"):
+            query = task.query(method, protocol, samples, split)
+            answer = head_of(method, task).answer([samples.data[split.test]], query)
     elif Classifier in task.roles:
-        prediction = task.record(perfect_answer(samples, split), samples, split)
+        answer = perfect_answer(samples, split)
     else:  # the answers of another head can't be made up
         return
+    prediction = call(protocol, "record", task, answer, samples, split, experiment.settings[0])
     for metric in per_sample:
         with attempting(protocol, f"The metric {metric.name}"):
             values = np.asarray(metric.values(samples, split, prediction), float)
