@@ -86,7 +86,7 @@ def _common_labels(chapters: Sequence[Chapter]) -> dict[str, str]:
 def _page_values(chapter: Chapter, max_bytes: int) -> dict[str, object]:
     return vars(chapter) | {
         "n_units": len(np.unique(chapter.run.units)),
-        "findings": findings_of(chapter.analysis, chapter.labels, chapter.options),
+        "findings": list(findings_of(chapter.analysis, chapter.labels, chapter.options)),
         "explorer": explorer.explorer_of(chapter, max_bytes),
         "plots": [(plot.title, _url(plot, WIDTH), _url(plot, NARROW)) for plot in chapter.plots],
         "listings": listings_of(chapter.analysis, chapter.labels, chapter.options.digits),

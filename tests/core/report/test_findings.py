@@ -40,8 +40,8 @@ def test_the_test_stands_beside_intervals_that_would_mislead():
     run = run_with(b=worse, a=PEOPLE)
     p = f"p = {ttest_rel(PEOPLE, worse).pvalue:.3f}"
     assert said(run) == (
-        "a is best on Yaw MAE, with 6.50°. It leads b (7.00°) by 0.50°. "
-        f"The paired test tells the two apart ({p}), although their intervals overlap."
+        "a is best on Yaw MAE, with 6.50°. "
+        f"The lead over b (7.00°) is 0.50°, which is significant ({p})."
     )
     assert p in as_html(run, fill_tables(Analysis(run)))
 
@@ -51,23 +51,23 @@ def test_the_test_stands_beside_intervals_that_would_mislead():
     [
         ({}, ["a scores 6.50° on Yaw MAE."]),
         ({"b": PEOPLE}, ["a and b are equally best on Yaw MAE, with 6.50°."]),
-        ({"b": PEOPLE, "c": PEOPLE + 20 + NOISE}, ["equally best", "a leads c (26.50°) by 20.00°"]),
-        ({"b": PEOPLE + 20 + NOISE}, ["tells the two apart (p < 0.001)."]),
+        ({"b": PEOPLE, "c": PEOPLE + 20 + NOISE}, ["equally best", "over c (26.50°) is 20.00°"]),
+        ({"b": PEOPLE + 20 + NOISE}, ["is significant (p < 0.001)."]),
         (
             {"b": PEOPLE + 0.1 + NOISE, "c": PEOPLE + 0.2 - NOISE},
-            ["can't tell the two apart", "Nor can it tell a from c."],
+            ["which is not significant", "over c is not significant."],
         ),
         (
             {"b": PEOPLE + 0.1 + NOISE, "c": PEOPLE + 9 - NOISE},
-            ["can't tell the two apart", "It does tell a from c."],
+            ["which is not significant", "each remaining method is significant."],
         ),
         (
             {"b": PEOPLE + 0.1 + NOISE / 99, "c": PEOPLE + 0.2 - NOISE},
-            ["tells the two apart", "But it can't tell a from c."],
+            ["which is significant", "over c is not significant."],
         ),
         (
             {name: PEOPLE + 5 + k + NOISE for k, name in enumerate("bcd")},
-            ["It also tells a from the other 2 methods."],
+            ["each remaining method is significant."],
         ),
     ],
 )
