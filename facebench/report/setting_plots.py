@@ -11,11 +11,11 @@ from facebench.base.kinds import FloatArray
 from facebench.base.samples import Setting
 from facebench.base.tables import Axis, Figure, HeatMap, Panel, Series
 from facebench.errors import InputError
-from facebench.report.trend_plots import score_series
+from facebench.report.trend_plots import SeriesStyle, score_panel, score_series
 from facebench.report.wording import heading_of, leaders_in, scale_of, title_of
 from facebench.results.grouping import columns_of
 from facebench.results.predictions import confusion_of
-from facebench.results.scores import SettingScores, merit_of
+from facebench.results.scores import Measured, SettingScores, merit_of
 from facebench.results.subgroups import Breakdown, person_column, person_scores
 
 _MOST_SUBGROUPS, _MOST_LABELS, _MOST_PEOPLE = 14, 40, 40
@@ -45,19 +45,17 @@ def subgroup_plots(breakdown: Breakdown, labels: Mapping[str, str]) -> Iterator[
     for metric in breakdown.run.answers.subgroup_metrics or breakdown.run.leading_metrics:
         series = []
         for number, method in enumerate(methods, 1):
-            places = np.arange(len(subgroups)) + number / (len(methods) + 1) - 0.5
-            scores = [subgroup.measured(method, metric.name) for subgroup in subgroups]
-            upright = score_series(labels[method], places, scores, metric)
-            series.append(replace(upright, x=upright.y, y=upright.x, style="points"))
-            # A point without an interval would otherwise look the most certain.
-            small = [
-                index
-                for index, subgroup in enumerate(subgroups)
-                if scores[index] and subgroup.too_small(method, metric.name)
-            ]
-            if small:
-                hollow = Series.of(labels[method], np.take(upright.y, small), places[small])
-                series.append(replace(hollow, style="hollow"))
+            offset = number / (len(methods) + 1) - 0.5
+            by_style: dict[SeriesStyle, dict[float, Measured | None]] = {"points": {}}
+            for row, subgroup in enumerate(subgroups):
+                if score := subgroup.measured(method, metric.name):
+                    by_style["points"][row + offset] = score
+                    # A point without an interval would otherwise look the most certain.
+                    if subgroup.too_small(method, metric.name):
+                        by_style.setdefault("hollow", {})[row + offset] = score
+            for style, scores in by_style.items():
+                upright = score_series(labels[method], scores, metric, style)
+                series.append(replace(upright, x=upright.y, y=upright.x))
         panels.append(Panel("", heading_of(metric), breakdown.column, tuple(series), rows=rows))
     title = f"By {breakdown.column}, with 95% intervals"
     yield _of_setting(
@@ -138,13 +136,14 @@ def _times(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]
     axis = Axis(log=True, includes=(min(seconds.values()) / 2, max(seconds.values()) * 2))
     panels = []
     for metric in metrics:
-        series = []
-        for look, (method, label) in enumerate(labels.items()):
-            if method in seconds and (score := scores.measured(method, metric.name)):
-                point = score_series(label, [seconds[method]], [score], metric)
-                series.append(replace(point, style="points", look=look))
-        x_label = "Seconds for one split"
-        panels.append(Panel("", x_label, heading_of(metric), tuple(series), x_axis=axis))
+        # Every method is listed, so that it keeps its colour.
+        points = {
+            label: {seconds[method]: scores.measured(method, metric.name)}
+            if method in seconds
+            else {}
+            for method, label in labels.items()
+        }
+        panels.append(score_panel("", "Seconds for one split", metric, points, axis, "points"))
     title = f"{' and '.join(metric.label for metric in metrics)} against time"
     yield Figure("time", title, tuple(panels))
 

@@ -1,7 +1,7 @@
 """Scores against the training size, each swept parameter, and the level of each degradation."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from facebench.results.run import Run
 from facebench.results.scores import Measured, SettingScores, merit_of
 
 _MOST_TICKS = 10
+SeriesStyle = Literal["line", "dotted", "points", "hollow"]
+_Line = Mapping[float, Measured | None]
+"""Scores by x. The line breaks where a score is None."""
 
 
 def trend_plots(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Figure]:
@@ -32,13 +35,25 @@ def trend_plots(analysis: Analysis, labels: Mapping[str, str]) -> Iterator[Figur
         yield from _degradations(analysis, scores, labels)
 
 
-def score_series(
-    label: str, x: Iterable[float], scores: Iterable[Measured | None], metric: Metric
-) -> Series:
-    """Return a line of scores with their intervals. It breaks where a score is None."""
-    ends = [(score.value, score.low, score.high) if score else (None,) * 3 for score in scores]
+def score_series(label: str, scores: _Line, metric: Metric, style: SeriesStyle) -> Series:
+    """Return a line of scores with their intervals."""
+    ends = [(s.value, s.low, s.high) if s else (None,) * 3 for s in scores.values()]
     values, lows, highs = (np.array(ends, float).reshape(-1, 3).T * scale_of(metric)).tolist()
-    return replace(Series.of(label, x, values), intervals=tuple(zip(lows, highs, strict=True)))
+    intervals = tuple(zip(lows, highs, strict=True))
+    return Series(label, tuple(scores), tuple(values), style=style, intervals=intervals)
+
+
+def score_panel(
+    title: str,
+    x_label: str,
+    metric: Metric,
+    lines: Mapping[str, _Line],
+    x_axis: Axis,
+    style: SeriesStyle = "line",
+) -> Panel:
+    """Plot labelled lines of scores against x."""
+    series = tuple(score_series(label, line, metric, style) for label, line in lines.items())
+    return Panel(title, x_label, heading_of(metric), series, x_axis=x_axis)
 
 
 def training_sizes(run: Run) -> dict[str, float]:
@@ -123,13 +138,13 @@ def _lines(
     labels, remark = best_of(merits)
     panels = []
     for (title, metric), lines in points.items():
-        series = []
-        for label in labels:
-            line = lines.get(label, {})
-            order = sorted(line, key=position.__getitem__)
-            drawn = score_series(label, [position[x] for x in order], map(line.get, order), metric)
-            series.append(replace(drawn, style="line" if is_numeric else "dotted"))
-        panels.append(Panel(title, x_label, heading_of(metric), tuple(series), x_axis=axis))
+        placed = {
+            label: dict(sorted((position[x], score) for x, score in lines.get(label, {}).items()))
+            for label in labels
+        }
+        panels.append(
+            score_panel(title, x_label, metric, placed, axis, "line" if is_numeric else "dotted")
+        )
     title = f"{' and '.join(metric.label for metric in metrics)} against {x_label}{remark}"
     yield Figure(name, title, tuple(panels))
 
@@ -142,27 +157,27 @@ def _degradations(
     Levels are evenly spaced from mild to severe, as no number stands for no damage in all.
     """
     setting = undamaged.setting
-    levels: dict[tuple[str, str], list[tuple[str, SettingScores]]] = {}
+    levels: dict[tuple[str, str], dict[str, SettingScores]] = {}
     for scores in analysis.settings.values():
         if (damage := scores.setting.damage) and damage.setting == setting.name:
-            steps = levels.setdefault((damage.degradation, damage.unit), [("none", undamaged)])
-            steps.append((f"{damage.level:g}", scores))
+            steps = levels.setdefault((damage.degradation, damage.unit), {"none": undamaged})
+            steps[f"{damage.level:g}"] = scores
     leaders, remark = leaders_in(undamaged)
     for name, metric in analysis.metrics.items():
         if not levels or not (methods := undamaged.merits(leaders, name)):
             continue
         panels = []
         for (degradation, unit), steps in levels.items():
-            series = []
-            for method in methods:
-                # In merged runs, a method may have skipped levels. Only a failure breaks its line.
-                measured = {
-                    x: scores.measured(method, name)
-                    for x, (_, scores) in enumerate(steps)
+            # In merged runs, a method may have skipped levels. Only a failure breaks its line.
+            lines = {
+                labels[method]: {
+                    float(x): scores.measured(method, name)
+                    for x, scores in enumerate(steps.values())
                     if method in scores.rows
                 }
-                series.append(score_series(labels[method], measured, measured.values(), metric))
-            axis = Axis(ticks=tuple(enumerate(level for level, _ in steps)))
-            panels.append(Panel(degradation, unit, heading_of(metric), tuple(series), x_axis=axis))
+                for method in methods
+            }
+            axis = Axis(ticks=tuple(enumerate(steps)))
+            panels.append(score_panel(degradation, unit, metric, lines, axis))
         title = f"{metric.label} with damaged test pictures: {title_of(setting)}{remark}"
         yield Figure(f"degraded-{name}-{setting.name}", title, tuple(panels), shares_y=True)
