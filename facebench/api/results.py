@@ -6,7 +6,7 @@ from functools import cached_property
 from operator import attrgetter
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from rich.console import Console
@@ -14,7 +14,9 @@ from rich.console import Console
 from facebench._reprs import first_screen
 from facebench.base.kinds import Array
 from facebench.base.rows import Row
-from facebench.errors import InputError, unknown_name
+from facebench.base.tables import Figure as PlotData
+from facebench.errors import InputError, listed, unknown_name
+from facebench.report.folder import write_file
 from facebench.report.formats import output_encoding, render_records, write_utf8
 from facebench.report.latex import as_latex
 from facebench.report.markdown import as_markdown
@@ -22,6 +24,7 @@ from facebench.report.private_paths import PathShortener
 from facebench.report.score_tables import fill_tables
 from facebench.report.tables import FilledTable
 from facebench.report.terminal import as_text
+from facebench.report.wording import caveats_of
 from facebench.results.analysis import Analysis, best_row
 from facebench.results.grouping import as_numeric, check_pairs_kept, with_columns
 from facebench.results.predictions import confusion_of, named_predictions
@@ -33,6 +36,9 @@ from facebench.results.subgroups import person_column, person_scores
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
+
+_PICTURE_FORMATS = ("png", "pdf", "svg")
 
 
 class Results:
@@ -251,6 +257,37 @@ class Results:
         else:
             console.file.write(text.plain)
 
+    @overload
+    def plot(self) -> "dict[str, Figure]": ...
+
+    @overload
+    def plot(self, name: str) -> "Figure": ...
+
+    def plot(self, name: str | None = None) -> "Figure | dict[str, Figure]":
+        """Draw the run's plots as Matplotlib figures, which you can restyle and save.
+
+        Parameters
+        ----------
+        name
+            A plot's name, or the start of only one name, such as "roc". By default, all are drawn.
+
+        Returns
+        -------
+        Figure or dict of Figure
+            The plot that is named, or all plots by name. They look as in `save_plots`.
+        """
+        from facebench.report.drawing import paint
+
+        plots = self._plots
+        if name is None:
+            return {name: paint(*plot) for name, plot in plots.items()}
+        matches = [name] if name in plots else [full for full in plots if full.startswith(name)]
+        if len(matches) > 1:
+            raise InputError(f"Several plots start with '{name}'. Name one: {listed(matches)}.")
+        if not matches:
+            raise unknown_name("plot", name, plots)
+        return paint(*plots[matches[0]])
+
     def save_plots(
         self, folder: str | PathLike[str], suffix: str = "png", only: str | tuple[str, ...] = ""
     ) -> list[Path]:
@@ -270,9 +307,24 @@ class Results:
         list of Path
             The files written.
         """
-        from facebench.report.plots import save_plots
+        from facebench.report.drawing import draw
 
-        return save_plots(self._shared, Path(folder), suffix, only)
+        if suffix not in _PICTURE_FORMATS:
+            raise unknown_name("picture format", suffix, _PICTURE_FORMATS)
+        paths = []
+        for name, (plot, heading) in self._plots.items():
+            if name.startswith(only):
+                paths.append(Path(folder, f"{name}.{suffix}"))
+                write_file(paths[-1], draw(plot, suffix, heading))
+        return paths
+
+    @cached_property
+    def _plots(self) -> dict[str, tuple[PlotData, list[str]]]:
+        """By name, each plot's data and its heading, which includes the run's caveats."""
+        from facebench.report.plots import plots_of
+
+        caveats = caveats_of(self.run)
+        return {plot.name: (plot, [plot.title, *caveats]) for plot in plots_of(self._shared)}
 
     def _setting(self, name: str | None) -> SettingScores:
         settings = self._analysis.settings

@@ -4,6 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from textwrap import fill
 from typing import Any
 
@@ -19,7 +20,7 @@ from facebench.base.tables import Axis, Figure, HeatMap, Panel, Series
 from facebench.report.escaping import printable
 
 STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
+    "text.parse_math": True,  # which `_wrapped` escapes
     "text.usetex": False,
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -64,23 +65,19 @@ _GREY = "0.85"
 
 
 def draw(figure: Figure, suffix: str, heading: Sequence[str] = (), width: float = WIDTH) -> bytes:
-    """Return a png, pdf or svg file, which is the same each time. `heading` goes on top."""
+    """Return what `paint` gives as a png, pdf or svg file, which is the same each time."""
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
     file = io.BytesIO()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # A letter that the font lacks is drawn as a box, so the warning adds nothing.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-        canvas = paint(figure, width)
-        if heading:
-            text = "\n".join(_wrapped(line, 85) for line in heading)
-            canvas.suptitle(text, fontsize=9.5)
-            canvas.set_figheight(canvas.get_figheight() + 0.17 * len(text.splitlines()))
-        canvas.savefig(file, format=suffix, metadata=undated.get(suffix))
+        paint(figure, heading, width).savefig(file, format=suffix, metadata=undated.get(suffix))
     return file.getvalue()
 
 
-def paint(figure: Figure, width: float = WIDTH) -> Canvas:
-    """Lay out a figure's panels in rows, with one legend under them."""
+@matplotlib.rc_context(STYLE)
+def paint(figure: Figure, heading: Sequence[str] = (), width: float = WIDTH) -> Canvas:
+    """Lay out a figure's panels in rows, with `heading` on top and one legend under them."""
     is_3d = [any(series.z is not None for series in panel.series) for panel in figure.panels]
     n_panels = len(figure.panels)
     n_across = 2 if n_panels == 4 else min(n_panels, 2 if any(is_3d) else 3)
@@ -89,7 +86,10 @@ def paint(figure: Figure, width: float = WIDTH) -> Canvas:
         n_across, height = 1, min(height, 2.8)
     n_down, panel_width = math.ceil(n_panels / n_across), width / n_across
     height = max(_height(panel, panel_width) or height for panel in figure.panels)
-    canvas = Canvas((width, n_down * height), layout="constrained")
+    title = "\n".join(_wrapped(line, 85) for line in heading)
+    canvas = Canvas((width, n_down * height + 0.17 * len(title.splitlines())), layout="constrained")
+    if title:
+        canvas.suptitle(title, fontsize=9.5)
 
     labels = list(dict.fromkeys(series.label for panel in figure.panels for series in panel.series))
     legend: dict[str, Line2D] = {}
@@ -112,7 +112,11 @@ def paint(figure: Figure, width: float = WIDTH) -> Canvas:
                     [], [], ls="none", marker="o", c="grey", mfc="w"
                 )
             # A line says more in a legend than the points that lie on it.
-            elif series.label and (series.label not in legend or series.style == "line"):
+            elif (
+                series.label
+                and len(series.x)
+                and (series.label not in legend or series.style == "line")
+            ):
                 legend[series.label] = line
         if heat_map := panel.heat_map:
             colour_scale = _draw_heat_map(axes, heat_map), heat_map
@@ -128,8 +132,8 @@ def paint(figure: Figure, width: float = WIDTH) -> Canvas:
 
 
 def _wrapped(text: str, width: int) -> str:
-    """Fit any text into a label."""
-    return fill(printable(text), width, break_on_hyphens=False)
+    """Fit any text into a label. Dollar signs are escaped, so that they start no formula."""
+    return fill(printable(text), width, break_on_hyphens=False).replace("$", r"\$")
 
 
 def _height(panel: Panel, width: float) -> float | None:
@@ -145,13 +149,14 @@ def _height(panel: Panel, width: float) -> float | None:
 def _draw_series(axes: Any, panel: Panel, series: Series, look: int) -> Line2D:
     """Return what stands for it in the legend. No look comes twice in the first 132."""
     colour, marker = COLOURS[look % len(COLOURS)], MARKERS[look % len(MARKERS)]
-    if series.style == "surface" and _spans_a_plane(series):
-        mesh = Triangulation(series.x, series.y)
-        if series.z is None:
-            axes.triplot(mesh, color=colour, linewidth=0.6)
-        else:
-            axes.plot_trisurf(mesh, series.z, color=colour, alpha=0.45, linewidth=0.2)
-        return Line2D([], [], color=colour, linewidth=6, alpha=0.45)
+    if series.style == "surface":
+        with suppress(ValueError, RuntimeError):  # points on one line span no surface
+            mesh = Triangulation(series.x, series.y)
+            if series.z is None:
+                axes.triplot(mesh, color=colour, linewidth=0.6)
+            else:
+                axes.plot_trisurf(mesh, series.z, color=colour, alpha=0.45, linewidth=0.2)
+            return Line2D([], [], color=colour, linewidth=6, alpha=0.45)
 
     is_line = series.style in _LINE_STYLES
     if series.intervals:
@@ -174,11 +179,6 @@ def _draw_series(axes: Any, panel: Panel, series: Series, look: int) -> Line2D:
         zorder=3 - len(axes.lines) / 1000 if series.style == "points" else 3,
     )[0]
     return line
-
-
-def _spans_a_plane(series: Series) -> bool:
-    points = np.column_stack([series.x, series.y])
-    return len(points) > 2 and bool(np.linalg.matrix_rank(points - points[0]) == 2)
 
 
 def _draw_heat_map(axes: Any, heat_map: HeatMap) -> Any:
@@ -207,25 +207,24 @@ def _label_axes(axes: Any, panel: Panel, width: float) -> None:
     # Names of labels are turned upright, so that more of them fit.
     turns = panel.heat_map and panel.heat_map.style == "shares" and len(panel.x_axis.ticks) > 4
     _scale(axes, "x", panel.x_axis, most_ticks=int(width * (6.1 if turns else 3.2)))
-    _scale(axes, "y", panel.y_axis, most_ticks=15)
     axes.tick_params("x", labelrotation=90 if turns else 0)
-    if panel.rows:
-        n_rows = len(panel.rows)
-        step = math.ceil(n_rows / (6.1 * width)) if panel.heat_map else 1
-        names = [_wrapped(name, 24) for name in panel.rows]
-        axes.set_yticks(range(0, n_rows, step), names[::step], fontsize=8)
+    if n_rows := len(panel.rows):
+        most_rows = int(6.1 * width) if panel.heat_map else n_rows
+        _scale(axes, "y", Axis(ticks=tuple(enumerate(panel.rows))), most_rows, letters=24)
         axes.set_ylim(n_rows - 0.5, -0.5)
+    else:
+        _scale(axes, "y", panel.y_axis, most_ticks=15)
     if panel.heat_map:
         axes.grid(visible=False)
-        axes.tick_params(labelsize=8 if len(panel.rows) < 25 or width <= NARROW else 6)
-    elif panel.rows:  # lines go between the rows, and not through them
-        axes.set_yticks(np.arange(len(panel.rows) - 1) + 0.5, minor=True)
-        axes.tick_params("y", which="both", length=0)
+        axes.tick_params(labelsize=8 if n_rows < 25 or width <= NARROW else 6)
+    elif n_rows:  # lines go between the rows, and not through them
+        axes.set_yticks(np.arange(n_rows - 1) + 0.5, minor=True)
+        axes.tick_params("y", which="both", length=0, labelsize=8)
         axes.grid(axis="y", visible=False)
         axes.grid(axis="y", which="minor", visible=True)
 
 
-def _scale(axes: Any, name: str, axis: Axis, most_ticks: int) -> None:
+def _scale(axes: Any, name: str, axis: Axis, most_ticks: int, letters: int = 16) -> None:
     drawn_axis = getattr(axes, f"{name}axis")
     if axis.log:
         axes.set(**{f"{name}scale": "log"})
@@ -237,7 +236,7 @@ def _scale(axes: Any, name: str, axis: Axis, most_ticks: int) -> None:
         places, texts = zip(*axis.ticks[:: math.ceil(len(axis.ticks) / most_ticks)], strict=True)
         # Unlike `set_ticks`, this doesn't widen the view to show them all.
         drawn_axis.set_major_locator(ticker.FixedLocator(places))
-        drawn_axis.set_major_formatter(ticker.FixedFormatter([_wrapped(t, 16) for t in texts]))
+        drawn_axis.set_major_formatter(ticker.FixedFormatter([_wrapped(t, letters) for t in texts]))
         drawn_axis.set_minor_locator(ticker.NullLocator())
     elif axis.log:
         low, high = drawn_axis.get_data_interval()
@@ -254,7 +253,7 @@ def _add_colour_bar(canvas: Canvas, image: Any, heat_map: HeatMap) -> None:
         image,
         ax=canvas.axes[:1] if is_stacked else canvas.axes,
         location="top" if is_stacked else "right",
-        label=printable(heat_map.label),
+        label=_wrapped(heat_map.label, 45),
         extend="max" if heat_map.style == "errors" else "neither",
         aspect=30,
     )

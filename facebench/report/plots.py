@@ -1,34 +1,14 @@
-"""The plots that derive from any run."""
+"""The plots that derive from any run, as plain data."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
-from facebench._files import replacing
 from facebench.base.tables import Figure
-from facebench.errors import unknown_name
-from facebench.report.drawing import draw
 from facebench.report.setting_plots import error_plots, setting_plots, subgroup_plots
 from facebench.report.trend_plots import trend_plots
-from facebench.report.wording import caveats_of, labels_of
+from facebench.report.wording import labels_of
 from facebench.results.analysis import Analysis
-
-SUFFIXES = ("png", "pdf", "svg")
-
-
-def save_plots(
-    analysis: Analysis, folder: Path, suffix: str, only: str | tuple[str, ...]
-) -> list[Path]:
-    """Write the plots whose names start with `only`, under their titles and the run's caveats."""
-    if suffix not in SUFFIXES:
-        raise unknown_name("picture format", suffix, SUFFIXES)
-    paths = []
-    for plot in (plot for plot in plots_of(analysis) if plot.name.startswith(only)):
-        paths.append(folder / f"{plot.name}.{suffix}")
-        with replacing(paths[-1]) as scratch:
-            scratch.write_bytes(draw(plot, suffix, [plot.title, *caveats_of(analysis.run)]))
-    return paths
 
 
 def plots_of(analysis: Analysis, renamed: Mapping[str, str] | None = None) -> list[Figure]:

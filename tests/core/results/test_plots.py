@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import matplotlib
 import numpy as np
 import pytest
 from PIL import Image
@@ -142,11 +143,35 @@ def test_any_figure_is_drawn_with_its_text_as_it_is(tmp_path):
     run = pose_run(figures=(figure, figure))
     canvas = paint(plots(run)["up"])
     assert [axes.name for axes in canvas.axes] == ["rectilinear", "3d"]
-    assert set(HOSTILE[:-1]) < {text.get_text() for text in canvas.legends[0].texts}
+    shown = {text.get_text().replace(r"\$", "$") for text in canvas.legends[0].texts}
+    assert set(HOSTILE[:-1]) < shown
     paths = Results(run).save_plots(tmp_path / "plots", only="up")
     assert sorted(paths) == sorted((tmp_path / "plots").iterdir())
     assert len(paths) == 2
     assert np.asarray(Image.open(paths[0])).std() > 10
+
+
+def test_a_plot_is_a_matplotlib_figure_that_looks_as_the_saved_one(tmp_path):
+    results, settings = Results(pose_run(n_people=2, generated=True)), dict(matplotlib.rcParams)
+    assert list(results.plot()) == ["error-by-pose-series", "time-series"]
+    figure = results.plot("time")
+    assert dict(matplotlib.rcParams) == settings
+    figure.savefig(tmp_path / "mine.png", dpi=150)
+    (saved,) = results.save_plots(tmp_path, only="time")
+    np.testing.assert_array_equal(Image.open(tmp_path / "mine.png"), Image.open(saved))
+
+    figure.axes[0].set_xlabel(r"$\tau$")
+    figure.savefig(tmp_path / "mine.svg")
+    assert "DejaVuSans-Oblique" in (tmp_path / "mine.svg").read_text(encoding="utf-8")
+    assert results.plot("time-series").axes[0].get_xlabel() == "Seconds for one split"
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("cmc", "Name one: cmc-train3, cmc-train5"), ("pie", "no plot 'pie'")]
+)
+def test_a_name_must_mean_one_plot(name, message):
+    with pytest.raises(InputError, match=message):
+        Results(identity_run({"a": 1})).plot(name)
 
 
 def test_a_saved_plot_gives_the_caveats(tmp_path):
