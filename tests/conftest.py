@@ -60,6 +60,7 @@ def cli(capsys, monkeypatch):
         monkeypatch.setattr(logging.getLogger("facebench"), "handlers", [])
         with pytest.raises(SystemExit) as stop:
             main()
+        logging.getLogger("facebench").setLevel(logging.INFO)  # undoes --verbose
         return SimpleNamespace(status=stop.value.code, **capsys.readouterr()._asdict())
 
     return run

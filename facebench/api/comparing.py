@@ -158,10 +158,11 @@ def compare(
 
 
 def planned_rows(
-    shorthands: Mapping[str, object], jobs: int | None, cache: bool, **arguments: Any
+    protocol: str | None = None, jobs: int | None = None, cache: bool = True, **arguments: Any
 ) -> list[tuple[object, ...]]:
     """Return the setting, method, splits and tuned parameters of each row that would run."""
-    options = make_options(shorthands=shorthands, **arguments)
+    shorthands = {name: arguments.pop(name, None) for name in ("task", "target", "pattern")}
+    options = make_options(protocol=protocol, shorthands=shorthands, **arguments)
     rows: list[tuple[object, ...]]
     if lineup := without_data(options):
         log.info("The data isn't here. It decides the settings, and may rule out more methods.")
@@ -192,7 +193,7 @@ def _save(results: Results, files: Mapping[str, bytes], out: Path) -> None:
 
     def add_files(folder: Path) -> None:
         (folder / "results.csv").write_text(results.render("csv"), encoding="utf-8", newline="")
-        (folder / "tables.txt").write_text(results.render(), encoding="utf-8")
+        (folder / "tables.txt").write_text(results.render(verbose=True), encoding="utf-8")
         write_predictions(results.run, folder)
         results.save_plots(folder / "plots")
         for name, content in files.items():

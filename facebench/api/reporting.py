@@ -40,6 +40,7 @@ def write_report(
     faces: bool = False,
     data: AnyPath | None = None,
     plugins: Sequence[AnyPath] = (),
+    verbose: bool = False,
 ) -> Path:
     """Write a report of one or more runs, and return the path of its page.
 
@@ -65,6 +66,9 @@ def write_report(
         its manifest needs only the folder of the pictures.
     plugins
         For `faces`: the plugin files that loading the data needs.
+    verbose
+        Whether the LaTeX tables also give each method's chain, and each score's standard deviation
+        over splits. A method then takes two lines.
 
     Returns
     -------
@@ -98,7 +102,7 @@ def write_report(
         for number, run in enumerate(runs, 1)
     }
     try:
-        return _write(Contents(chapters), Path(out), trusted if faces else None)
+        return _write(Contents(chapters, verbose=verbose), Path(out), trusted if faces else None)
     except OSError as error:
         raise InputError(f"The report can't be written to {out}: {error.strerror}.") from error
 

@@ -1,5 +1,6 @@
 """What `compare` returns: a run, with its scores in every form."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -214,7 +215,7 @@ class Results:
         cause = lacking.status if lacking.failure else "the metric doesn't apply to it"
         raise InputError(f"{lacking.method} has no {metric} in {lacking.setting}: {cause}")
 
-    def render(self, format: str = "table", *, width: int = 80) -> str:
+    def render(self, format: str = "table", *, width: int = 80, verbose: bool = False) -> str:
         """Format the results as text.
 
         Parameters
@@ -223,6 +224,9 @@ class Results:
             "table", "csv", "json", "markdown" or "latex".
         width
             The line width in characters, for "table" only.
+        verbose
+            Whether "table" has every metric, subgroup and note, and whether it and "latex" give
+            each score's standard deviation over splits. The other formats are always complete.
 
         Returns
         -------
@@ -231,27 +235,28 @@ class Results:
         """
         match format:
             case "table":
-                return as_text(self.run, self._tables, width).plain
+                return as_text(self._analysis, self._tables, width, verbose=verbose).plain
             case "markdown":
                 return as_markdown(self._shared.run, fill_tables(self._shared))
             case "latex":
-                return as_latex((self._shared.run, table) for table in fill_tables(self._shared))
+                tables = [(self._shared.run, table) for table in fill_tables(self._shared)]
+                return as_latex(tables, verbose=verbose)
         return "".join(render_records(COLUMNS, self._rows(), format))
 
-    def print(self, format: str = "table") -> None:
+    def print(self, format: str = "table", *, verbose: bool = False) -> None:
         """Write the results to standard output, in colour if that is a terminal.
 
         Parameters
         ----------
-        format
+        format, verbose
             As for `render`.
         """
         if format != "table":
-            write_utf8([self.render(format)])
+            write_utf8([self.render(format, verbose=verbose)])
             return
         console = Console(force_jupyter=False)
-        width = console.width if console.is_terminal else 80
-        text = as_text(self.run, self._tables, width, output_encoding())
+        width = shutil.get_terminal_size().columns
+        text = as_text(self._analysis, self._tables, width, output_encoding(), verbose=verbose)
         if console.is_terminal:
             console.print(text, soft_wrap=True, end="")
         else:

@@ -1,6 +1,8 @@
 from ._services import digest_of as digest_of
+from ._services import examples_of as examples_of
 from ._services import listed as listed
 from ._services import log as log
+from ._services import notes_log as notes_log
 from ._services import progress_bar as progress_bar
 from ._services import replacing as replacing
 from .classifier import Answer as Answer

@@ -66,6 +66,11 @@ class Metric:
     tolerance: float | None = 0.01
     """How far ``facebench check`` lets the score move. None for a timing, which isn't checked."""
 
+    @property
+    def is_timing(self) -> bool:
+        """Whether it depends on the machine, so that it gets no test and no subgroups."""
+        return self.tolerance is None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Measure(Metric):

@@ -111,7 +111,8 @@ class Experiment:
     """Whether the samples are synthetic, which every output then says."""
 
     notes: tuple[str, ...] = ()
-    """Shown under the tables."""
+    """Shown under the tables. One that is also among the `facts` is shown with ``--verbose`` only,
+    and stays out of LaTeX."""
 
     facts: Mapping[str, str] = field(default_factory=dict)
     """What loading found, in words, for the run's record."""

@@ -46,6 +46,9 @@ class Table:
     notes: tuple[str, ...] = ()
     """Shown under the table."""
 
+    is_detail: bool = False
+    """Whether the terminal shows it with ``--verbose`` only. Files and pages always have it."""
+
 
 @dataclass(frozen=True)
 class Published:

@@ -19,7 +19,7 @@ def list_parts(plugins: PluginOption = None, format: FormatOption = Format.table
     if format is Format.table:
         _show(listing(installed))
     else:
-        write_records(ListedPart._fields, listed_parts(installed), format.value)
+        write_records(ListedPart._fields, listed_parts(installed), format)
         for plugin, error in installed.failures.items():
             log.warning(f"The plugin {plugin} failed to load: {error}")
     if conflicts := installed.conflicts():

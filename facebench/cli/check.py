@@ -1,5 +1,6 @@
 """``facebench check``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +14,14 @@ from facebench.cli.options import (
     PredictionsOption,
     ScoresOption,
     TimeoutOption,
+    VerboseOption,
+    api_arguments,
+    notes_held_back,
 )
 
 
 def check(
+    context: typer.Context,
     reports: Annotated[
         list[Path] | None,
         typer.Argument(help="Reports, runs, or folders of reports. By default: reports/"),
@@ -37,24 +42,16 @@ def check(
     jobs: JobsOption = None,
     timeout: TimeoutOption = None,
     debug: DebugOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Repeat reports or runs without the cache, and fail if a score has changed."""
     from facebench.api.checking import check_each
 
     passed = True
-    paths = reports or [Path("reports")]
-    for verdict in check_each(
-        paths,
-        data,
-        plugins or (),
-        embeddings=embeddings or (),
-        scores=scores or (),
-        predictions=predictions or (),
-        update=update,
-        jobs=jobs,
-        timeout=timeout,
-        debug=debug,
-    ):
-        print(verdict, flush=True)
-        passed &= verdict.passed
+    with notes_held_back(not verbose):
+        for verdict in check_each(reports or ["reports"], **api_arguments(context, "reports")):
+            # Other versions of libraries matter only where a score has changed.
+            shows_versions = verbose or verdict.drift or verdict.moved
+            print(verdict if shows_versions else replace(verdict, versions=()), flush=True)
+            passed &= verdict.passed
     raise typer.Exit(0 if passed else 1)

@@ -1,9 +1,8 @@
 """``facebench compare``."""
 
 from contextlib import nullcontext
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,18 +14,12 @@ _WORKERS_MODULE = "facebench.evaluation.trial"
 """The module of the calls that workers run, which they import while this process does."""
 
 
-class Tuning(StrEnum):
-    """Where parameters are chosen."""
-
-    nested = "nested"
-    test = "test"
-
-
 def _option(flag: str, metavar: str | None, panel: str, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel)
 
 
 def compare(
+    context: typer.Context,
     protocol: shared.ProtocolOption = None,
     data: shared.DataOption = None,
     task: shared.TaskOption = None,
@@ -67,11 +60,12 @@ def compare(
     classifiers: Annotated[
         list[str] | None, _option("--classifier", "C", METHODS, "Run the grid, with these.")
     ] = None,
-    pins: shared.SetOption = None,
+    set: shared.SetOption = None,
     tune: shared.TuneOption = None,
     tuning: Annotated[
-        Tuning, _option("--tuning", None, METHODS, "Tune on inner folds, or on the test set.")
-    ] = Tuning.nested,
+        Literal["nested", "test"],
+        _option("--tuning", None, METHODS, "Tune on inner folds, or on the test set."),
+    ] = "nested",
     dry_run: Annotated[
         bool, _option("--dry-run", None, RUNNING, "List what would run, and stop.")
     ] = False,
@@ -85,6 +79,7 @@ def compare(
         list[str] | None, _option("--by", "COLUMN", OUTPUT, "Also score each subgroup of this.")
     ] = None,
     format: shared.FormatOption = Format.table,
+    verbose: shared.VerboseOption = False,
     out: Annotated[
         Path | None, _option("--out", "DIR", OUTPUT, "Keep the run and its plots in a new folder.")
     ] = None,
@@ -99,61 +94,29 @@ def compare(
     """Measure methods under a protocol, and print the tables."""
     if contact_sheet and out is None:
         raise InputError("--contact-sheet goes into the run's folder. Name one with --out.")
-    assignments = shared.protocol_assignments(
-        min_per_class=min_per_class, crop=crop, contact_sheet=contact_sheet or None
-    )
-    arguments: dict[str, Any] = {
-        "protocol": protocol,
-        "data": data,
-        "settings": settings or (),
-        "methods": methods or (),
-        "add": add or (),
-        "plugins": plugins or (),
-        "embeddings": embeddings or (),
-        "scores": scores or (),
-        "predictions": predictions or (),
-        "representations": representations or (),
-        "kernels": kernels or (),
-        "classifiers": classifiers or (),
-        "grid": grid,
-        "set": [*assignments, *(pins or ())],
-        "tune": tune or (),
-        "tuning": tuning.value,
-        "train": train or (),
-        "splits": splits,
-        "seed": seed,
-        "by": by or (),
-        "degrade": degrade or (),
-    }
-    own_data: dict[str, Any] = {"task": task, "target": target, "pattern": pattern}
     if dry_run:
         from facebench.api.comparing import planned_rows
         from facebench.report.formats import write_records
 
-        rows = planned_rows(own_data, jobs, not no_cache, **arguments)
-        write_records(("setting", "method", "splits", "tuned"), rows, format.value)
+        unused = ("dry_run", "scheduler", "timeout", "debug", "out", "pin")
+        rows = planned_rows(**shared.api_arguments(context, *unused))
+        write_records(("setting", "method", "splits", "tuned"), rows, format)
         return
     from facebench._execution.resources import Resources
 
-    # A plugin file may set up the path or the environment that its workers must inherit.
-    with nullcontext() if plugins else Resources(jobs, scheduler).import_ahead(_WORKERS_MODULE):
+    prints_notes = format not in (Format.csv, Format.json)
+    with (
+        # A plugin file may set up the path or the environment that its workers must inherit.
+        nullcontext() if plugins else Resources(jobs, scheduler).import_ahead(_WORKERS_MODULE),
+        shared.notes_held_back(prints_notes and not verbose),
+    ):
         from facebench.api import comparing
         from facebench.api.results import NotSavedError
 
         try:
-            results = comparing.compare(
-                **arguments,
-                **own_data,
-                jobs=jobs,
-                scheduler=scheduler,
-                timeout=timeout,
-                cache=not no_cache,
-                debug=debug,
-                out=out,
-                pin=pin,
-            )
+            results = comparing.compare(**shared.api_arguments(context, "dry_run"))
         except NotSavedError as error:
-            error.results.print(format.value)
+            error.results.print(format, verbose=verbose)
             raise
-    results.print(format.value)
+    results.print(format, verbose=verbose)
     raise typer.Exit(1 if results.failed else 0)

@@ -10,7 +10,14 @@ from typer import Argument, Option
 
 import facebench
 from facebench import models
-from facebench.cli.options import METHODS, DebugOption, Format, FormatOption, PluginOption
+from facebench.cli.options import (
+    METHODS,
+    DebugOption,
+    Format,
+    FormatOption,
+    PluginOption,
+    VerboseOption,
+)
 from facebench.errors import InputError
 
 if TYPE_CHECKING:
@@ -71,6 +78,7 @@ def add(
     set_: PinOption = None,
     plugin: PluginOption = None,
     debug: DebugOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Add a person to a gallery, or more photos or clips of one."""
     from facebench.models.galleries.sources import is_media

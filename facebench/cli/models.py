@@ -20,6 +20,7 @@ _RATE = "The share of strangers that may get a name. 1 names everyone."
 
 
 def fit(
+    context: typer.Context,
     out: Annotated[
         Path, typer.Option(metavar="MODEL", help="The file to write.", rich_help_panel=OUTPUT)
     ],
@@ -46,7 +47,7 @@ def fit(
         str | None, typer.Option(metavar="CHAIN", help="What to fit.", rich_help_panel=METHODS)
     ] = None,
     plugins: shared.PluginOption = None,
-    pins: shared.SetOption = None,
+    set: shared.SetOption = None,
     tune: shared.TuneOption = None,
     false_accept: Annotated[
         float | None,
@@ -62,33 +63,14 @@ def fit(
     jobs: shared.JobsOption = None,
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,
+    verbose: shared.VerboseOption = False,
 ) -> None:
     """Tune and fit one method on all of the data, and store it as a model."""
     from facebench._progress import log
     from facebench.models.fitting import fit as fit_model
     from facebench.pipeline.variants import with_pins
 
-    shorthands = shared.protocol_assignments(min_per_class=min_per_class, crop=crop)
-    model = fit_model(
-        protocol,
-        method,
-        run=run,
-        data=data,
-        task=task,
-        target=target,
-        pattern=pattern,
-        setting=setting,
-        split=split,
-        plugins=plugins or (),
-        set=[*shorthands, *(pins or ())],
-        tune=tune or (),
-        false_accept=false_accept,
-        seed=seed,
-        jobs=jobs,
-        cache=not no_cache,
-        debug=debug,
-        out=out,
-    )
+    model = fit_model(**shared.api_arguments(context))
     fitted = with_pins(model.estimator.method.name, model.about["chosen"])
     samples = "generated samples" if model.about["generated"] else "samples"
     log.info(f"Wrote {out}: {fitted}, fitted on {model.about['samples']:,} {samples}.")
@@ -110,6 +92,7 @@ def predict(
     jobs: shared.JobsOption = None,
     debug: shared.DebugOption = False,
     format: shared.FormatOption = Format.table,
+    verbose: shared.VerboseOption = False,
 ) -> None:
     """Predict the name, pose, class or value of each face in the pictures."""
     from facebench._archive import is_archive
@@ -133,7 +116,7 @@ def predict(
             statuses.add(row[loaded.columns.index("status")])
             yield row
 
-    write_records(loaded.columns, noting_statuses(), format.value)
+    write_records(loaded.columns, noting_statuses(), format)
     raise typer.Exit(0 if statuses == {"ok"} else 1)
 
 
@@ -152,12 +135,13 @@ def verify(
     jobs: shared.JobsOption = None,
     debug: shared.DebugOption = False,
     format: shared.FormatOption = Format.table,
+    verbose: shared.VerboseOption = False,
 ) -> None:
     """Tell whether two photos show one person, and how often strangers score as high."""
     from facebench.report.formats import write_records
 
     verdict = _load(model, plugins).verify(first, second, false_accept=false_accept, jobs=jobs)
-    write_records(verdict._fields, [verdict], format.value)
+    write_records(verdict._fields, [verdict], format)
     raise typer.Exit(0 if verdict.status == "ok" else 1)
 
 

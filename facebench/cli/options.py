@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 
 class Format(StrEnum):
@@ -143,6 +146,50 @@ NoCacheOption = Annotated[
 DebugOption = Annotated[bool, Option("--debug", help="Show tracebacks.", rich_help_panel=RUNNING)]
 
 
-def protocol_assignments(**values: object) -> list[str]:
-    """Expand the given shorthand options to ``--set protocol.NAME=VALUE`` assignments."""
-    return [f"protocol.{name}={value}" for name, value in values.items() if value is not None]
+def _set_verbosity(verbose: bool) -> bool:
+    if verbose:
+        logging.getLogger("facebench").setLevel(logging.DEBUG)
+    return verbose
+
+
+VerboseOption = Annotated[
+    bool,
+    Option(
+        "--verbose",
+        "-v",
+        callback=_set_verbosity,
+        help="Also show routine decisions, lists of files and other details.",
+        rich_help_panel=OUTPUT,
+    ),
+]
+
+
+@contextmanager
+def notes_held_back(held_back: bool) -> Iterator[None]:
+    """Keep from standard error the messages that a run's notes repeat."""
+    from facebench._progress import notes_log
+
+    notes_log.disabled = held_back
+    try:
+        yield
+    finally:
+        notes_log.disabled = False
+
+
+def api_arguments(context: Context, *unused: str) -> dict[str, Any]:
+    """Return a command's values for its Python function, whose parameters have the same names.
+
+    Options without a value are left out, as are those that only print, and the `unused` ones.
+    """
+    left_out = ("format", "verbose", *unused)
+    arguments = {
+        name: value
+        for name, value in context.params.items()
+        if name not in left_out and value is not None and value is not False
+    }
+    if arguments.pop("no_cache", False):
+        arguments["cache"] = False
+    for name in ("min_per_class", "crop", "contact_sheet"):
+        if name in arguments:
+            arguments["set"] = (f"protocol.{name}={arguments.pop(name)}", *arguments.get("set", ()))
+    return arguments

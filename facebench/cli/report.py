@@ -45,6 +45,12 @@ def report(
         list[Path] | None,
         typer.Option(metavar="FILE.py", help="For --faces: a plugin file that the run used."),
     ] = None,
+    verbose: Annotated[
+        bool,
+        typer.Option(
+            "--verbose", "-v", help="In LaTeX, add each method's chain and standard deviations."
+        ),
+    ] = False,
 ) -> None:
     """Write an HTML page, LaTeX tables, BibTeX and PDF plots from runs."""
     from facebench.api.reporting import write_report
@@ -61,6 +67,7 @@ def report(
         faces=faces,
         data=data,
         plugins=plugin or (),
+        verbose=verbose,
     )
     write_utf8([f"{page}\n"])
 

@@ -1,18 +1,10 @@
 """``facebench data`` and ``facebench cache``."""
 
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from facebench.cli.options import Format, FormatOption
-
-
-class CacheAction(StrEnum):
-    """What can be done with the cache."""
-
-    show = "show"
-    clear = "clear"
+from facebench.cli.options import Format, FormatOption, VerboseOption
 
 
 def data(
@@ -23,6 +15,7 @@ def data(
         ),
     ] = None,
     format: FormatOption = Format.table,
+    verbose: VerboseOption = False,
 ) -> None:
     """Show which data sets and weights are available, or download those named."""
     from facebench.api.storage import DataStatus, fetch_data
@@ -30,11 +23,11 @@ def data(
 
     rows = fetch_data(names or ())
     if format is not Format.table:
-        write_records(DataStatus._fields, rows, format.value)
+        write_records(DataStatus._fields, rows, format)
         return
-    write_records(DataStatus._fields[:3], [row[:3] for row in rows], format.value)
+    write_records(DataStatus._fields[:3], [row[:3] for row in rows], format)
     for row in rows:
-        if row.trained_on:
+        if row.trained_on and (names or verbose):
             print(
                 f"\n{row.name}\n  Source: {row.source}\n  Licence: {row.terms}\n"
                 f"  Trained on: {row.trained_on}"
@@ -42,11 +35,11 @@ def data(
 
 
 def cache(
-    action: Annotated[CacheAction, typer.Argument(help="show or clear.")] = CacheAction.show,
+    action: Annotated[Literal["show", "clear"], typer.Argument(help="What to do.")] = "show",
 ) -> None:
     """Show the cache's location and size, or clear it."""
     from facebench.api.storage import clear_cache, describe_cache
 
-    if action is CacheAction.clear:
+    if action == "clear":
         clear_cache()
     print(describe_cache())

@@ -10,6 +10,7 @@ from facebench.cli.options import DATA, METHODS, OUTPUT, Format
 
 
 def suspects(
+    context: typer.Context,
     run: Annotated[
         Path | None, typer.Argument(help="A run whose data and best methods to use.")
     ] = None,
@@ -37,7 +38,7 @@ def suspects(
     ] = None,
     plugins: shared.PluginOption = None,
     embeddings: shared.EmbeddingsOption = None,
-    pins: shared.SetOption = None,
+    set: shared.SetOption = None,
     tune: shared.TuneOption = None,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
@@ -54,34 +55,14 @@ def suspects(
         ),
     ] = None,
     format: shared.FormatOption = Format.table,
+    verbose: shared.VerboseOption = False,
 ) -> None:
     """List labels that seem wrong, and classes that seem to be one person."""
     from facebench._progress import log
     from facebench.api.suspecting import find_suspects
 
-    shorthands = shared.protocol_assignments(min_per_class=min_per_class, crop=crop)
-    suspected = find_suspects(
-        protocol,
-        methods or (),
-        run=run,
-        data=data,
-        task=task,
-        target=target,
-        pattern=pattern,
-        settings=settings or (),
-        plugins=plugins or (),
-        embeddings=embeddings or (),
-        set=[*shorthands, *(pins or ())],
-        tune=tune or (),
-        top=top,
-        seed=seed,
-        jobs=jobs,
-        scheduler=scheduler,
-        timeout=timeout,
-        cache=not no_cache,
-        debug=debug,
-    )
-    suspected.print(format.value)
+    suspected = find_suspects(**shared.api_arguments(context))
+    suspected.print(format)
     if format != Format.table:
         for note in suspected.notes:
             log.info(note)

@@ -29,6 +29,7 @@ from facebench.cli.options import (
     FormatOption,
     PluginOption,
     SeedOption,
+    VerboseOption,
 )
 from facebench.errors import InputError
 
@@ -58,6 +59,7 @@ def train(
     plugin: PluginOption = None,
     seed: SeedOption = 0,
     debug: DebugOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Train a detector with its pose estimator, and a recogniser."""
     from facebench._archive import check_destination
@@ -94,6 +96,7 @@ def enroll(
     set_: PinOption = None,
     plugin: PluginOption = None,
     debug: DebugOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Add a person to a gallery, as `facebench gallery add` does."""
     add(
@@ -154,6 +157,7 @@ def track(
     set_: PinOption = None,
     plugin: PluginOption = None,
     debug: DebugOption = False,
+    verbose: VerboseOption = False,
 ) -> None:
     """Print a row for each frame and face: its track, box, pose, name and time."""
     from facebench.report.formats import write_records

@@ -101,7 +101,11 @@ def assemble(
             *_figures(task, experiment, undamaged_rows),
         ),
         notes=(*_notes_on_data(loaded), *_notes_on_views(loaded)),
-        facts=experiment.facts,
+        facts={
+            with_pins(name, loaded_variant.variant.swept): text
+            for loaded_variant in loaded
+            for name, text in loaded_variant.experiment.facts.items()
+        },
         decisions=tuple(loaded_variant.experiment.decisions for loaded_variant in loaded),
         picture_folder=str(folder.absolute()) if (folder := experiment.picture_folder) else None,
         citations=tuple(dict.fromkeys(citation for part in parts for citation in part.citations)),

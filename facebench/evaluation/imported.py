@@ -8,7 +8,7 @@ from typing import ClassVar, Self, TypeVar, cast
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from facebench._progress import log
+from facebench._progress import examples_of, notes_log
 from facebench.base.degradation import Degradation
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, Kind
@@ -140,9 +140,10 @@ class ImportedFiles:
                 "count as failures to acquire."
             )
             if rows is None:
-                log.warning(notes[-1])
+                notes_log.warning(notes[-1])
             else:
-                log.warning(f"{notes[-1]} They are {listed(samples.names[rows[failed]].tolist())}.")
+                examples = examples_of(samples.names[rows[failed]].tolist())
+                notes_log.warning(f"{notes[-1]} See {examples}.")
                 metrics.setdefault(FACES_FOUND.name, FACES_FOUND)
 
         for name, vectors in self.embeddings.items():

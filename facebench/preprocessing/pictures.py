@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from facebench._execution.keys import key_of
-from facebench._progress import log, progress_bar
+from facebench._progress import notes_log, progress_bar
 from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
@@ -234,7 +234,7 @@ def unaligned_note(aligner: Aligner, count: int, total: int, noun: str) -> str:
         f"{aligner.name} found no landmarks in {count:,} of {total:,} {noun}, "
         "which are cut to their boxes without alignment."
     )
-    log.warning(note)
+    notes_log.warning(note)
     return note
 
 

@@ -31,8 +31,8 @@ _TEXTS = ("tables.tex", "report.tex", "references.bib")
 class Contents:
     """Makes the page and the other files of a report."""
 
-    def __init__(self, chapters: Sequence[Chapter]) -> None:
-        self.chapters = chapters
+    def __init__(self, chapters: Sequence[Chapter], *, verbose: bool = False) -> None:
+        self.chapters, self._verbose = chapters, verbose
         self._title, self._finding = chapters[0].run.title, ""
         self._summary: list[FilledTable] = []
         if len(chapters) > 1:
@@ -63,7 +63,7 @@ class Contents:
         tables: list[tuple[Run | None, FilledTable]] = [(None, table) for table in self._summary]
         for chapter in self.chapters:
             tables += [(chapter.run, table) for table in chapter.tables + chapter.subgroup_tables]
-        floats = as_latex(tables)
+        floats = as_latex(tables, verbose=self._verbose)
         works = bibliography_of([work for part in self.chapters for work in part.run.citations])
         captions = {name: self._caption(run, plot) for name, (run, plot) in self._plots.items()}
         document = document_of(self._title, captions, floats.count(r"\label"), cites=bool(works))

@@ -7,7 +7,7 @@ from itertools import count
 
 from facebench.report.escaping import for_latex
 from facebench.report.tables import Cell, FilledTable, legend_of
-from facebench.report.wording import caveats_of
+from facebench.report.wording import caveats_of, main_notes_of
 from facebench.results.run import Run
 
 PACKAGES = r"\usepackage{booktabs,graphicx}"
@@ -17,21 +17,23 @@ LINES_A_PAGE = 36
 _LONGEST_LABEL = 100
 
 
-def as_latex(tables: Iterable[tuple[Run | None, FilledTable]]) -> str:
+def as_latex(tables: Iterable[tuple[Run | None, FilledTable]], *, verbose: bool = False) -> str:
     """Return a float for each table, whose caption says all that is needed to read it alone.
 
-    Each table comes with its run, unless it spans data sets.
+    Each table comes with its run, unless it spans data sets. A method takes one line, unless
+    `verbose` adds its chain and its spread, or a baseline adds its differences.
     """
     floats, labels = [f"% Needs {PACKAGES}"], set[str]()
     for run, table in tables:
+        table = table if verbose else table.in_brief()
         start = f"{run.title}. " if run else ""
         caveats, notes = caveats_of(run) if run else [], [*table.notes]
         if run:
             legend = legend_of(
                 [table], run.unit_name, best="Bold", tied="†", interval="[low, high]"
             )
-            notes = [legend, *notes, *run.notes]
-        for number, rows in enumerate(_parts(table)):
+            notes = [legend, *notes, *main_notes_of(run)]
+        for number, rows in enumerate(_parts(table, verbose)):
             labels.add(label := _label(start + table.subject, labels))
             caption = " ".join(
                 [f"{start}{table.title}{', continued' if number else ''}.", *caveats]
@@ -47,7 +49,7 @@ def as_latex(tables: Iterable[tuple[Run | None, FilledTable]]) -> str:
                 rf"\label{{{label}}}",
                 r"\smallskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                tabular(table, rows, number_alignment="c") + "}",
+                tabular(table, rows, verbose=verbose) + "}",
                 r"\par\smallskip",
                 r"\parbox{\linewidth}{\footnotesize\raggedright",
                 *(rf"{note}\par" for note in (*footnotes, *map(for_latex, notes)) if note),
@@ -58,21 +60,22 @@ def as_latex(tables: Iterable[tuple[Run | None, FilledTable]]) -> str:
     return "\n\n".join(floats) + "\n"
 
 
-def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], number_alignment: str = "r") -> str:
+def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], *, verbose: bool = False) -> str:
     """Return the grid of some of a table's rows."""
     alignments, headings, rules, subheadings = "", [], "", []
     for index, heading in enumerate(map(for_latex, table.columns)):
-        alignments += "l" if table.is_text[index] else number_alignment
+        has_intervals = any(row[index].interval for row in rows)
+        alignments += "l" if table.is_text[index] else "c" if has_intervals else "r"
         if table.has_published[index]:
             rules += rf"\cmidrule(lr){{{len(alignments)}-{len(alignments) + 1}}}"
-            alignments += number_alignment
+            alignments += "r"
             headings.append(rf"\multicolumn{{2}}{{c}}{{{heading}}}")
             subheadings += ["Measured", "Published"]
         else:
             headings.append(heading)
             subheadings.append("")
     # The lines of one row are set closer together than the rows.
-    body = [_lines(table, row) for row in rows]
+    body = [_lines(table, row, verbose) for row in rows]
     between_rows = "\n\\addlinespace[2pt]\n" if any(lines[1:] for lines in body) else "\n"
     pieces = [
         rf"\begin{{tabular}}{{{alignments}}}",
@@ -87,11 +90,11 @@ def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], number_alignment
     return "\n".join(filter(None, pieces))
 
 
-def _parts(table: FilledTable) -> list[list[Sequence[Cell]]]:
+def _parts(table: FilledTable, verbose: bool) -> list[list[Sequence[Cell]]]:
     parts: list[list[Sequence[Cell]]] = [[]]
     height = 0
     for row in table.rows:
-        row_height = len(_lines(table, row))
+        row_height = len(_lines(table, row, verbose))
         if height + row_height > LINES_A_PAGE:
             parts.append([])
             height = 0
@@ -112,19 +115,24 @@ def _joined(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _lines(table: FilledTable, row: Sequence[Cell]) -> list[str]:
-    """Return a row's lines: the scores and, if any, their intervals and two on the baseline."""
+def _lines(table: FilledTable, row: Sequence[Cell], verbose: bool) -> list[str]:
+    """Return a row's lines: the scores and, in small type, what doesn't stand beside them."""
     stacks = []
     for cell, has_published in zip(row, table.has_published, strict=True):
-        second = for_latex(cell.method) or _interval(cell.interval)
+        first, second = _text(cell), for_latex(cell.method) or _interval(cell.interval)
+        if not verbose:
+            first, second = f"{first} {_small(_interval(cell.interval))}".rstrip(), ""
         change = f"${cell.change}$ {_interval(cell.change_interval)}" if cell.change else ""
         p = f"${cell.change_p}$" if cell.change_p else ""
-        small = (rf"{{\scriptsize {text}}}" if text else "" for text in (second, change, p))
-        stacks.append([_text(cell), *small])
+        stacks.append([first, *map(_small, (second, change, p))])
         if has_published:
             stacks.append([cell.published, "", "", ""])
-    first, *others = zip(*stacks, strict=True)
-    return [_joined(line) for line in (first, *filter(any, others))]
+    scores, *others = zip(*stacks, strict=True)
+    return [_joined(line) for line in (scores, *filter(any, others))]
+
+
+def _small(text: str) -> str:
+    return rf"{{\scriptsize {text}}}" if text else ""
 
 
 def _text(cell: Cell) -> str:

@@ -36,7 +36,7 @@ def markdown_table(table: FilledTable) -> str:
 def _text(cell: Cell) -> str:
     if cell.is_text:
         name = f"{cell.with_remark}: {cell.method}" if cell.method else cell.with_remark
-        return for_markdown(name + cell.footnote_marks)
+        return for_markdown(name + "".join(f" [{number}]" for number in cell.footnotes))
     text = f"**{cell.text}**" if cell.best else cell.text
     if cell.tied:
         text += "†"

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from facebench.base.kinds import spell
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
+from facebench.registry import registry
 from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
 from facebench.report.wording import (
     heading_of,
@@ -24,11 +24,11 @@ from facebench.results.analysis import Analysis, notes_of
 from facebench.results.run import Run
 from facebench.results.scores import Measured, Scores, SettingScores
 from facebench.results.statistics import Paired
-from facebench.results.subgroups import NO_GAP, Breakdown
+from facebench.results.subgroups import MIXED, NO_GAP, Breakdown
 
 _GAP_LEGEND = (
-    "Largest gap: the highest subgroup minus the lowest, of those that can be judged. Its p and "
-    "interval are corrected for all pairs of subgroups, and p < 0.05 means that they differ."
+    "Largest gap: the highest subgroup minus the lowest. They differ if p < 0.05, corrected for "
+    "all pairs of subgroups."
 )
 
 
@@ -66,19 +66,22 @@ def method_tables(analysis: Analysis, options: TableOptions) -> Iterator[FilledT
             if any(cell != NO_SCORE for row in filled.rows for cell in row[1:]):
                 split_counts = {len(scores.setting.splits) for _, scores, _ in columns}
                 n_splits = split_counts.pop() if len(split_counts) == 1 else 1
-                yield replace(filled, subject=f"{table.title}: {subtitle}", n_splits=n_splits)
+                subject = f"{table.title}: {subtitle}"
+                yield replace(filled, subject=subject, n_splits=n_splits, is_detail=table.is_detail)
 
 
 def subgroup_tables(analysis: Analysis, options: TableOptions) -> Iterator[FilledTable]:
     """Fill in a table for each setting, ``--by`` column and metric, with the methods across."""
     leading = [metric.name for metric in analysis.run.leading_metrics]
+    main = [metric.name for metric in analysis.run.answers.subgroup_metrics] or leading
     for breakdown in analysis.breakdowns:
+        is_damaged = bool(breakdown.whole.setting.damage)
         # Like its own table, a level of damage shows the leading metrics alone.
-        usual = leading if breakdown.whole.setting.damage else analysis.metrics
+        usual = leading if is_damaged else analysis.metrics
         for name, metric in breakdown.metrics.items():
             is_wanted = name in (options.metrics or usual) or name not in analysis.metrics
             if is_wanted and (table := _subgroup_table(breakdown, metric, options)):
-                yield table
+                yield replace(table, is_detail=is_damaged or name not in main)
 
 
 def _copies(
@@ -92,7 +95,7 @@ def _copies(
     ]
     names = options.metrics or table.metrics
     metrics = [analysis.metrics[name] for name in names if name in analysis.metrics]
-    if table.across == "metrics":
+    if table.across == "metrics" or len(settings) == 1 < len(metrics):
         for scores in settings:
             columns = [(heading_of(metric), scores, metric) for metric in metrics]
             yield title_of(scores.setting), columns
@@ -144,9 +147,7 @@ def _method_table(run: Run, table: Table, columns: _Columns, options: TableOptio
             footnotes=tuple(footnotes.setdefault(note, len(footnotes) + 1) for note in notes),
         )
         if results and method != name.text:
-            row = results[0][1]
-            pins = tuple(f"{key}={spell(value)}" for key, value in row.pinned.items())
-            name = replace(name, method=method, chain=row.chain, pins=pins)
+            name = replace(name, method=method)
         rows.append([name, *cells])
 
     notes = [*table.notes, *_baseline_notes(run, options, baseline, rows)]
@@ -212,6 +213,9 @@ def _subgroup_table(
     """Return None if no subgroup has enough tests for the metric."""
     run, setting, name = breakdown.run, breakdown.whole.setting, metric.name
     methods, remark = leaders_in(breakdown.whole)
+    # It ignores the samples, so its gaps would only show how the subgroups' targets differ.
+    trivial = registry().default("baseline")
+    methods = [method for method in methods if method != trivial]
     baseline = _baseline_of(run, options)
     rows, outside_gap, any_scored = [], [], False
     for subgroup in breakdown.subgroups:
@@ -220,12 +224,12 @@ def _subgroup_table(
             continue
         any_scored |= bool(scored) and not subgroup.is_mixed
         size = subgroup.size_text(scored[0], name) if scored else "no score"
-        if any(subgroup.too_small(method, name) for method in scored):
+        if is_small := any(subgroup.too_small(method, name) for method in scored):
             size += ": too small to judge"
         if not subgroup.in_gap:
             outside_gap.append(f"{subgroup.value} stays out of the gap.")
         cells = (_score_cell(subgroup, m, metric, baseline, options.digits) for m in methods)
-        label = Cell(subgroup.value, is_text=True, remark=size)
+        label = Cell(subgroup.value, is_text=True, remark=size, flagged=is_small)
         rows.append([label, *(replace(cell, spread="") for cell in cells)])
     is_unknown = all(breakdown.values(method, name, "values") is None for method in methods)
     if not methods or not (is_unknown or any_scored):
@@ -235,10 +239,14 @@ def _subgroup_table(
     legend = [run.answers.subgroup_note, *outside_gap]
     gaps = [breakdown.gap(method, name) for method in methods]
     if any(gaps):
+        values = {subgroup.name: subgroup.value for subgroup in breakdown.subgroups}
         gap_row, p_row = [Cell.of("Largest gap")], [Cell.of("p of the gap")]
         for gap in gaps:
             gap_size = Measured(gap.value, gap.low, gap.high) if gap else None
-            gap_row.append(measured_cell(gap_size, metric, options.digits))
+            between = " vs ".join(values[end] for end in gap.widest) if gap else ""
+            gap_row.append(
+                replace(measured_cell(gap_size, metric, options.digits), between=between)
+            )
             p_row.append(Cell(p_figure(gap.p)) if gap else NO_SCORE)
         footer = [gap_row, p_row]
         legend.insert(0, _GAP_LEGEND)
@@ -251,10 +259,32 @@ def _subgroup_table(
         rows + footer,
         subject=f"{heading_of(metric)} by {breakdown.column}: {title_of(setting)}{remark}",
         n_splits=len(setting.splits),
+        has_subgroups_down=True,
         n_footer_rows=len(footer),
         notes=notes,
         legend=list(filter(None, legend)),
     )
+
+
+def with_methods_down(table: FilledTable, *, gap_only: bool) -> FilledTable:
+    """Turn a table of subgroups into a row for each method, without intervals."""
+    n_subgroups = len(table.rows) - table.n_footer_rows
+    subgroups, footer = table.rows[:n_subgroups], table.rows[n_subgroups:]
+    if gap_only:
+        subgroups = [
+            [Cell("Between"), *(Cell(gap.between) for gap in row[1:])] for row in footer[:1]
+        ]
+    columns = [
+        [
+            Cell(f"{name.text} (too small)" if name.flagged else name.text),
+            *(Cell(cell.text) for cell in cells),
+        ]
+        for name, *cells in (*subgroups, *footer)
+        if name.text != MIXED
+    ]
+    headings, *rows = zip(map(Cell.of, ["Method", *table.columns[1:]]), *columns, strict=True)
+    legend = [_GAP_LEGEND] if footer else []
+    return replace(table, columns=[cell.text for cell in headings], rows=rows, legend=legend)
 
 
 def measured_cell(measured: Measured | None, metric: Metric, digits: int) -> Cell:
@@ -266,6 +296,7 @@ def measured_cell(measured: Measured | None, metric: Metric, digits: int) -> Cel
         number=measured.value,
         spread="" if measured.spread is None else number_text(measured.spread, metric, digits),
         interval=_interval(measured, metric, digits),
+        is_ranked=metric.better != "neither" and not metric.is_timing,
     )
 
 

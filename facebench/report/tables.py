@@ -1,7 +1,7 @@
 """The one model of a table, which every format renders: a grid of cells that hold text."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -25,14 +25,15 @@ class Cell:
     footnotes: tuple[int, ...] = ()
     method: str = ""
     """The method's full name, unless `text` is that already."""
-    chain: str = ""
-    pins: tuple[str, ...] = ()
-    """With `chain`, the pieces of that name, for a narrow column."""
 
     # Around a score:
     spread: str = ""
     interval: tuple[str, str] | None = None
     published: str = ""
+    is_ranked: bool = True
+    """False for a timing, or for a figure that only describes, such as the share of faces found."""
+    between: str = ""
+    """For a gap: the highest subgroup and the lowest, as in "a vs b"."""
     failed: bool = False
     best: bool = False
     tied: bool = False
@@ -61,10 +62,11 @@ class Cell:
         """The text, followed by its remark."""
         return f"{self.text} ({self.remark})" if self.remark else self.text
 
-    @property
-    def footnote_marks(self) -> str:
-        """The footnotes' numbers, for a format that can't raise them."""
-        return "".join(f" [{number}]" for number in self.footnotes)
+    def in_brief(self) -> "Cell":
+        """Drop the spread and, from a figure that isn't ranked, the interval."""
+        if self.is_ranked:
+            return replace(self, spread="")
+        return replace(self, spread="", interval=None, number=None)
 
 
 NO_SCORE = Cell("–")
@@ -80,6 +82,10 @@ class FilledTable:
     subject: str = ""
     """The title, without the number of splits."""
     n_splits: int = 1
+    is_detail: bool = False
+    """Whether the terminal shows it with --verbose only."""
+    has_subgroups_down: bool = False
+    """Whether the rows are subgroups and the columns methods, and not the other way round."""
     n_footer_rows: int = 0
     """How many of the rows stay last when the others are sorted."""
     footnotes: Sequence[str] = ()
@@ -98,9 +104,31 @@ class FilledTable:
     @property
     def title(self) -> str:
         """The subject, and the number of splits behind its scores."""
+        if self.subject.endswith(folds := f": {self.n_splits} folds"):
+            return f"{self.subject.removesuffix(folds)}: mean over {self.n_splits} folds"
         if self.n_splits > 1:
-            return f"{self.subject}, mean of {self.n_splits} splits"
+            return f"{self.subject}, mean over {self.n_splits} splits"
         return self.subject
+
+    def in_brief(self) -> Self:
+        """Return the table with each of its cells `Cell.in_brief`."""
+        return replace(self, rows=[[cell.in_brief() for cell in row] for row in self.rows])
+
+    def without_uniform_columns(self) -> Self:
+        """Turn into a note the unranked figures that are the same for every method."""
+        kept, figures = [], []
+        for index, heading in enumerate(self.columns):
+            cells = {cell for cell in self.column(index) if not cell.failed}
+            if len(cells) == 1 and not (cell := cells.pop()).is_ranked and not cell.published:
+                figures.append(f"{heading}: {cell.text}.")
+            else:
+                kept.append(index)
+        return replace(
+            self,
+            columns=[self.columns[index] for index in kept],
+            rows=[[row[index] for index in kept] for row in self.rows],
+            notes=[" ".join(figures), *self.notes],
+        )
 
     def cells(self) -> Iterator[Cell]:
         """Iterate over all the cells."""
@@ -127,14 +155,14 @@ def legend_of(
     """Explain the marks that `tables` use, given a format's symbols for them."""
     scores = [cell for table in tables for cell in table.cells() if cell.number is not None]
     meanings = {
-        f"{best}: best in its column.": any(cell.best for cell in scores),
-        f"{tied}: can't be told apart from the best (paired test, corrected, 5% level).": any(
+        f"{best}: best.": any(cell.best for cell in scores),
+        f"{tied}: not significantly worse (corrected paired test, 5% level).": any(
             cell.tied for cell in scores
         ),
         "±: standard deviation over splits.": any(cell.spread for cell in scores),
         f"{interval}: 95% interval.": any(cell.interval for cell in scores),
         f"Intervals and tests resample {unit_name}.": bool(scores),
-        "There is no interval where only one was tested, or all have the same value.": not all(
+        f"A score has no interval if too few {unit_name} were tested, or all score alike.": not all(
             cell.interval for cell in scores
         ),
         **{sentence: True for table in tables for sentence in table.legend},

@@ -1,53 +1,57 @@
-"""Tables for a terminal, in which no score is ever cut or wrapped."""
+"""Results for a terminal: the finding first, and then tables that break no name and no score."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from textwrap import wrap
+from typing import TypeAlias
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.text import Text
 
 from facebench.report.escaping import printable
+from facebench.report.score_tables import with_methods_down
 from facebench.report.tables import NO_SCORE, Cell, FilledTable, legend_of
-from facebench.report.wording import caveats_of
-from facebench.results.run import Run
+from facebench.report.wording import caveats_of, headline_of, main_notes_of
+from facebench.results.analysis import Analysis
 
-GAP = "  "
-NARROWEST_LABELS = 22
+_GAP = "  "
+_BLANK = ("", "")
+_NARROWEST_HEADING = 12
+_SPELLINGS = {"±": "+/-", "°": "deg", "×": "x", "γ": "gamma", "→": "to", "─": "-"}
 
-Styled = tuple[str, str]
-
-
-@dataclass(frozen=True)
-class _Column:
-    """Lines of text, all of one width: the heading's, and each row's."""
-
-    heading: list[str]
-    rows: list[list[Styled]]
-
-    @property
-    def width(self) -> int:
-        return cell_len(self.heading[0])
+_Styled: TypeAlias = tuple[str, str]
+"""A piece of text and its style."""
+_Line: TypeAlias = list[_Styled]
+_Column: TypeAlias = list[list[_Styled]]
+"""The lines of the heading, and then those of each row."""
 
 
-def as_text(run: Run, tables: Sequence[FilledTable], width: int, encoding: str = "utf-8") -> Text:
-    """Lay out the tables within `width` columns, in characters that `encoding` has."""
-    page = _Page(width, encoding)
-    page.say(run.title, "bold")
+def as_text(
+    analysis: Analysis,
+    tables: Sequence[FilledTable],
+    width: int,
+    encoding: str = "utf-8",
+    *,
+    verbose: bool = False,
+) -> Text:
+    """Lay out a run within `width` columns, in characters that `encoding` has."""
+    run, page = analysis.run, _Page(width, encoding)
+    page.say(headline_of(analysis), "bold")
     for caveat in caveats_of(run):
         page.say(caveat, "bold yellow")
-    for table in tables:
-        page.add()
-        page.table(table)
-    page.add()
-    page.say(legend_of(tables, run.unit_name, best="*", tied="~", interval="low-high"), "dim")
-    for note in run.notes:
+    if not verbose:
+        tables = [page.shortened(table) for table in tables if not table.is_detail]
+    for number, table in enumerate(tables):
+        page.lines.append([])
+        page.say(table.title if number else f"{run.title}. {table.title}", "bold")
+        page.add_table(table)
+    page.lines.append([])
+    for note in run.notes if verbose else main_notes_of(run):
         page.say(note)
-    page.text.rstrip()
-    return page.text.append("\n")
+    legend = legend_of(tables, run.unit_name, best="*", tied="~", interval="low-high")
+    page.say(legend if verbose else f"{legend} --verbose shows more.", "dim")
+    return Text("").join(map(_text_of, page.lines))
 
 
 def plain_lines(table: FilledTable, encoding: str = "utf-8") -> Iterator[str]:
@@ -59,122 +63,136 @@ def plain_lines(table: FilledTable, encoding: str = "utf-8") -> Iterator[str]:
         width = max(map(cell_len, texts))
         texts.insert(1, "-" * width)
         columns.append([_pad(text, width, left=not table.is_text[index]) for text in texts])
-    return (GAP.join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+    return (_GAP.join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
 class _Page:
-    """Text that grows line by line."""
+    """Lines of styled text, among which each note appears once."""
 
     def __init__(self, width: int, encoding: str) -> None:
-        self.text = Text(end="")
-        self.width = width
-        self.encoding = encoding
-        self.rule = "─" if printable("─", encoding) == "─" else "-"
-
-    def plain(self, text: str) -> str:
-        for sign, spelling in {"±": "+/-", "°": "deg", "×": "x", "γ": "gamma", "→": "to"}.items():
-            if sign in text and printable(sign, self.encoding) != sign:
-                text = text.replace(sign, spelling)
-        return printable(text, self.encoding)
-
-    def wrap(self, text: str, width: int, indent: str = "") -> list[str]:
-        lines = wrap(self.plain(text), width, subsequent_indent=indent, break_on_hyphens=False)
-        return [piece for line in lines for piece in chop_cells(line, width)]
-
-    def add(self, *pieces: Styled) -> None:
-        line = Text.assemble(*pieces)
-        line.rstrip()
-        self.text.append_text(line).append("\n")
+        self.lines: list[_Line] = []
+        self._width, self._encoding = width, encoding
+        self._footnotes: list[str] = []
+        self._notes: set[str] = set()
 
     def say(self, text: str, style: str = "", indent: str = "") -> None:
-        for line in self.wrap(text, self.width, indent):
-            self.add((line, style))
+        self.lines += [[(line, style)] for line in _wrap(self._plain(text), self._width, indent)]
 
-    def table(self, table: FilledTable) -> None:
-        self.say(table.title, "bold")
-        names = [name for cell in table.column(0) for name, _ in _names(cell, self.width)]
-        longest = max(cell_len(self.plain(name)) for name in [*names, table.columns[0]])
-        words = (word for cell in table.column(0) for word in cell.text.split())
-        longest_word = max(map(len, words), default=0)
-        narrowest = min(longest, max(NARROWEST_LABELS, min(longest_word, self.width // 2)))
+    def shortened(self, table: FilledTable) -> FilledTable:
+        """Keep the essentials. Subgroups go across or, if they are too many, only their gap."""
+        table = table.in_brief()
+        if not table.has_subgroups_down:
+            return table.without_uniform_columns()
+        across = with_methods_down(table, gap_only=False)
+        columns = [self._scores(across, index, False) for index in range(1, len(across.columns))]
+        names = [[(self._plain(name), "") for name in table.columns[1:]]]
+        if _width_of(names, *columns) <= self._width:
+            return across
+        return with_methods_down(table, gap_only=True)
 
-        # Each cell takes one line if all fit so, or else two, or three. Failing that, the table
-        # comes in parts.
-        for depth, labels in ((1, longest), (2, narrowest), (3, narrowest), (2, narrowest)):
-            columns = [self.column(table, index, depth) for index in range(1, len(table.columns))]
-            if labels + _width(columns) <= self.width:
-                break
-        for part in _parts(columns, self.width - labels):
-            self.grid(table, part, max(labels, min(longest, self.width - _width(part))))
-        for number, footnote in enumerate(table.footnotes, 1):
+    def add_table(self, table: FilledTable) -> None:
+        n_earlier = len(self._footnotes)
+        self._footnotes += [note for note in table.footnotes if note not in self._footnotes]
+        if table.columns[1:]:
+            self.lines += min(self._layouts(table), key=_cost)
+        for number, footnote in enumerate(self._footnotes[n_earlier:], n_earlier + 1):
             self.say(f"[{number}] {footnote}", indent="    ")
         for note in table.notes:
-            self.say(note, "dim")
+            if note not in self._notes:
+                self.say(note)
+        self._notes.update(table.notes)
 
-    def column(self, table: FilledTable, index: int, depth: int) -> _Column:
-        """Lay out a column of scores, whose value, spread and interval take `depth` lines."""
+    def _plain(self, text: str) -> str:
+        for sign, spelling in _SPELLINGS.items():
+            if sign in text and printable(sign, self._encoding) != sign:
+                text = text.replace(sign, spelling)
+        return printable(text, self._encoding)
+
+    def _layouts(self, table: FilledTable) -> Iterator[list[_Line]]:
+        """Yield each way to lay out a table, the plainest first.
+
+        A method's chain and a score's interval stand beside it or below it. Names that are wider
+        than their column get lines of their own, and columns that don't fit continue further down.
+        """
+        for is_stacked in (False, True):
+            names = self._names(table, is_stacked)
+            scores = [self._scores(table, i, is_stacked) for i in range(1, len(table.columns))]
+            narrowest = _width_of(names[:1])
+            widest = self._width - len(_GAP) - max(map(_width_of, scores))
+            widths = {max(narrowest, min(widest, _width_of([name]))) for name in names}
+            for names_width in sorted(widths, reverse=True):
+                parts = _parts(scores, self._width - len(_GAP) - names_width)
+                yield [line for part in parts for line in self._grid(names, names_width, part)][1:]
+
+    def _names(self, table: FilledTable, is_stacked: bool) -> _Column:
+        labels, chains = [], []
+        for cell in table.column(0):
+            numbers = (self._footnotes.index(table.footnotes[n - 1]) + 1 for n in cell.footnotes)
+            labels.append(self._plain(cell.with_remark + "".join(f" [{n}]" for n in numbers)))
+            chains.append("" if cell.method == cell.text.lower() else self._plain(cell.method))
+        column = [[(self._plain(table.columns[0]), "bold")]]
+        for label, chain in zip(_aligned(labels, left=False), chains, strict=True):
+            if is_stacked and chain:
+                column.append([(label.rstrip(), ""), (_GAP + chain, "dim")])
+            else:
+                column.append([((label + _GAP + chain).rstrip(), "")])
+        return column
+
+    def _scores(self, table: FilledTable, index: int, is_stacked: bool) -> _Column:
         cells = table.column(index)
-        values = _right_aligned([_value(cell) for cell in cells])
-        spreads = _right_aligned([cell.spread and self.plain(f"±{cell.spread}") for cell in cells])
-        intervals = _right_aligned([_interval(cell) for cell in cells])
-        rows: list[list[Styled]] = []
-        for cell, *fields in zip(cells, values, spreads, intervals, strict=True):
-            beside, below = fields[: 4 - depth], fields[4 - depth :]
-            first_line = " ".join(filter(None, beside)), _style(cell)
-            rows.append([first_line, *((text, "dim") for text in below if text.strip())])
+        heading = re.sub(r" \(([%°])\)$", "\N{NO-BREAK SPACE}\\1", table.columns[index])
+        has_published = table.has_published[index]
+        fields = [
+            ["ours " if has_published else "", *map(_value, cells)],
+            ["", *(cell.spread and f"±{cell.spread}" for cell in cells)],
+            ["", *("" if is_stacked else _interval(cell) for cell in cells)],
+            ["publ." if has_published else "", *(cell.published for cell in cells)],
+        ]
+        aligned = (_aligned(list(map(self._plain, field))) for field in fields if any(field))
+        subheading, *firsts = map(" ".join, zip(*aligned, strict=True))
+        rows = [[(text, _style(cell))] for text, cell in zip(firsts, cells, strict=True)]
+        for lines, cell in zip(rows, cells, strict=True):
+            if is_stacked and cell.interval:
+                # It belongs below our score, and not below the published one.
+                width = len(subheading) if has_published else 0
+                lines.append((_interval(cell).ljust(width), "dim"))
+        headings = _wrap(self._plain(heading), max(_width_of(rows), _NARROWEST_HEADING))
+        if has_published:
+            headings.append(subheading)
+        return [[(text, "bold") for text in headings], *rows]
 
-        title = [self.plain(re.sub(r"\(([%°])\)$", r"\1", table.columns[index]))]
-        if table.has_published[index]:
-            left = max(len("ours "), len(rows[0][0][0]))
-            right = max(len("publ."), *(len(cell.published) for cell in cells))
-            for cell, row in zip(cells, rows, strict=True):
-                row[0] = (f"{row[0][0]:>{left}} {cell.published:>{right}}", row[0][1])
-            title.append(f"{'ours ':>{len(values[0])}}".ljust(left) + f" {'publ.':>{right}}")
-        width = max(len(text) for row in rows for text, _ in row)
-        room = max(width, 10 if depth == 3 else 16)
-        # A chain may head a column. It breaks between its parts, and never within one.
-        spaced = re.sub(r"(?<=\w)\+", " +", title[0])
-        room = max(room, min(max(map(len, spaced.split()), default=0), NARROWEST_LABELS))
-        if len(title[0]) > room:
-            title[:1] = [re.sub(r"(?<=\w) \+(?=\w)", "+", line) for line in self.wrap(spaced, room)]
-        width = max(width, *map(cell_len, title))
-        return _Column(
-            [_pad(text, width) for text in title],
-            [[(_pad(text, width), style) for text, style in row] for row in rows],
-        )
-
-    def grid(self, table: FilledTable, columns: Sequence[_Column], labels: int) -> None:
-        rule = (self.rule * (labels + _width(columns)), "dim")
-        widths = [labels, *(column.width for column in columns)]
-
-        def row(*stacks: Sequence[Styled]) -> None:
-            for pieces in zip_longest(*stacks, fillvalue=("", "")):
-                padded = zip(pieces, widths, strict=True)
-                self.add(*((_pad(text, width) + GAP, style) for (text, style), width in padded))
-
-        self.add(rule)
-        headings = [self.wrap(table.columns[0], labels), *(column.heading for column in columns)]
+    def _grid(self, names: _Column, names_width: int, scores: list[_Column]) -> Iterator[_Line]:
+        """Yield an empty line, the headings, a rule and the rows."""
+        widths = list(map(_width_of, scores))
+        headings, *rows = zip(names, *scores, strict=True)
         height = max(map(len, headings))
-        row(
-            *(
-                [(text, "bold") for text in [""] * (height - len(lines)) + lines]
-                for lines in headings
-            )
-        )
-        self.add(rule)
-        for index, cell in enumerate(table.column(0)):
-            names = [
-                (line, style)
-                for name, style in _names(cell, labels)
-                for line in self.wrap(name, labels, "  ")
-            ]
-            row(names, *(column.rows[index] for column in columns))
-        self.add(rule)
+        yield []
+        yield from _row([[_BLANK] * (height - len(h)) + h for h in headings], names_width, widths)
+        yield [(self._plain("─") * (names_width + len(_GAP) + _width_of(*scores)), "dim")]
+        for cells in rows:
+            yield from _row(cells, names_width, widths)
+
+
+def _row(cells: Sequence[list[_Styled]], names_width: int, widths: list[int]) -> Iterator[_Line]:
+    """Set cells side by side. A label that is too wide goes above them, and such a chain below."""
+    (label, *chain), *scores = cells
+    name = [piece for piece in (label, *chain) if cell_len(piece[0]) <= names_width]
+    if label not in name:
+        yield [label]
+    for (start, style), *pieces in zip_longest(name, *scores, fillvalue=_BLANK):
+        line = [(_pad(start, names_width, left=False), style)]
+        for (text, text_style), width in zip(pieces, widths, strict=True):
+            line.append((_GAP + _pad(text, width), text_style))
+        yield line
+    yield from ([piece] for piece in chain if piece not in name)
+
+
+def _cost(layout: list[_Line]) -> int:
+    """Count the lines. A name without a score beside it is harder to read, and counts thrice."""
+    return sum(3 if len(line) == 1 else 1 for line in layout)
 
 
 def _value(cell: Cell) -> str:
-    if cell.failed:
-        return cell.text
     mark = "*" if cell.best else "~" if cell.tied else " "
     return cell.text.replace(NO_SCORE.text, "-") + mark
 
@@ -191,42 +209,41 @@ def _interval(cell: Cell) -> str:
     return (" to " if cell.interval[0].startswith("-") else "-").join(cell.interval)
 
 
-def _names(cell: Cell, width: int) -> list[Styled]:
-    """Return a row's label and its method. What is too wide breaks where that reads well."""
-    names = [(cell.with_remark + cell.footnote_marks, "")]
-    if cell.remark and len(names[0][0]) > width:
-        names = [(cell.text + cell.footnote_marks, ""), (f"  ({cell.remark})", "")]
-    room = width - len("  ")
-    below: list[str] = []
-    if cell.chain != cell.text.lower():
-        below = (
-            [cell.chain] if len(cell.chain) <= room else re.split(r"(?=\+)", cell.chain, maxsplit=1)
-        )
-    for pin in cell.pins:
-        if pin not in cell.text:
-            below.append(pin if len(pin) <= room else pin.partition(".")[2])
-    return names + [(f"  {text}", "dim") for text in below if text]
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    """Wrap between words only. A name that is wider than a line stays whole."""
+    lines = wrap(
+        text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+    return [line.replace("\N{NO-BREAK SPACE}", " ") for line in lines]
 
 
-def _right_aligned(texts: Sequence[str]) -> list[str]:
-    width = max(map(len, texts))
-    return [text.rjust(width) for text in texts]
-
-
-def _pad(text: str, width: int, *, left: bool = False) -> str:
+def _pad(text: str, width: int, *, left: bool = True) -> str:
     padding = " " * (width - cell_len(text))
     return padding + text if left else text + padding
 
 
-def _width(columns: Sequence[_Column]) -> int:
-    return sum(len(GAP) + column.width for column in columns)
+def _aligned(texts: Sequence[str], *, left: bool = True) -> list[str]:
+    width = max(map(cell_len, texts))
+    return [_pad(text, width, left=left) for text in texts]
 
 
-def _parts(columns: Sequence[_Column], room: int) -> Iterator[Sequence[_Column]]:
-    """Split the columns into as few parts of equal length as fit, with at least one in each."""
-    for count in range(1, len(columns) + 1):
-        size = math.ceil(len(columns) / count)
-        parts = [columns[start : start + size] for start in range(0, len(columns), size)]
-        if size == 1 or all(_width(part) <= room for part in parts):
-            yield from parts
-            return
+def _width_of(*columns: _Column) -> int:
+    """Return the width of some columns, side by side."""
+    widths = [max(cell_len(text) for lines in column for text, _ in lines) for column in columns]
+    return sum(widths) + len(_GAP) * (len(columns) - 1)
+
+
+def _parts(columns: Sequence[_Column], room: int) -> list[list[_Column]]:
+    """Fill each part with as many columns as fit, and with at least one."""
+    parts = [[columns[0]]]
+    for column in columns[1:]:
+        if _width_of(*parts[-1], column) > room:
+            parts.append([])
+        parts[-1].append(column)
+    return parts
+
+
+def _text_of(line: _Line) -> Text:
+    text = Text.assemble(*line)
+    text.rstrip()
+    return text.append("\n")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from facebench.base.metrics import Metric
 from facebench.base.samples import Setting
+from facebench.results.analysis import Analysis
 from facebench.results.run import Run
 from facebench.results.scores import SettingScores
 
@@ -56,6 +57,48 @@ def caveats_of(run: Run) -> list[str]:
         ),
     }
     return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def main_notes_of(run: Run) -> list[str]:
+    """Return a run's notes, less the routine decisions that its `facts` hold too."""
+    facts = set(filter(None, run.facts.values()))
+    # In a sweep of the protocol, a note starts with the values that it applies to.
+    return [note for note in run.notes if not facts & {note, note.partition("] ")[2]}]
+
+
+def headline_of(analysis: Analysis) -> str:
+    """Say in one sentence which method is best on the run's first metric."""
+    metric = analysis.run.metrics[0]
+    labels = {
+        method: label.replace(" ", "\N{NO-BREAK SPACE}")
+        for method, label in labels_of(analysis.run).items()
+    }
+    rankings = {scores: ranking for scores in analysis.undamaged if (ranking := scores.ranking())}
+    if not rankings:
+        return f"No method has a score on {metric.label}."
+    if len(rankings) > 1:
+        leader, wins = Counter(ranking[0] for ranking in rankings.values()).most_common(1)[0]
+        if len(labels) == 1:
+            return f"{labels[leader]} was measured in {len(rankings)} settings."
+        if 2 * wins <= len(rankings):
+            return f"Which method is best on {metric.label} depends on the setting."
+        return f"{labels[leader]} is best on {metric.label} in {wins} of {len(rankings)} settings."
+
+    ((scores, (leader, *others)),) = rankings.items()
+    value = number_text(scores.value_of(leader, metric.name) or 0, metric, 2)
+    value += UNIT_SYMBOLS[metric.unit]
+    if not (standings := scores.standings_of_all(metric.name)):
+        return f"{labels[leader]} scores {value} on {metric.label}."
+    if equals := [labels[method] for method in others if standings[method].best]:
+        return f"{joined([labels[leader], *equals])} are equally best on {metric.label} ({value})."
+    start = f"{labels[leader]} is best on {metric.label} ({value})"
+    if any(standings[method].tied is None for method in others):
+        return f"{start}, but its lead can't be tested."
+    if tied := [labels[method] for method in others if standings[method].tied]:
+        rivals = f"{len(tied)} other methods" if tied[2:] else " or ".join(tied)
+        return f"{start}, but not significantly better than {rivals}."
+    rivals = "every other method" if others[1:] else labels[others[0]]
+    return f"{start}, and significantly better than {rivals}."
 
 
 def title_of(setting: Setting) -> str:

@@ -103,7 +103,8 @@ class Scores(ABC):
         a, b = self.estimate(first, metric), self.estimate(second, metric)
         if a is None or b is None:
             return None
-        if self.too_small(first, metric) or self.too_small(second, metric):
+        is_too_small = self.too_small(first, metric) or self.too_small(second, metric)
+        if is_too_small or self.metrics[metric].is_timing:
             return Paired(a.value - b.value)
         return statistics.paired(self.design_for(metric), a, b, self.metrics[metric])
 

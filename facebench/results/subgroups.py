@@ -35,7 +35,7 @@ class Breakdown:
         self.whole, self.grouping, self.column = whole, grouping, grouping.column
         self.run, design = whole.run, whole.design
         metrics = (*self.run.answers.subgroup_metrics, *self.run.metrics)
-        self.metrics: dict[str, Metric] = {metric.name: metric for metric in metrics}
+        self.metrics: dict[str, Metric] = {m.name: m for m in metrics if not m.is_timing}
         self.labels_are_units = np.array_equal(design.unit, design.label)
         self.blocks = jackknife_blocks(design.unit)
         members = indices_by_code(grouping.codes[design.tested], len(grouping.values))

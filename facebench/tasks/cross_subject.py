@@ -48,10 +48,12 @@ class CrossSubjectSplitter(Splitter):
             Split.of((ranks_in_class(has_pairs, draw) < quotas)[people])
             for draw in generators(request.seed, request.splits)
         )
+        # The label names the test side, since many methods take only a threshold from the other.
+        held_out = f"{100 - 100 * size:g}% of" if size < 1 else f"{n_people - n_training:,}"
         return Setting(
             f"train-{size:g}",
             splits,
-            label=f"Train {100 * size:g}% of people" if size < 1 else f"Train {size:g} people",
+            label=f"{held_out} people held out",
             groups=people,
             training_size=float(size),
         )

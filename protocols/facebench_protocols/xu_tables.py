@@ -84,4 +84,5 @@ def detail_table(*settings: str, kind: Kind = "pictures") -> Table:
         (*_PIXELS, *_ALGORITHMS[:-1], *(_SETS if kind == "clips" else ()), *_MODELS, *_ADDED),
         tuple(metric.name for metric in IDENTITY_METRICS),
         settings=settings or None,
+        is_detail=True,
     )

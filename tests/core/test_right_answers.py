@@ -149,5 +149,5 @@ def test_a_subgroups_size_counts_the_copies_that_its_score_counts():
     columns = {"kind": np.arange(60) % 4 // 2, "site": np.where(np.arange(60) < 45, "a", "b")}
     sides = np.where(np.arange(60) < 30, "train", "test")
     data = Arrays(vectors, split=sides, columns=columns, task="classification", target="kind")
-    text = " ".join(str(fb.compare(data, "linear+nearest", by=["site"], jobs=1)).split())
-    assert "15 samples, 14 distinct" in text
+    results = fb.compare(data, "linear+nearest", by=["site"], jobs=1)
+    assert "15 samples, 14 distinct" in results.render(verbose=True)

@@ -59,6 +59,7 @@ def test_a_folder_a_manifest_and_arrays_give_the_same_experiment(root):
 
 
 def test_formats_names_and_stray_files_change_nothing(root, caplog):
+    caplog.set_level("DEBUG", "facebench")
     before = Folder().load(Request(data=root)).samples
     for shot, (kind, suffix) in enumerate([("BMP", ".BMP"), ("TIFF", ""), ("PPM", " é.pgm")]):
         (root / "007" / f"{shot}.png").unlink()

@@ -154,7 +154,7 @@ def _plan_and_crop_clips(
         if sampled and not frames:
             read_clips(paths, FaceCropper(), planner.request)  # raises, with each clip's fault
         plan = planner.plan_unboxed(frames, clip_ids)
-    (log.warning if plan.mixed else log.info)(plan.account)
+    (log.warning if plan.mixed else log.debug)(plan.account)
     cropper = planner.cropper(plan)
     cropped = read_clips(paths, cropper, planner.request)
     return replace(cropped, account=plan.account, plan=replace(plan, window=cropper.window))
@@ -204,7 +204,7 @@ def _plan_and_crop_pictures(
             cropper, plan = checking, replace(plan, checked_by=checking.finder.detector.name)
 
     account = _account_with_boxes(plan, boxes)
-    (log.warning if plan.mixed else log.info)(account)
+    (log.warning if plan.mixed else log.debug)(account)
     return replace(crop_pictures(photos, boxes, cropper, request), account=account, plan=plan)
 
 

@@ -1,14 +1,16 @@
 """From an inventory and its crops to samples, and to an experiment that records what was found."""
 
+import logging
 from dataclasses import replace
 
 from facebench import Experiment, Samples, Setting, fingerprint
-from facebench.base import Decisions, digest_of, listed, log
+from facebench.base import Decisions, digest_of, listed, log, notes_log
 from facebench.preprocessing import CroppedSet, contact_sheets
 from facebench_protocols.own.faces import (
     advice_on,
-    cropping_findings,
+    crowded_findings,
     face_metrics,
+    failure_findings,
     refuse_faceless,
 )
 from facebench_protocols.own.inventory import Findings, Inventory, counted, warn_of
@@ -37,11 +39,14 @@ def experiment_of(
     contact_sheet: bool,
 ) -> Experiment:
     """Log the findings and those of cropping, and store them in the experiment."""
-    findings = cropping_findings(inventory, cropped) | findings
-    warn_of(findings)
+    findings = failure_findings(inventory, cropped) | findings
+    routine = crowded_findings(inventory, cropped)
+    warn_of(findings, notes_log)
+    warn_of(routine, level=logging.DEBUG)
     if advice := advice_on(inventory, cropped):
         log.warning(advice)
-    recorded = {text: names for text, names in (inventory.left_out | findings).items() if names}
+    everything = inventory.left_out | findings | routine
+    recorded = {text: names for text, names in everything.items() if names}
     attachments = {}
     if contact_sheet and cropped.data.size:
         attachments = contact_sheets(cropped, list(inventory.names))

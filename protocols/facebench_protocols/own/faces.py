@@ -81,19 +81,21 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
         )
 
 
-def cropping_findings(inventory: Inventory, cropped: CroppedSet) -> Findings:
-    """List the samples with no face or with several, by how they were handled."""
-    if cropped.failed_to_acquire is None:
+def failure_findings(inventory: Inventory, cropped: CroppedSet) -> Findings:
+    """List the failures to acquire."""
+    if (failed := cropped.failed_to_acquire) is None:
         return {}
-    missing = "a box" if cropped.cropping.needs_box else "a face"
-    rate = f"{100 * cropped.failed_to_acquire.mean():.3g}%"
-    findings = {
-        f"Failures to acquire ({rate}), which lack {missing} and get no answer": (
-            cropped.failed_to_acquire
-        ),
-        "With several faces, cropped to the largest and most central": cropped.crowded,
-    }
-    return {text: inventory.names[rows].tolist() for text, rows in findings.items()}
+    missing = "a box" if cropped.cropping.needs_box else "a detected face"
+    text = (
+        f"Failures to acquire ({100 * failed.mean():.3g}%), which lack {missing} and get no answer"
+    )
+    return {text: inventory.names[failed].tolist()}
+
+
+def crowded_findings(inventory: Inventory, cropped: CroppedSet) -> Findings:
+    """List the samples that show several faces."""
+    text = "Samples with several faces, cropped to the largest and most central one"
+    return {text: inventory.names[cropped.crowded].tolist()}
 
 
 def with_second_crops(

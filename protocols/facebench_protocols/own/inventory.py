@@ -1,5 +1,6 @@
 """A user's samples before any is decoded."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -9,7 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from facebench import InputError, Samples, Task
-from facebench.base import Array, BoolArray, Kind, Request, TextArray, listed, log
+from facebench.base import Array, BoolArray, Kind, Request, TextArray, examples_of, log
 
 Findings: TypeAlias = dict[str, Sequence[str]]
 """Warnings for the user, each with the names that it concerns. One without names is dropped."""
@@ -118,11 +119,11 @@ class Inventory:
         return replace(self, training=None)
 
 
-def warn_of(findings: Findings) -> None:
-    """Log each finding, with the first names that it concerns."""
+def warn_of(findings: Findings, logger: logging.Logger = log, level: int = logging.WARNING) -> None:
+    """Log each finding, with examples of the names that it concerns."""
     for text, names in findings.items():
         if names:
-            log.warning(f"{text}: {listed(names)}.")
+            logger.log(level, f"{text}: {examples_of(names)}.")
 
 
 def counted(findings: Findings) -> list[str]:

@@ -7,7 +7,7 @@ from facebench import Table, TableRow
 from facebench.base import Kind
 from facebench.tasks import FACES_FOUND
 from facebench_protocols.own.faces import SEARCH_TIME
-from facebench_protocols.xu_tables import detail_table, sets_table, xu_tables
+from facebench_protocols.xu_tables import sets_table, xu_tables
 
 _FUSION = TableRow("Fusion", "fusion")
 _PICTURES = (
@@ -53,19 +53,24 @@ _OTHER_ROWS = {"pictures": _PICTURES, "vectors": _VECTORS}
 
 
 def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
-    """Return the tables of Xu et al. for their two tasks, and one short table for any other."""
+    """Return the methods of Xu et al. for their two tasks, and a few methods for any other."""
     rows = _ROWS.get(task, _OTHER_ROWS).get("vectors" if kind == "vectors" else "pictures")
     sets = (sets_table(),) if kind == "clips" and task in ("identity", "classification") else ()
     if rows:
         return Table("Methods", rows), *sets
     kernels, algorithms = xu_tables(task, kind)
-    kernels = replace(
-        kernels, metrics=(*kernels.metrics, FACES_FOUND.name, SEARCH_TIME), across="metrics"
+    papers_rows = (row for table in (kernels, algorithms, *sets) for row in table.rows)
+    # The remarks say how a row relates to the paper, which doesn't matter on other data.
+    rows = tuple({row.method: replace(row, remark="") for row in papers_rows}.values())
+    leading = kernels.metrics[:2]
+    main = replace(
+        kernels,
+        title="Methods",
+        rows=rows,
+        metrics=(*leading, FACES_FOUND.name, SEARCH_TIME),
+        notes=tuple(note for table in (kernels, *sets) for note in table.notes),
     )
-    if task == "pose":
-        return kernels, algorithms
-    details = replace(detail_table(kind=kind), title="All metrics", metrics=())
-    return kernels, algorithms, *sets, details
+    return main, Table("All metrics", rows, is_detail=True)
 
 
 def short_table(task: str) -> Table:

@@ -7,7 +7,17 @@ from typing import Self
 import numpy as np
 
 from facebench import InputError, Representation, Task, registry
-from facebench.base import Array, BoolArray, IntArray, Kind, Request, TextArray, listed, log
+from facebench.base import (
+    Array,
+    BoolArray,
+    IntArray,
+    Kind,
+    Request,
+    TextArray,
+    listed,
+    log,
+    notes_log,
+)
 from facebench.io import Column
 from facebench.tasks import Classification, Identity, Pose, Regression
 from facebench_protocols.own.checks import refuse_twin_labels
@@ -57,7 +67,7 @@ class Goal:
         named = tuple(map(table.name_of, self.target))
         task, note = (self.task, "") if self.task else _task_for(table, named)
         if note:
-            log.info(note)
+            notes_log.info(note)
         predicted = named or tuple(table.name_of(name, task) for name in task.target_columns)
         raw_target = table.target(task, predicted)
         try:

@@ -144,7 +144,7 @@ def test_subgroup_tables_keep_their_text_whole_in_each_format(unequal):
     results = unequal("identity", {long: "linear+nearest", "other": "cosine+nearest"})
     # Without T1 fonts, LaTeX prints a bare < as an inverted exclamation mark.
     assert r"p of the gap & \textless{} 0.001" in results.render("latex")
-    heading = results.render().partition("by site")[2].partition("0 (")[0]
+    heading = results.render(verbose=True).partition("by site")[2].partition("0 (")[0]
     assert [part for part in long.split("+") if part not in heading] == []
     table = fill_tables(Analysis(results.run), TableOptions(baseline="other"))[-1]
     assert table.columns[1:] == (long, "other (baseline)")

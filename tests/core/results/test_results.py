@@ -75,7 +75,7 @@ def test_a_table_marks_the_best_of_its_own_rows():
 
 @pytest.mark.parametrize("format", ["table", "markdown", "latex"])
 def test_tables_say_all_that_a_reader_needs(format):
-    text = " ".join(POSE.render(format).split())
+    text = " ".join(POSE.render(format, verbose=True).split())
     for part in (
         "Earlier work",
         "(quoted)",
@@ -126,8 +126,10 @@ def crowded_runs():
 def test_no_figure_is_cut_or_wrapped(width):
     for run in crowded_runs():
         results = Results(run)
-        text = results.render(width=width)
-        assert max(map(cell_len, text.splitlines())) <= width
+        text = results.render(width=width, verbose=True)
+        # Only a name that is wider than a line may run over.
+        too_wide = [line.strip() for line in text.splitlines() if cell_len(line) > width]
+        assert set(too_wide) <= {row.method for row in run.rows}
         shown = set(re.findall(r"\d+\.\d+", text))
         for record in results.records:
             if record.metric in run.tables[0].metrics:
@@ -142,7 +144,7 @@ def test_no_figure_is_cut_or_wrapped(width):
 def test_a_narrow_code_page_gets_an_aligned_table(monkeypatch, encoding):
     results = Results(identity_run({"李 γ": 2, "plain": 3}))
     lines = printed(monkeypatch, results.print, encoding).decode(encoding).splitlines()
-    rows = [line for line in lines if re.match(r"\\u674e gamma |plain ", line)]
+    rows = [line for line in lines if re.match(r"(\\u674e gamma|plain) +\d", line)]
     assert len(rows) == 2
     assert rows[0].index(".") == rows[1].index(".")
     assert printed(monkeypatch, lambda: results.print("csv"), encoding).decode() == results.render(

@@ -144,7 +144,7 @@ def test_runs_of_the_release_have_subgroups():
         list(expected)
     )
     people = fb.Results(fb.load_run(RELEASED / "identity-run")).by("person")
-    assert "1 person" in people.render()
+    assert "1 person" in people.render(verbose=True)
 
 
 def test_bad_columns_stop_a_comparison_before_it_computes(monkeypatch):
@@ -222,8 +222,8 @@ def test_names_and_values_stay_text(tmp_path):
     values = np.array(HOSTILE)[np.arange(120) % len(HOSTILE)]
     run = identity_run(sizes=(3,), columns={"=cmd|<b>_": values, "method": values})
     results = fb.Results(run).by("=cmd|<b>_")
-    assert "\x1b" not in results.render()
-    assert "[red]" in results.render()
+    assert "\x1b" not in results.render() + results.render(verbose=True)
+    assert "[red]" in results.render(verbose=True)
     assert r"=cmd\|\<b\>\_ |" in results.render("markdown")
     assert r"=cmd\textbar{}\textless{}b\textgreater{}\_ &" in results.render("latex")
     assert "<b>" not in results._repr_html_()
