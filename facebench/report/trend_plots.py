@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from facebench.base.kinds import Value, spell
+from facebench.base.kinds import Value
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.base.tables import Axis, Figure, Panel, Series
@@ -72,12 +72,7 @@ def chain_labels(run: Run, labels: Mapping[str, str]) -> dict[str, str]:
     """Return each chain's label: that of its rows, if those differ only in pinned values."""
     stems: dict[str, set[str]] = {}
     for row in run.rows:
-        label = labels[row.method]
-        shown = {
-            key: value for key, value in row.pinned.items() if f"{key}={spell(value)}" in label
-        }
-        stem = row.chain if label == row.method else label.removesuffix(with_pins("", shown))
-        stems.setdefault(row.chain, set()).add(stem)
+        stems.setdefault(row.chain, set()).add(labels[row.method].partition(" [")[0])
     uses = [stem for chain_stems in stems.values() for stem in chain_stems]
     return {
         chain: stem if not others and uses.count(stem) == 1 else chain

@@ -112,11 +112,12 @@ function explore(root) {
     if (target.some(isNaN)) return "no face found";
     const unit = part("unit")?.textContent;
     const texts = target.map((x) => (unit ? Number(x.toFixed(1)) + unit : short(x)));
-    return texts.map((text, at) => (texts[1] ? `${data.outputs[at]} ${text}` : text)).join(", ");
+    const withName = (text, at) => `${data.outputs[at]}\u00a0${text}`;
+    return texts[1] ? texts.map(withName).join(", ") : texts[0];
   }
 
   const scoreOf = (test) =>
-    ` (${isNaN(test.score) ? "no face found" : `score ${short(test.score, scale?.digits)}`})`;
+    ` (${isNaN(test.score) ? "no face found" : `score\u00a0${short(test.score, scale?.digits)}`})`;
 
   // The method accepted a test if that is genuine and right, or an impostor and wrong.
   function answerOf(test, accepted = test.truth !== test.error) {
