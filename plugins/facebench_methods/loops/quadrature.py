@@ -1,10 +1,11 @@
-"""Quadrature rules for t from 0 to 1, each with a second sum that estimates its error."""
+"""Quadrature rules for t from 0 to 1, and ways to estimate their errors."""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial import legendre
+from scipy.linalg import solve_triangular, toeplitz
 from scipy.special import expit
 
 from facebench import FloatArray
@@ -43,3 +44,27 @@ def logistic(reach: float, step: float) -> Rule:
     weights = step * expit(z) * expit(-z)
     coarse = 2 * weights * (places % 2 == 0) * (np.abs(z) <= reach - 2)
     return Rule(expit(z), expit(-z), weights, weights - coarse)
+
+
+@functools.cache
+def lobatto(count: int) -> tuple[FloatArray, FloatArray]:
+    """Return the nodes and the weights of the Gauss–Lobatto rule, whose end nodes are 0 and 1."""
+    polynomial = legendre.Legendre.basis(count - 1)
+    x = np.r_[-1, polynomial.deriv().roots(), 1]
+    return (1 + x) / 2, 1 / (count * (count - 1) * polynomial(x) ** 2)
+
+
+def lobatto_error_terms(count: int) -> tuple[float, float, float]:
+    """Expand the rule's relative error on 1 / (1 + 4 t (1 − t) A), in powers of A.
+
+    Returns
+    -------
+    The sizes of the coefficients of A ** (count − 1) and A ** count, and the largest of the others.
+    """
+    nodes, weights = lobatto(count)
+    powers = np.arange(200)
+    by_rule = weights @ np.power.outer(4 * nodes * (1 - nodes), powers)
+    exact = np.cumprod(np.r_[1, powers[1:] / (powers[1:] + 0.5)])
+    quotient = solve_triangular(toeplitz(by_rule), exact, lower=True)
+    first, second, *others = np.abs(quotient[count - 1 :]).tolist()
+    return first, second, max(others)
