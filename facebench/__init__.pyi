@@ -24,6 +24,7 @@ from .base.detection import Box as Box
 from .base.detection import Detection as Detection
 from .base.detection import Detector as Detector
 from .base.detection import Tracker as Tracker
+from .base.functions import representation as representation
 from .base.hooks import hookimpl as hookimpl
 from .base.kernel import DistanceKernel as DistanceKernel
 from .base.kernel import Kernel as Kernel
@@ -61,6 +62,8 @@ from .errors import ParameterError as ParameterError
 from .io.digests import file_digest as file_digest
 from .io.digests import fingerprint as fingerprint
 from .io.videos import write_video as write_video
+from .models.embedding import Embeddings as Embeddings
+from .models.embedding import embed as embed
 from .models.fitting import fit as fit
 from .models.galleries.enrolment import enroll as enroll
 from .models.galleries.enrolment import enroll_people as enroll_people

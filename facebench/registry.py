@@ -7,7 +7,8 @@ import importlib.util
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
 from itertools import chain
@@ -25,6 +26,7 @@ from facebench.base.aligner import Aligner
 from facebench.base.classifier import Classifier
 from facebench.base.degradation import Degradation
 from facebench.base.detection import Detector, Tracker
+from facebench.base.functions import FunctionRepresentation
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array
 from facebench.base.method import Recipe
@@ -55,6 +57,8 @@ _NAMESPACES = (Part, Task, Degradation)
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
+_shared_files: dict[Path, ModuleType] = {}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -73,6 +77,7 @@ class Registry:
         self._entries: dict[tuple[type[Part], str], list[Entry]] = defaultdict(list)
         self._defaults: dict[str, str] = {}
         self._optional: dict[str, str] = {}
+        self._files: dict[Path, ModuleType] = {}
 
     def get(self, role: type[P], name: str, among: Iterable[str] | None = None) -> type[P]:
         """Return the class of a name. With `Part` as the role, any part will do.
@@ -172,11 +177,21 @@ class Registry:
     def load_file(self, path: Path) -> None:
         """Register the named parts that one Python file defines."""
         try:
-            self._register(_import_file(path), str(path), "")
+            self._files[path] = _shared_files.get(path) or _import_file(path)
+            self._register(self._files[path], str(path), "")
         except (Exception, SystemExit) as error:
             raise InputError(
                 f"The plugin {path} can't be loaded: {describe_error(error)}"
             ) from error
+
+    @contextmanager
+    def sharing_files(self) -> Iterator[None]:
+        """Lend its plugin files to the registries made meanwhile, so no network loads twice."""
+        _shared_files.update(self._files)
+        try:
+            yield
+        finally:
+            _shared_files.clear()
 
     def _register(self, module: ModuleType, origin: str, version: str) -> None:
         """Ask a module's hooks for its parts or, if it has none, take those that it defines."""
@@ -184,9 +199,13 @@ class Registry:
         manager.add_hookspecs(hooks)
         manager.register(module)
         manager.check_pending()
-        parts = list(chain.from_iterable(manager.hook.facebench_parts() or [_defined_in(module)]))
+        offered = chain.from_iterable(manager.hook.facebench_parts() or [_defined_in(module)])
+        parts = [type(p) if isinstance(p, FunctionRepresentation) else p for p in offered]
         if not parts:
-            raise ValueError("it offers no part. A part is a subclass that sets `name`")
+            raise ValueError(
+                "it offers no part. A part is a function under @facebench.representation, or a "
+                "subclass that sets `name`"
+            )
         for part in parts:
             _check_part(part)
         for part in parts:
@@ -254,13 +273,12 @@ def _check_part(part: type[Part]) -> None:
         )
 
 
-def _defined_in(module: ModuleType) -> list[type[Part]]:
-    return [
-        item
-        for item in vars(module).values()
-        if isinstance(item, type) and issubclass(item, Part)
-        if item.__module__ == module.__name__ and "name" in vars(item)
-    ]
+def _defined_in(module: ModuleType) -> Iterator[Any]:
+    for item in vars(module).values():
+        is_part = isinstance(item, type) and issubclass(item, Part)
+        is_named_here = is_part and item.__module__ == module.__name__ and "name" in vars(item)
+        if is_named_here or isinstance(item, FunctionRepresentation):
+            yield item
 
 
 def _import_file(path: Path) -> ModuleType:

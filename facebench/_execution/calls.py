@@ -63,13 +63,16 @@ class StageError(Exception):
         return error
 
 
-def perform(call: tuple[Any, ...], threads: int) -> Done | StageError:
-    """Call ``call[0](*call[1:])``, with one BLAS thread, since results differ with more."""
+def perform(call: tuple[Any, ...], threads: int | None) -> Done | StageError:
+    """Call ``call[0](*call[1:])``, with one BLAS thread, since results differ with more.
+
+    It may use `threads` through joblib. With None, all libraries keep this process's threads.
+    """
     function, *arguments = call
     start = time.perf_counter()
     try:
         with (
-            _thread_pools().limit(limits=1),
+            _thread_pools().limit(limits=1 if threads else None),
             joblib.parallel_config(backend="threading", n_jobs=threads),
             warnings.catch_warnings(record=True) as caught,
             redirect_stdout(sys.stderr),  # standard output is for results
@@ -88,7 +91,7 @@ def perform(call: tuple[Any, ...], threads: int) -> Done | StageError:
     return Done(value, time.perf_counter() - start, tuple(dict.fromkeys(notes)))
 
 
-def attempt(method: str, call: tuple[Any, ...], threads: int) -> Any:
+def attempt(method: str, call: tuple[Any, ...], threads: int | None) -> Any:
     """`perform` a call of one method here, log its warnings, and raise its failure."""
     result = perform(call, threads)
     if isinstance(result, StageError):

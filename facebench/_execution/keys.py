@@ -11,7 +11,7 @@ from dataclasses import fields, is_dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,18 @@ _MOST_NAMED_FILES = 1000
 """A folder with more files than this holds no model, and is too slow to stamp for every key."""
 
 _INSTRUCTION_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "OPENBLAS_CORETYPE")
+
+
+class Closure(NamedTuple):
+    """What a function holds at one moment. A part that wraps one offers this as `closure`."""
+
+    digest: str
+    is_whole: bool
+    """False if some object can't be pickled, and so can't be watched. `digest` is then random."""
+    arrays_digest: str
+    """Of its arrays and tensors alone, which holds across processes and versions of Python."""
+    n_bytes: int
+    """In those arrays and tensors."""
 
 
 class Key(str):
@@ -59,9 +71,12 @@ def key_of(*values: object, probed: str | None = None) -> Key | None:
     key = Key(digest_of(content, code))
     inner_plugins = (inner.plugins for inner in hasher.keys)
     key.plugins = frozenset(filter(is_plugin, hasher.packages)).union(*inner_plugins)
+    if hasher.closures:  # a function in memory may use any module that the program imported
+        key.plugins |= {"__main__"}
     key.third_party_parts = tuple(hasher.third_party_parts.values())
     covered = probed is not None or all(map(_defines_fingerprint, key.third_party_parts))
-    key.storable = covered and all(inner.storable for inner in hasher.keys)
+    is_watched = all(closure.is_whole for closure in hasher.closures)
+    key.storable = covered and is_watched and all(inner.storable for inner in hasher.keys)
     return key
 
 
@@ -98,6 +113,7 @@ class _Hasher:
         self.packages: set[str] = set()
         self.keys: list[Key] = []
         self.third_party_parts: dict[int, Any] = {}
+        self.closures: list[Closure] = []
         self._enclosing_estimators: list[Any] = []
 
     def hash(self, values: tuple[object, ...]) -> str:
@@ -157,6 +173,10 @@ class _Hasher:
         self._enclosing_estimators.append(estimator)
         yield from self._pieces((type(estimator), parameters, fingerprint, learned))
         self._enclosing_estimators.pop()
+        if self.for_key and isinstance(closure := getattr(estimator, "closure", None), Closure):
+            self.closures.append(closure)
+            self.third_party_parts[id(estimator)] = estimator
+            yield closure.digest
         if self.for_key and id(estimator) in self.third_party_parts:
             yield from _stamps_of_named_files(parameters)
 

@@ -13,7 +13,7 @@ from facebench._execution.processes import ProcessWorker, start_early
 from facebench._execution.sources import NoSourceError, built_in_packages, package_digest
 from facebench._execution.stages import Engine
 from facebench._execution.transfer import transfer_folder
-from facebench._execution.workers import Pool, Worker
+from facebench._execution.workers import CallersWorker, Pool, Worker
 from facebench.errors import InputError
 
 _MOST_EARLY_WORKERS = 3
@@ -82,4 +82,6 @@ def open_engine(resources: Resources, parts: Iterable[object], trusted: bool) ->
                 [ProcessWorker(resources.timeout, digests, folder) for _ in range(resources.cores)]
             )
         stack.callback(pool.close)
-        yield Engine(pool, resources.cache())
+        # Only a worker can be timed out, and a cluster's client may be too small for the work.
+        local_pool = pool if resources.scheduler or resources.timeout else Pool([CallersWorker()])
+        yield Engine(pool, resources.cache(), local_pool)

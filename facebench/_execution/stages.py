@@ -59,6 +59,8 @@ class Stage:
     key: Key | None
     call: tuple[Any, ...] = ()
     threaded: bool = False
+    local: bool = False
+    """Whether it belongs in the calling process."""
     probe: Probe | None = None
     outcome: Result | StageError | None = None
     """A large value may be there as `Shared`."""
@@ -79,8 +81,8 @@ class Cut:
 class Engine:
     """Computes stages on demand, through the cache, for any number of threads at once."""
 
-    def __init__(self, pool: Pool, cache: Cache) -> None:
-        self.pool, self._cache = pool, cache
+    def __init__(self, pool: Pool, cache: Cache, local_pool: Pool | None = None) -> None:
+        self.pool, self._cache, self._local_pool = pool, cache, local_pool or pool
         self._alive: weakref.WeakValueDictionary[str, Stage] = weakref.WeakValueDictionary()
         self._recent: deque[tuple[Stage, int]] = deque()
         self._recent_bytes = 0
@@ -95,6 +97,7 @@ class Engine:
         function: Callable[..., Any],
         *arguments: object,
         threaded: bool = False,
+        local: bool = False,
         probe: Callable[..., str] | None = None,
     ) -> Stage:
         """Describe a call without running it.
@@ -103,10 +106,10 @@ class Engine:
         and digests the output on a few samples. That does run now, since the key covers it.
         """
         call = (function, *arguments)
-        stage = Stage(_key_of_call(call), call, threaded)
+        stage = Stage(_key_of_call(call), call, threaded, local)
         if probe and self._cache.folder and stage.key and stage.key.third_party_parts:
             with suppress(StageError):  # a few samples may be too few to fit on
-                stage.probe = Probe(probe, self._probed(probe, arguments))
+                stage.probe = Probe(probe, self._probed(probe, arguments, local))
                 stage.key = _key_of_call(call, stage.probe.digest)
         with self._lock:
             return self._alive.setdefault(stage.key, stage) if stage.key else stage
@@ -145,9 +148,9 @@ class Engine:
 
         return tuple(substitute(arguments, Stage | Cut, value_of))
 
-    def _probed(self, probe: Callable[..., str], arguments: tuple[object, ...]) -> str:
+    def _probed(self, probe: Callable[..., str], arguments: tuple[object, ...], local: bool) -> str:
         """Run a probe, once in this run and never from the cache."""
-        stage = self.stage(probe, *arguments)
+        stage = self.stage(probe, *arguments, local=local)
         if stage.key:
             stage.key.storable = False
         return str(self.result(stage).value)
@@ -175,10 +178,14 @@ class Engine:
         try:
             sources = list(dict.fromkeys(_inputs(stage.call)))
             inputs = self._resolve_all(sources)
-            values = {source: self._for_workers(source) for source in sources}
+            values = {
+                source: self.result(source).value if stage.local else self._for_workers(source)
+                for source in sources
+            }
+            pool = self._local_pool if stage.local else self.pool
             shared = [value for value in values.values() if isinstance(value, Shared)]
             call = substitute(stage.call, Stage | Cut, partial(_value_of_input, values, shared))
-            with self.pool.borrow(stage.threaded) as (worker, threads):
+            with pool.borrow(stage.threaded) as (worker, threads):
                 done = worker.run(call, threads, shared)
                 fits_key = isinstance(done, Done) and _passes(stage.probe, worker, call, shared)
         except Exception as error:

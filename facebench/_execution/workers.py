@@ -36,6 +36,15 @@ class Worker:
         self.stop()
 
 
+class CallersWorker(Worker):
+    """Runs calls in this process as the user's own loop would, with the threads that it has set."""
+
+    def run(
+        self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] = ()
+    ) -> Done | StageError:
+        return perform(call, None)
+
+
 def timed_out(seconds: float | None) -> StageError:
     """Build the failure of a call that ran too long."""
     return StageError(Failure(f"a step ran for more than {seconds:g} s", timed_out=True))

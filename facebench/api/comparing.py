@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,8 +13,9 @@ from facebench.api.pinning import check_pin_destination, pin_report
 from facebench.api.results import NotSavedError, Results
 from facebench.base.protocol import Protocol
 from facebench.errors import InputError
+from facebench.evaluation.in_memory import as_files, save_frame, save_vectors
 from facebench.evaluation.job import Job, without_data
-from facebench.evaluation.options import AnyPath, NamedFiles, frames_as_files, make_options
+from facebench.evaluation.options import AnyPath, NamedFiles, make_options
 from facebench.evaluation.selection import Methods, Selection, read_rows
 from facebench.pipeline.parameters import Assignments
 from facebench.report.prediction_file import write_predictions
@@ -33,7 +35,7 @@ def compare(
     settings: Iterable[str] | str = (),
     add: Methods | str = (),
     plugins: Iterable[AnyPath] | AnyPath = (),
-    embeddings: NamedFiles = (),
+    embeddings: Mapping[str, Any] | NamedFiles = (),
     scores: NamedFiles = (),
     predictions: Mapping[str, Any] | NamedFiles = (),
     representations: Iterable[str] | str = (),
@@ -79,6 +81,8 @@ def compare(
         Python files whose parts to load.
     embeddings, scores
         ``{name: file}``: vectors, or scores of pairs, that were made elsewhere. Each gets a row.
+        Vectors may also be a data frame laid out like the file, ``(paths, vectors)``, a mapping
+        from paths, the result of `embed`, or an array in the order of a manifest or of `Arrays`.
     predictions
         ``{name: file or data frame}``: answers that were made elsewhere, with `path` and the
         columns that `Model.predict` gives. They are scored as they are. Without other methods,
@@ -112,7 +116,11 @@ def compare(
         If only writing `out` or `pin` fails, the error has the `results`.
     """
     selection = Selection(read_rows(methods), read_rows(add))
-    with frames_as_files(predictions) as prediction_files:
+    save_embeddings = partial(save_vectors, protocol=protocol, data=data)
+    with (
+        as_files(predictions, "predictions", save_frame) as prediction_files,
+        as_files(embeddings, "embeddings", save_embeddings) as embedding_files,
+    ):
         options = make_options(
             protocol=protocol,
             data=data,
@@ -120,7 +128,7 @@ def compare(
             settings=settings,
             **selection.as_options(),
             plugins=plugins,
-            embeddings=embeddings,
+            embeddings=embedding_files,
             scores=scores,
             predictions=prediction_files,
             representations=representations,

@@ -14,6 +14,7 @@ from facebench.cli import (
     catalogue,
     check,
     compare,
+    embed,
     gallery,
     models,
     new_plugin,
@@ -41,6 +42,7 @@ app.command()(report.report)
 app.command()(suspects.suspects)
 app.command()(check.check)
 app.command()(new_plugin.new_plugin)
+app.command()(embed.embed)
 app.command()(models.fit)
 app.command()(models.predict)
 app.command()(models.verify)

@@ -132,6 +132,9 @@ def _from_npz(file: Path) -> tuple[list[str], Array]:
             if absent := {"paths", "vectors"} - set(getattr(arrays, "files", ())):
                 raise InputError(f"{file} has no array {' or '.join(sorted(absent))}. {_NPZ}")
             paths, vectors = arrays["paths"], arrays["vectors"]
+            if {"statuses", "faces"} <= set(arrays.files):  # from `embed`, perhaps of all faces
+                is_main = arrays["faces"] <= 1
+                paths, vectors = paths[is_main], vectors[is_main]
         paths = np.char.decode(paths, "utf-8") if paths.dtype.kind == "S" else paths
     except InputError:
         raise

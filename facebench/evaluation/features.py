@@ -1,18 +1,23 @@
 """The stages that take samples through a method's representations, and through any damage."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Self
 
 import numpy as np
 
+from facebench._execution.calls import StageError
 from facebench._execution.keys import digest_of
 from facebench._execution.stages import Cut, Engine, Stage
+from facebench._progress import progress_bar
 from facebench.base.degradation import Degradation
-from facebench.base.kinds import Array, IntArray, Pictures, object_array
+from facebench.base.functions import FunctionRepresentation
+from facebench.base.kinds import Array, IntArray, Kind, Pictures, object_array
 from facebench.base.method import Method
+from facebench.base.part import Part
 from facebench.base.protocol import Request
 from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
@@ -41,6 +46,22 @@ class SampleViews:
             if view not in self._stages:
                 self._stages[view] = self._engine.given(in_view(self._samples, view, self._request))
             return self._stages[view]
+
+
+def run_functions(views: SampleViews, engine: Engine, method: Method, kind: Kind) -> list[Stage]:
+    """Run a method's functions now, on the caller's thread, where Ctrl-C reaches them.
+
+    Its trials find the stages for as long as they are held, and report any failure.
+    """
+    stages = []
+    for branch in method.branches:
+        first_steps = steps_of(branch, method, kind)[:1]
+        if runs_in_caller(first_steps) and not method.augmenter:
+            with suppress(StageError, InputError):
+                stages.append(represented(engine, views.stage(branch.view), first_steps[0]))
+                with progress_bar(f"Running {name_of(branch.representations[0])}", None):
+                    engine.result(stages[-1])
+    return stages
 
 
 def as_seen_by(samples: Samples, method: Method) -> Samples:
@@ -144,7 +165,14 @@ def represented(
     fit_rows = None if step.learns == "nothing" else fit_rows
     y = y if step.learns == "labels" else None
     call = (represent, step, source, fit_rows, y)
-    return engine.stage(*call, threaded=step.threaded, probe=_probe_represent)
+    local = runs_in_caller([step])
+    return engine.stage(*call, threaded=step.threaded, local=local, probe=_probe_represent)
+
+
+def runs_in_caller(steps: Iterable[Part]) -> bool:
+    """Return whether any step is a user's function, or applies one to the frames of clips."""
+    inner = (part for step in steps for part in getattr(step, "per_frame", [step]))
+    return any(isinstance(part, FunctionRepresentation) for part in inner)
 
 
 def spaced_rows(n_rows: int, count: int = _PROBED_SAMPLES) -> IntArray:

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from facebench._execution import imports, sources
+from facebench._execution import closures, imports, sources
 from facebench._execution.calls import StageError
 from facebench._execution.keys import digest_of
 from facebench._execution.resources import Resources, open_engine
 from facebench._execution.sources import CORE
 from facebench._execution.stages import Engine
 from facebench._progress import log
+from facebench.base.functions import FunctionRepresentation
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.representation import Embedding
 from facebench.base.rows import Row
@@ -71,6 +72,7 @@ class Job:
     ) -> None:
         sources.clear_cache()
         imports.clear_cache()
+        closures.clear_cache()
         self._resources = resources
         self.registry = registry(options.plugins)
         for plugin, error in self.registry.failures.items():
@@ -88,9 +90,10 @@ class Job:
         self._files = ImportedFiles.read(options, self.registry)
 
         needs = self._needs(variants[0].protocol)
-        self.loaded = self._load(
-            loader(self.registry, options, resources, recorded, needs), variants
-        )
+        with self.registry.sharing_files():
+            self.loaded = self._load(
+                loader(self.registry, options, resources, recorded, needs), variants
+            )
         _refuse_different_designs(self.loaded)
         self.loaded = [
             replace(loaded, experiment=self._files.joined_to(loaded.experiment, loaded.task))
@@ -141,8 +144,11 @@ class Job:
         parts += [self.loaded[0].task, *self._degradations.parts.values()]
         built_in = {entry.part for entry in self.registry.entries() if entry.origin == CORE}
         built_in.add(ScoreLookup)
-        trusted = all(type(part) in built_in or isinstance(part, Embedding) for part in parts)
-        with open_engine(self._resources, parts, trusted) as engine:
+        trusted = all(
+            type(part) in built_in or isinstance(part, Embedding | FunctionRepresentation)
+            for part in parts
+        )
+        with self.registry.sharing_files(), open_engine(self._resources, parts, trusted) as engine:
             yield engine
 
     def bench(self, engine: Engine, loaded: LoadedProtocol) -> Bench:

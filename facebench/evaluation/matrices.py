@@ -24,6 +24,7 @@ from facebench.evaluation.features import (
     Front,
     MethodData,
     represented,
+    runs_in_caller,
     spaced_rows,
 )
 from facebench.pipeline.compatibility import steps_of
@@ -88,6 +89,7 @@ class SharedMatrices:
         # pays sooner when no other split would use their features.
         self._merges = (
             len(method.branches) > 1
+            and not runs_in_caller(method.parts())
             and not method.classifier.needs_diagonal
             and n_entries > (_MANY_ENTRIES if len(all_rows) > 1 else _MANY_ENTRIES / 4)
             and all(step.learns == "nothing" for steps in self._steps for step in steps)

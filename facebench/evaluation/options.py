@@ -1,14 +1,11 @@
 """Bringing the arguments of a comparison to the form that a run records."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
-from urllib.parse import quote
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -106,10 +103,7 @@ def named_files(named: NamedFiles, option: str) -> dict[str, str]:
     )
     for written, path in items:
         if not isinstance(path, str | PathLike):
-            raise InputError(
-                f"{option} takes files, and {written} is none. Save it first, as with "
-                "numpy.savez(file, paths=paths, vectors=vectors)."
-            )
+            raise InputError(f"{option} takes files here, and {written} is none. Save it first.")
         if not path:
             raise InputError(f"{option} takes NAME=FILE, and '{written}' lacks one of them.")
         if not NAME.fullmatch(name := str(written).strip().lower()):
@@ -118,25 +112,6 @@ def named_files(named: NamedFiles, option: str) -> dict[str, str]:
             raise InputError(f"{option} has the name '{name}' twice. Give each file its own.")
         files[name] = str(Path(path).expanduser().absolute())
     return files
-
-
-@contextmanager
-def frames_as_files(named: Mapping[str, Any] | NamedFiles) -> Iterator[NamedFiles]:
-    """Save each data frame as a temporary CSV file, which is read and kept as any other file is."""
-    if hasattr(named, "to_csv"):
-        raise InputError(
-            'A data frame needs a name for its row, as in predictions={"mine": frame}.'
-        )
-    if not isinstance(named, Mapping):
-        yield named
-        return
-    with TemporaryDirectory(prefix="facebench-data-frames-") as folder:
-        files: dict[str, Any] = dict(named)
-        for name, frame in files.items():
-            if hasattr(frame, "to_csv"):
-                files[name] = Path(folder, f"{quote(name, safe='')}.csv")
-                frame.to_csv(files[name], index=any(frame.index.names))
-        yield files
 
 
 def several(value: Any) -> Any:

@@ -14,6 +14,7 @@ from facebench.base.rows import Outcome
 from facebench.base.samples import Setting
 from facebench.errors import InputError
 from facebench.evaluation.degradations import Degradations
+from facebench.evaluation.features import run_functions
 from facebench.evaluation.memory import trials_at_once
 from facebench.evaluation.outcomes import OutcomeRecorder
 from facebench.evaluation.trial import Bench, Plan, Trial
@@ -53,6 +54,8 @@ class Runner:
         """
         splits = [split for row in rows if not row.setting.damage for split in row.setting.splits]
         methods = [row.variant.method for row in rows]
+        engine, kind = self.bench.engine, self.bench.samples.kind
+        vectors = [run_functions(self.bench.views, engine, method, kind) for method in methods]
         parallel = joblib.Parallel(
             trials_at_once(self.bench.engine.pool, self.bench.samples, splits, methods),
             backend="threading",
@@ -63,6 +66,7 @@ class Runner:
         with progress_bar("Running methods", len(splits)) as advance:
             for _ in parallel(joblib.delayed(self._run)(*trial) for trial in self._trials(rows)):
                 advance(1)
+        del vectors  # they were held for the trials
 
     def _trials(self, rows: Sequence[PlannedRow]) -> Iterator[_TrialPlan]:
         """Yield each trial's plan, recorder, row for each test condition, and split's index.

@@ -58,12 +58,13 @@ def predict_rows(
     n_outputs: int,
     batch_size: int,
     cores: int,
+    title: str = "Predicting",
 ) -> Iterator[Row]:
     """Yield a row for each face, and one for each failure to acquire.
 
     A row holds the input's name, the outputs, the status, and the `FACE_COLUMNS`.
     """
-    with ThreadPoolExecutor(cores) as threads, progress_bar("Predicting", len(inputs)) as advance:
+    with ThreadPoolExecutor(cores) as threads, progress_bar(title, len(inputs)) as advance:
         for start in range(0, len(inputs), batch_size):
             batch = inputs[start : start + batch_size]
             acquisitions = list(threads.map(partial(acquire, find_faces), batch))

@@ -22,6 +22,19 @@ MethodLike: TypeAlias = str | Method | Sequence[Any] | Any
 
 P = TypeVar("P", bound=Part)
 
+_HOW_TO_WRAP = """\
+A bare function or network is no method, since it doesn't say how its faces are to be cut. Wrap it:
+
+    @facebench.representation(size=112, colour=True, template="arcface")
+    def mine(faces):  # (n, 112, 112, 3), RGB, uint8
+        return ...  # (n, n_features)
+
+or, for a PyTorch module:
+
+    mine = facebench_deep.from_torch(module, preset="arcface")
+
+Then pass `mine` as the method."""
+
 
 def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Method:
     """Build a method, or raise `InputError` if a name is unknown or the parts don't fit."""
@@ -82,6 +95,8 @@ def _parts(written: MethodLike, registry: Registry) -> list[Part]:
             parts += [registry.make(Part, name, linkable) for name in names]
         elif isinstance(item, Part):
             parts.append(item)
+        elif callable(item) and not hasattr(item, "get_params"):
+            raise InputError(_HOW_TO_WRAP)
         elif isinstance(item, type) or not hasattr(item, "get_params"):
             raise InputError(f"{item!r} is no chain, part or instance of a scikit-learn estimator.")
         else:

@@ -95,7 +95,10 @@ def crop_set(
         recorded = replace(recorded, fallback_boxes=())
     if kind == "clips":
         return _plan_and_crop_clips(items, rows, planner, recorded)
-    return _plan_and_crop_pictures(list(map(Photo, items)), boxes, rows, planner, recorded)
+    photos = list(map(Photo, items))
+    plan, cropper = plan_pictures(photos, boxes, rows, planner, recorded)
+    cropped = crop_pictures(photos, boxes, cropper, request)
+    return replace(cropped, account=_account_with_boxes(plan, boxes), plan=plan)
 
 
 def prepare_for_training(cropped: CroppedSet, request: Request) -> CroppedSet:
@@ -176,13 +179,14 @@ def _opening_frames(paths: Sequence[Path]) -> tuple[list[Photo], list[int]]:
     return frames, clip_ids
 
 
-def _plan_and_crop_pictures(
+def plan_pictures(
     photos: Sequence[Photo],
     boxes: Sequence[Box | None],
     deciding: Sequence[int],
     planner: CropPlanner,
-    recorded: CropPlan | None,
-) -> CroppedSet:
+    recorded: CropPlan | None = None,
+) -> tuple[CropPlan, FaceCropper]:
+    """Decide how to crop pictures, unless a plan is `recorded`, and say so."""
     request = planner.request
     boxed = [(photos[row], box) for row in deciding if (box := boxes[row])]
     if recorded:
@@ -203,9 +207,8 @@ def _plan_and_crop_pictures(
         if checking := checker.cropper_for_crops(photos, deciding_photos, only_to_check=True):
             cropper, plan = checking, replace(plan, checked_by=checking.finder.detector.name)
 
-    account = _account_with_boxes(plan, boxes)
-    (log.warning if plan.mixed else log.debug)(account)
-    return replace(crop_pictures(photos, boxes, cropper, request), account=account, plan=plan)
+    (log.warning if plan.mixed else log.debug)(_account_with_boxes(plan, boxes))
+    return plan, cropper
 
 
 def _account_with_boxes(plan: CropPlan, boxes: Sequence[Box | None]) -> str:
