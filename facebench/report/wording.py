@@ -83,9 +83,15 @@ def headline_of(analysis: Analysis) -> str:
         if 2 * wins <= len(rankings):
             return f"Which method is best on {metric.label} depends on the setting."
         return f"{labels[leader]} is best on {metric.label} in {wins} of {len(rankings)} settings."
+    return verdict_of(next(iter(rankings)), metric, labels, digits=2)
 
-    ((scores, (leader, *others)),) = rankings.items()
-    value = number_text(scores.value_of(leader, metric.name) or 0, metric, 2)
+
+def verdict_of(
+    scores: SettingScores, metric: Metric, labels: Mapping[str, str], digits: int
+) -> str:
+    """Say which method is best in a setting, and whether significantly. Some must have a score."""
+    leader, *others = scores.ranking(metric.name)
+    value = number_text(scores.value_of(leader, metric.name) or 0, metric, digits)
     value += UNIT_SYMBOLS[metric.unit]
     if not (standings := scores.standings_of_all(metric.name)):
         return f"{labels[leader]} scores {value} on {metric.label}."

@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.base.metrics import Metric
 from facebench.report.score_tables import TableOptions
-from facebench.report.wording import UNIT_SYMBOLS, isolated, joined, number_text, p_text
+from facebench.report.wording import UNIT_SYMBOLS, isolated, joined, number_text, p_text, verdict_of
 from facebench.results.analysis import Analysis
 from facebench.results.scores import SettingScores
 from facebench.results.statistics import LEVEL
@@ -49,7 +49,8 @@ def findings_of(
             ranking = scores.ranking(metric.name)
             if not ranking or metric.better == "neither":
                 continue
-            verdicts.append(_verdict(scores, metric, ranking, labels, options.digits))
+            headline = verdict_of(scores, metric, labels, options.digits)
+            verdicts.append((headline, _lead(scores, metric, labels, options.digits)))
             verdicts += [
                 ("", gap)
                 for breakdown in analysis.breakdowns
@@ -62,44 +63,17 @@ def findings_of(
         yield Finding(scores, verdicts)
 
 
-def _verdict(
-    scores: SettingScores,
-    metric: Metric,
-    ranking: Sequence[str],
-    labels: Mapping[str, str],
-    digits: int,
-) -> tuple[str, str]:
-    """Return a headline and its details. `ranking` has the best method first."""
-    amount = partial(_amount, metric, digits)
-    standings = scores.standings_of_all(metric.name)
-    measured = {
-        method: score for method in ranking if (score := scores.measured(method, metric.name))
-    }
-    best = measured[ranking[0]]
-    if len(ranking) == 1:
-        return f"{labels[ranking[0]]} scores {amount(best.value)} on {metric.label}.", ""
-    leaders = [labels[method] for method in ranking if standings[method].best]
-    verb = "are equally best" if len(leaders) > 1 else "is best"
-    headline = f"{joined(leaders)} {verb} on {metric.label}, with {amount(best.value)}."
-    if len(leaders) == len(ranking):
-        return headline, ""
-
-    second, *rest = ranking[len(leaders) :]
-    runner_up = measured[second]
-    lead = amount(abs(best.value - runner_up.value), difference=True)
-    text = f"The lead over {labels[second]} ({amount(runner_up.value)}) is {lead}"
-    if (p := standings[second].p_adjusted) is None:
-        return headline, f"{text}. Too few {scores.run.unit_name} were tested for a paired test."
-    text += f", which is {_significance(p)}."
-    if tied := [labels[method] for method in rest if standings[method].tied]:
-        text += f" The lead over {joined(tied)} is not significant."
-    elif rest:
-        text += " The lead over each remaining method is significant."
-    return headline, text
-
-
-def _significance(p: float) -> str:
-    return f"{'significant' if p < LEVEL else 'not significant'} ({p_text(p)})"
+def _lead(scores: SettingScores, metric: Metric, labels: Mapping[str, str], digits: int) -> str:
+    """Give the best method's lead over the next, if any is worse."""
+    standings, ranking = scores.standings_of_all(metric.name), scores.ranking(metric.name)
+    second = next((m for m in ranking if m in standings and not standings[m].best), None)
+    if second is None:
+        return ""
+    amount, p = partial(_amount, metric, digits), standings[second].p_adjusted
+    best, runner_up = (scores.value_of(m, metric.name) or 0 for m in (ranking[0], second))
+    lead = amount(abs(best - runner_up), difference=True)
+    test = "" if p is None else f" ({p_text(p)})"
+    return f"The lead over {labels[second]} ({amount(runner_up)}) is {lead}{test}."
 
 
 def _gap(
@@ -113,10 +87,11 @@ def _gap(
     ends = " against ".join(
         f"{amount(values[name] or 0)} for {isolated(name)}" for name in gap.widest
     )
+    verdict = "significant" if gap.p < LEVEL else "not significant"
     return (
         f"By {isolated(breakdown.column)}, the largest gap of {labels[method]} in {metric.label} "
         f"is {amount(gap.value, difference=True)}: {ends}. "
-        f"The differences between the subgroups are {_significance(gap.p)}."
+        f"The differences between the subgroups are {verdict} ({p_text(gap.p)})."
     )
 
 

@@ -40,8 +40,8 @@ def test_the_test_stands_beside_intervals_that_would_mislead():
     run = run_with(b=worse, a=PEOPLE)
     p = f"p = {ttest_rel(PEOPLE, worse).pvalue:.3f}"
     assert said(run) == (
-        "a is best on Yaw MAE, with 6.50°. "
-        f"The lead over b (7.00°) is 0.50°, which is significant ({p})."
+        "a is best on Yaw MAE (6.50°), and significantly better than b. "
+        f"The lead over b (7.00°) is 0.50° ({p})."
     )
     assert p in as_html(run, fill_tables(Analysis(run)))
 
@@ -50,24 +50,24 @@ def test_the_test_stands_beside_intervals_that_would_mislead():
     ("others", "parts"),
     [
         ({}, ["a scores 6.50° on Yaw MAE."]),
-        ({"b": PEOPLE}, ["a and b are equally best on Yaw MAE, with 6.50°."]),
+        ({"b": PEOPLE}, ["a and b are equally best on Yaw MAE (6.50°)."]),
         ({"b": PEOPLE, "c": PEOPLE + 20 + NOISE}, ["equally best", "over c (26.50°) is 20.00°"]),
-        ({"b": PEOPLE + 20 + NOISE}, ["is significant (p < 0.001)."]),
+        ({"b": PEOPLE + 20 + NOISE}, ["is 20.00° (p < 0.001)."]),
         (
             {"b": PEOPLE + 0.1 + NOISE, "c": PEOPLE + 0.2 - NOISE},
-            ["which is not significant", "over c is not significant."],
+            ["not significantly better than b or c."],
         ),
         (
             {"b": PEOPLE + 0.1 + NOISE, "c": PEOPLE + 9 - NOISE},
-            ["which is not significant", "each remaining method is significant."],
+            ["not significantly better than b."],
         ),
         (
             {"b": PEOPLE + 0.1 + NOISE / 99, "c": PEOPLE + 0.2 - NOISE},
-            ["which is significant", "over c is not significant."],
+            ["not significantly better than c.", "over b (6.60°) is 0.10° (p < 0.001)"],
         ),
         (
             {name: PEOPLE + 5 + k + NOISE for k, name in enumerate("bcd")},
-            ["each remaining method is significant."],
+            ["significantly better than every other method."],
         ),
     ],
 )
@@ -78,7 +78,7 @@ def test_the_finding_says_how_the_others_stand(others, parts):
 
 def test_one_person_gives_no_test():
     assert said(run_with(a=[1.0], b=[2.0])).endswith(
-        "Too few people were tested for a paired test."
+        "its lead can't be tested. The lead over b (2.00°) is 1.00°."
     )
 
 
