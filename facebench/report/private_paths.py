@@ -12,7 +12,6 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from facebench.base.kinds import Array
-from facebench.evaluation.selection import is_object, read_rows
 from facebench.results.analysis import Analysis
 from facebench.results.run import Run
 
@@ -101,6 +100,9 @@ def _is_absolute(value: object) -> bool:
 
 def _named_paths(run: Run) -> Iterator[str]:
     """Yield the absolute paths of a run's inputs, and those that are values of parameters."""
+    # This imports scikit-learn, which printing a run's tables doesn't otherwise need.
+    from facebench.evaluation.selection import is_object, read_rows
+
     options = run.options
     values: list[object] = [options.data, run.picture_folder, *options.plugins]
     values += [path for files in options.imports.values() for path in files.values()]
