@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 _Class = TypeVar("_Class", bound=type)
-_COLUMNS, _LINES = 80, 20
+_COLUMNS, _LINES = 80, 22
 
 
 class _Abbreviations(reprlib.Repr):

@@ -9,7 +9,7 @@ from facebench.errors import InputError, unknown_name
 from facebench.evaluation.options import AnyPath
 from facebench.report.summary import RankTable, rank_methods
 from facebench.report.summary_tables import finding_of, summary_tables
-from facebench.report.terminal import plain_lines
+from facebench.report.terminal import table_as_text
 from facebench.results.analysis import Analysis
 from facebench.results.merging import by_data_set, merge
 from facebench.results.ranks import Friedman
@@ -63,9 +63,8 @@ class Summary:
         return first_screen(self)
 
     def __str__(self) -> str:
-        table = summary_tables(self._table, {}, 2)[0]
-        text = "".join(plain_lines(table))
-        return "\n".join([text, *table.notes[:-1], finding_of(self._table, {})])
+        scores = summary_tables(self._table, {}, digits=2, best_mark="*")[0]
+        return f"{finding_of(self._table, {})}\n\n{table_as_text(scores)}".rstrip()
 
 
 def summarize(*runs: Results | AnyPath, metrics: Sequence[str] | str = ()) -> Summary:

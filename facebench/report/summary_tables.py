@@ -12,7 +12,9 @@ from facebench.results.scores import Measured
 from facebench.results.statistics import LEVEL
 
 
-def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> list[FilledTable]:
+def summary_tables(
+    table: RankTable, labels: Mapping[str, str], digits: int, best_mark: str = "Bold"
+) -> list[FilledTable]:
     """Return the scores and the ranks, with the methods in the order of their mean ranks."""
     footnotes: dict[str, int] = {}
 
@@ -37,7 +39,7 @@ def summary_tables(table: RankTable, labels: Mapping[str, str], digits: int) -> 
         [row_of(m, [_cell(data_set, m, digits) for data_set in data_sets]) for m in table.methods],
         subject=f"Scores on {len(data_sets)} data sets",
         footnotes=list(footnotes),
-        notes=(*map(_describe, data_sets), " ".join(_legend(table))),
+        notes=(*map(_describe, data_sets), " ".join(_legend(table, best_mark))),
     )
     ranks = FilledTable(
         ("Method", *(data_set.name for data_set in data_sets), *last_column),
@@ -111,12 +113,12 @@ def _describe(data_set: DataSetScores) -> str:
     return " ".join([text, *caveats_of(data_set.run)])
 
 
-def _legend(table: RankTable) -> Iterator[str]:
-    yield "Bold: best in its column. Each data set's own tables have the intervals."
+def _legend(table: RankTable, best_mark: str) -> Iterator[str]:
+    yield f"{best_mark}: best. The intervals are in the tables of each data set."
     if any(
         method not in data_set.scores for data_set in table.data_sets for method in table.methods
     ):
-        yield "–: not measured there. Only methods that ran on every data set are ranked."
+        yield "A dash means that the method didn't run there, so it has no rank."
     if any(
         data_set.scores[method] is None for data_set in table.data_sets for method in table.ranks
     ):

@@ -54,6 +54,13 @@ def as_text(
     return Text("").join(map(_text_of, page.lines))
 
 
+def table_as_text(table: FilledTable, width: int = 80) -> str:
+    """Lay out one table, with its footnotes and notes."""
+    page = _Page(width, "utf-8")
+    page.add_table(table)
+    return Text("").join(map(_text_of, page.lines)).plain
+
+
 def plain_lines(table: FilledTable, encoding: str = "utf-8") -> Iterator[str]:
     """Yield a table's bare text, with one line for each row however wide it is."""
     columns = []

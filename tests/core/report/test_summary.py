@@ -59,7 +59,7 @@ def test_ties_share_a_rank_a_failure_is_last_and_a_missing_method_has_none():
     assert summary.ranks.T.to_dict("list") == {"b": [1.5, 2], "c": [3, 1], "a": [1.5, 3]}
     assert summary.scores.loc["only here"].isna().tolist() == [False, True]
     assert summary.friedman is None
-    assert re.search(r"a +100.00 +failed +2.25\n", repr(summary))
+    assert re.search(r"a +100.00\* +failed +2.25\n", repr(summary))
 
 
 def test_runs_on_one_data_set_count_once_and_must_merge():
