@@ -24,7 +24,7 @@ _ADVISED = {
     "DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START": "False",
     "DASK_DISTRIBUTED__CLIENT__DIRECT_TO_WORKERS": "True",
 }
-"""The settings in docs/running.md."""
+"""The settings in docs/guides/running.md."""
 
 
 def measure() -> list[Ratio]:

@@ -1,6 +1,6 @@
 """Simulated subgroups with a known truth, which check the test of the largest gap.
 
-Run ``python tests/gap_simulations.py [TRIALS [WORLD...]]`` for the table in docs/statistics.md. A
+Run ``python tests/gap_simulations.py [TRIALS [WORLD...]]`` for reports/statistics.md. A
 world draws a run of one method. Its subgroups are equal, unless `worse` makes the last one harder.
 """
 

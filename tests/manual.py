@@ -1,14 +1,19 @@
-"""Runs the commands in the manual's code blocks, on generated stand-ins for the reader's files.
+"""Runs the examples in the manual's code blocks, on generated stand-ins for the reader's files.
 
-Each page gets a folder of its own, in which its commands run in order. facebench-deep's tests run
-those that need that package.
+Each page gets a folder of its own, in which its examples run in order. An example is a `facebench`
+or `python FILE` command, or a block of Python. A block whose first line is `# NAME.py` is instead
+saved under that name, for the commands to use. facebench-deep's tests run the examples that need
+that package.
 """
 
 import re
+import runpy
 import shlex
 import shutil
+import traceback
 from itertools import combinations, product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,12 +23,17 @@ import facebench
 from facebench.cli.app import app
 
 ROOT = Path(__file__).parents[1]
+TUTORIAL = "docs/tutorial.md"
 DEEP_PAGE = "plugins/facebench-deep/README.md"
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md")), DEEP_PAGE]
+MANUAL_PAGES = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+PAGES = ["README.md", *MANUAL_PAGES, DEEP_PAGE]
 
 # The keys of these tables are patterns that are searched for in a command.
 NOT_RUN = {
     "--scheduler": "It needs a cluster at a fixed port. test_cluster.py runs one at a free port.",
+    r"--plugin (edges|colours|manhattan|class_means|one_shot|brightness|rating)\.py": (
+        "test_plugin_manual.py runs it, and checks its scores too."
+    ),
 }
 ONLY_PLANNED = {
     r"--protocol (pointing04|qmul|lfw(?!-pairs))": (
@@ -35,67 +45,127 @@ ADDED_OPTIONS = {
     # What the reader gets from pip install, which test_install.py tests.
     "compare .*my-method": "--plugin my-method/src/facebench_my_method/parts.py",
     # The rest only save time.
-    r"^compare (?!.*--(splits|plugin))(?=.*--protocol (orl|folder|manifest))": "--splits 2",
-    r"^compare (?!.*--(protocol|plugin))": "--set protocol.size=32",
+    r"^compare (?!.*--splits)(?=.*--protocol (orl|folder|manifest))": "--splits 2",
+    r"^compare (?!.*--protocol)": "--set protocol.size=32",
     r"^compare (?!.*--(setting|train)).*--protocol orl": "--setting train-3",
-    r"^compare (?!.*--method).*--train ": "--method hog+rbf+svm",
     "^video train": "--set multiview.rounds=1",
-    r"^(compare|fit|predict|check|suspects) ": "--jobs 1",
+    r"^(compare|fit|check) .*(--plugin|my-method)": "--debug",
 }
 EARLIER_COMMANDS = {
     # A page may take up a run that it doesn't make.
     "^check RUN": "compare --protocol folder --data PICTURES --plugin mine.py "
     "--method edges+linear+nearest --out RUN",
-    "^suspects runs/faces": "compare --protocol folder --data faces --out runs/faces",
-    "^report runs/orl runs/lfw": "compare --protocol folder --data faces --method hog+rbf+svm "
+    "^report runs/paper runs/lfw": "compare --protocol folder --data faces --method ldm+lg+svm "
     "--method fusion --out runs/lfw",
 }
 STAND_IN_PATHS = {
-    "/elsewhere/orl": "data/orl",
     # The clips of `video demo` take half a minute to track.
     "clips/head1.mp4": "holiday.mp4",
     "clips/head2.mp4": "ben.mp4",
     "clips/visit.mp4": "concert.mp4",
 }
-NEEDS_DEEP = r"dlib|onnx|blazeface|facemesh|people\.gallery"
+NEEDS_DEEP = (
+    r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery|network\.py"
+)
 
 _N_PEOPLE, _N_PHOTOS = 12, 4
+_FILE_NAME = r"# (\S+\.py)\n"
 
 
-def commands_of(page, *, deep):
-    """List a page's facebench commands that need facebench-deep, or else the others."""
-    text = (ROOT / page).read_text("utf-8")
-    commands = []
-    for block in re.findall(r"^ *```(?:sh|console|bash)\n(.*?)^ *```", text, re.M | re.S):
-        for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
-            words = shlex.split(line, comments=True)
-            if words and Path(words[0]).name == "facebench":
-                commands.append(shlex.join(words[1:]))
-    return [c for c in commands if deep == (page == DEEP_PAGE or bool(re.search(NEEDS_DEEP, c)))]
+class Example(NamedTuple):
+    program: str
+    """Either "facebench" or "python", or "code" for a block of Python."""
+    text: str
+    """The program's arguments, or the code."""
 
 
-def failures_of(page, stand_ins, folder, monkeypatch, *, deep):
-    """Run a page's commands in a copy of the stand-ins, and describe each one that fails."""
-    shutil.copytree(stand_ins, folder)
+def _blocks_of(page):
+    return re.findall(r"^ *```(\w*)\n(.*?)^ *```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+
+
+def files_of(*pages):
+    """Give the Python files that these pages tell the reader to save, by name."""
+    blocks = [code for page in pages for language, code in _blocks_of(page) if language == "python"]
+    matches = [re.fullmatch(f"{_FILE_NAME}(.*)", code, re.S) for code in blocks]
+    return dict(match.groups() for match in matches if match)
+
+
+def example_files():
+    """Give the manual's Python files by name: those in its pages, and those that it links to."""
+    linked = {path.name: path.read_text("utf-8") for path in ROOT.glob("docs/examples/*.py")}
+    return files_of(*PAGES) | linked
+
+
+def all_examples_of(page):
+    for language, block in _blocks_of(page):
+        if language == "python" and not re.match(_FILE_NAME, block):
+            yield Example("code", block)
+        elif language in ("sh", "console", "bash"):
+            for line in re.split(r"\n|&&", block.replace("\\\n", " ")):
+                program, *arguments = shlex.split(line, comments=True) or [""]
+                if Path(program).name == "facebench":
+                    yield Example("facebench", shlex.join(arguments))
+                elif program == "python" and arguments[0].endswith(".py"):
+                    yield Example("python", arguments[0])
+
+
+def examples_of(page, *, deep):
+    """List a page's examples that need facebench-deep, or else the others."""
+    return [
+        example
+        for example in all_examples_of(page)
+        if deep == (page == DEEP_PAGE or bool(re.search(NEEDS_DEEP, example.text)))
+    ]
+
+
+def work_in(folder, monkeypatch):
+    """Make a folder the reader's home, and save the time of workers and of a run's plots."""
     monkeypatch.chdir(folder)
     monkeypatch.setenv("FACEBENCH_DATA", str(folder / "data"))
     for home in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(home, str(folder))
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     # A run's plots take longer than its methods here. `report` still draws them.
     monkeypatch.setattr(facebench.Results, "save_plots", lambda *_, **__: [])
+
+
+def run(example):
+    """Run an example as it stands."""
+    if example.program == "code":
+        exec(example.text, {"__name__": "__main__"})
+    elif example.program == "python":
+        runpy.run_path(example.text, run_name="__main__")
+    else:
+        result = CliRunner().invoke(app, example.text, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+
+
+def failures_of(page, stand_ins, folder, monkeypatch, *, deep):
+    """Run a page's examples in a copy of the stand-ins, and describe each one that fails."""
+    shutil.copytree(stand_ins, folder)
+    work_in(folder, monkeypatch)
     failures = []
-    for command in commands_of(page, deep=deep):
-        if _matching(NOT_RUN, command):
-            continue
-        for step in (*_matching(EARLIER_COMMANDS, command), command):
-            result = CliRunner().invoke(app, _arguments(step))
-            if result.exit_code:
-                failures.append(f"facebench {step}\n{result.exception!r}\n{result.output}")
+    for example in examples_of(page, deep=deep):
+        for step in _adapted(example):
+            try:
+                run(step)
+            except Exception:
+                failures.append(f"{step.program} {step.text}\n{traceback.format_exc(limit=-3)}")
     return failures
 
 
 def _matching(table, command):
     return [value for pattern, value in table.items() if re.search(pattern, command)]
+
+
+def _adapted(example):
+    """List what runs in an example's place."""
+    if example.program != "facebench":
+        return [example]
+    if _matching(NOT_RUN, example.text):
+        return []
+    commands = [*_matching(EARLIER_COMMANDS, example.text), example.text]
+    return [Example("facebench", shlex.join(_arguments(command))) for command in commands]
 
 
 def _arguments(command):
@@ -130,10 +200,8 @@ def _crops(people, size):
 
 
 def _write_examples(folder):
-    for page in PAGES:
-        text = (ROOT / page).read_text("utf-8")
-        for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", text, re.S):
-            (folder / name).write_text(code, "utf-8")
+    for name, code in example_files().items():
+        (folder / name).write_text(code, "utf-8")
     shutil.copy(folder / "edges.py", folder / "mine.py")
 
 

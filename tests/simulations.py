@@ -1,6 +1,6 @@
 """Simulated experiments with a known truth, which check the intervals and the tests.
 
-Run ``python tests/simulations.py [TRIALS]`` for the table in docs/statistics.md. A world draws new
+Run ``python tests/simulations.py [TRIALS]`` for reports/statistics.md. A world draws new
 people and splits for each trial, and gives the test values of methods that are equally good,
 with the people that they name.
 """

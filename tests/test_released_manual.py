@@ -1,7 +1,7 @@
 """Programs that follow the manual of 15ce321 keep working.
 
 The names and examples here come from that manual, and stay when today's manual changes. Only the
-inputs and the amounts of work are smaller. test_plugin_manual.py runs the examples of plugins.md.
+inputs and the amounts of work are smaller. test_plugin_manual.py runs the examples of plugins.
 """
 
 import dataclasses

@@ -1,6 +1,19 @@
 """The largest gap between subgroups, with an interval and a test that allow for the choice.
 
-docs/statistics.md gives the reasons, and the simulations that check them.
+Every two of the k subgroups get a t-test, and the smallest p is multiplied by k (k − 1) / 2. The
+gap's interval spans the largest lower and the largest upper end of those differences' simultaneous
+intervals.
+
+- A person in both subgroups moves both scores, and that covariance is subtracted. With everybody in
+  both, this is the paired t-test, and with nobody it is Welch's.
+- The variance over training sets is taken of the difference.
+- Macro F1 and RMSE drift as a sample gets smaller, so the gap is first reduced by the difference of
+  the jackknife's estimates of their biases.
+- For impostor pairs, the standard error grows by (n − 1) / (n − 2), where the smaller subgroup has
+  n people.
+- If nothing varies within either subgroup, the sign test is used, and there is no interval.
+
+reports/statistics.md has the simulations that check this.
 """
 
 from collections.abc import Sequence

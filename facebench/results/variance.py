@@ -1,7 +1,16 @@
 """The variance of a score.
 
 It has a term for which people were drawn, one for those of them who look alike, and one for which
-training sets were drawn. docs/statistics.md gives the reasons, and the simulations that check them.
+training sets were drawn. reports/statistics.md has the simulations that check them.
+
+All of a person's samples, in all splits, form one unit, so testing the same pictures again adds no
+certainty. The correlation ρ between splits is 0 for folds that share no test sample. For other
+splits it is the share of test or of training samples that two have in common, whichever is smaller,
+and at most 1/2.
+
+A metric of a whole split is computed again without each person, or without each of 100 blocks of
+people. The jackknife's pseudo-values then replace the samples' values. Their variance has no floor,
+and its degrees of freedom follow Satterthwaite's rule.
 """
 
 from dataclasses import dataclass

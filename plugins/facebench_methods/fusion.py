@@ -1,4 +1,4 @@
-"""The most accurate combination of the built-in parts; see docs/methods.md."""
+"""The most accurate combination of the built-in parts; see reports/fusion.md."""
 
 from facebench import Branch, InputError, Method, Recipe, Representation
 from facebench.base import Kind

@@ -1,4 +1,4 @@
-"""The manual's commands that need this package. The core's tests/manual.py runs them."""
+"""The manual's examples that need this package. The core's tests/manual.py runs them."""
 
 import onnx
 import pytest
@@ -20,7 +20,7 @@ def stand_ins(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [p for p in manual.PAGES if manual.commands_of(p, deep=True)])
-def test_a_pages_commands_work(page, weights, stand_ins, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [p for p in manual.PAGES if manual.examples_of(p, deep=True)])
+def test_a_pages_examples_work(page, weights, stand_ins, tmp_path, monkeypatch):
     failures = manual.failures_of(page, stand_ins, tmp_path / "work", monkeypatch, deep=True)
     assert not failures, "\n".join(failures)

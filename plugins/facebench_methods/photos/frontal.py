@@ -29,7 +29,7 @@ class FrontalSearch(LbpCascade):
     """
 
     name = "frontal"
-    # From the forehead to the mouth, without the background. See docs/cropping.md for the choice.
+    # From the forehead to the mouth, without the background. See reports/cropping-rules.md.
     window = Box(-0.36, -0.51, 0.72, 0.9)
     photo_side = None
 
