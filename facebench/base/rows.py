@@ -85,6 +85,9 @@ class Row:
     diagnostic_descriptions: Mapping[str, str] = field(default_factory=dict)
     """From `Classifier.diagnostic_descriptions`."""
 
+    costs: Mapping[str, float] = field(default_factory=dict)
+    """The metrics that hold for the method whatever the split: "ms_per_image" and "megabytes"."""
+
     failure: Failure | None = None
     """What went wrong, if the method has no result."""
 

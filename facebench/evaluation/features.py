@@ -180,6 +180,12 @@ def spaced_rows(n_rows: int, count: int = _PROBED_SAMPLES) -> IntArray:
     return np.unique(np.linspace(0, n_rows - 1, count).astype(int))
 
 
+def spaced_with_neighbours(n_rows: int, count: int) -> IntArray:
+    """Return `spaced_rows` and the row after each, so that most classes among them have two."""
+    rows = spaced_rows(n_rows, count)
+    return np.union1d(rows, (rows + 1) % n_rows)
+
+
 # The functions below run in workers.
 
 
@@ -193,9 +199,7 @@ def _probe_represent(
 ) -> str:
     """Digest what `represent` gives for a few samples, after fitting on a few."""
     if fit_rows is not None:
-        # Each comes with its neighbour, so that most classes among them have two samples.
-        rows = spaced_rows(len(fit_rows), PROBED_TRAINING_SAMPLES)
-        rows = np.union1d(rows, (rows + 1) % len(fit_rows))
+        rows = spaced_with_neighbours(len(fit_rows), PROBED_TRAINING_SAMPLES)
         step = fit_representation(step, X[fit_rows[rows]], None if y is None else y[rows])
     return digest_of(transform([step], X[spaced_rows(len(X))]))
 

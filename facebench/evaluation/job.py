@@ -18,6 +18,7 @@ from facebench.base.representation import Embedding
 from facebench.base.rows import Row
 from facebench.errors import InputError
 from facebench.evaluation.assembly import assemble, row_of
+from facebench.evaluation.cost import measure_costs, with_cost_metrics
 from facebench.evaluation.degradations import Degradations
 from facebench.evaluation.features import SampleViews, spaced_rows
 from facebench.evaluation.imported import ImportedFiles, ScoreLookup
@@ -135,7 +136,7 @@ class Job:
             for loaded in self.loaded:
                 rows += self.measure(engine, loaded, self.planned_rows())
         run = assemble(self.options, self.lineup, self.loaded, self._degradations, rows)
-        return replace(run, protocol_is_object=self._protocol_is_object)
+        return replace(with_cost_metrics(run), protocol_is_object=self._protocol_is_object)
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
@@ -161,7 +162,8 @@ class Job:
         """Run some rows on one variant of the protocol."""
         bench, metrics = self.bench(engine, loaded), loaded.experiment.metrics
         Runner(bench, metrics, self.options, self._degradations, self._on_failure).run(rows)
-        return [row_of(row, loaded) for row in rows]
+        costs = measure_costs(bench, rows)
+        return [replace(row_of(row, loaded), costs=costs.get(row.variant.name, {})) for row in rows]
 
     def _on_failure(self, variant: Variant, failure: StageError) -> None:
         """Raise if a user's value is invalid for the data. Other failures only mark their row."""

@@ -11,6 +11,7 @@ from facebench.base.kinds import FloatArray
 from facebench.base.samples import Setting
 from facebench.base.tables import Axis, Figure, HeatMap, Panel, Series
 from facebench.errors import InputError
+from facebench.evaluation.cost import MS_PER_IMAGE
 from facebench.report.trend_plots import SeriesStyle, score_panel, score_series
 from facebench.report.wording import heading_of, leaders_in, scale_of, title_of
 from facebench.results.grouping import columns_of
@@ -130,20 +131,23 @@ def _errors_by_pose(scores: SettingScores, labels: Mapping[str, str]) -> Iterato
 
 def _times(scores: SettingScores, labels: Mapping[str, str]) -> Iterator[Figure]:
     metrics = scores.run.leading_metrics
-    seconds = {method: time for method in labels if (time := scores.rows[method].mean_seconds)}
-    if len(seconds) < 2:
+    rows = {method: scores.rows[method] for method in labels}
+    x_label = "Milliseconds from file to vector"
+    times = {method: ms for method, row in rows.items() if (ms := row.costs.get(MS_PER_IMAGE.name))}
+    if not times:
+        x_label = "Seconds for one split"
+        times = {method: row.mean_seconds for method, row in rows.items() if row.mean_seconds}
+    if len(times) < 2:
         return
-    axis = Axis(log=True, includes=(min(seconds.values()) / 2, max(seconds.values()) * 2))
+    axis = Axis(log=True, includes=(min(times.values()) / 2, max(times.values()) * 2))
     panels = []
     for metric in metrics:
         # Every method is listed, so that it keeps its colour.
         points = {
-            label: {seconds[method]: scores.measured(method, metric.name)}
-            if method in seconds
-            else {}
+            label: {times[method]: scores.measured(method, metric.name)} if method in times else {}
             for method, label in labels.items()
         }
-        panels.append(score_panel("", "Seconds for one split", metric, points, axis, "points"))
+        panels.append(score_panel("", x_label, metric, points, axis, "points"))
     title = f"{' and '.join(metric.label for metric in metrics)} against time"
     yield Figure("time", title, tuple(panels))
 

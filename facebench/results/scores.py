@@ -169,6 +169,12 @@ class SettingScores(Scores):
             return replace(score, shared=np.mean(sketches, axis=0, dtype=float))
         return score
 
+    def measured(self, method: str, metric: str) -> Measured | None:
+        row = self.rows.get(method)
+        if row and not row.failure and metric in row.costs:
+            return Measured(row.costs[metric])
+        return super().measured(method, metric)
+
     @remembered
     def predicted_classes(self, method: str) -> IntArray | None:
         """Number the predicted labels as the design numbers the true ones, or else -1."""

@@ -54,6 +54,10 @@ class PinnedWeights(Part):
     def fingerprint(self) -> str:
         return "+".join(file.sha256[:16] for file in self.weight_files)
 
+    def megabytes(self) -> float:
+        """Give the size of its own network, whose file comes before those of any aligner."""
+        return self.weight_files[0].fetch().stat().st_size / 1e6
+
 
 class NamedWeights(Representation):
     """A network that the user names. The cache and stored models both follow its files."""
@@ -69,6 +73,9 @@ class NamedWeights(Representation):
 
     def fingerprint(self) -> str:
         return digest_of([digest(path) for path in self.files()])
+
+    def megabytes(self) -> float:
+        return sum(path.stat().st_size for path in self.files()) / 1e6
 
     def export(self) -> dict[str, Array]:
         return {"fingerprint": np.array(self.fingerprint())}
