@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+_MOST_LISTED = 10
+
 
 @dataclass(frozen=True)
 class Failure:
@@ -62,12 +64,26 @@ def blaming(culprit: str) -> Iterator[None]:
 
 
 def unknown_name(what: str, name: str, known: Iterable[str], remark: str = "") -> InputError:
-    """Build the error for a name that isn't among `known`, suggesting the nearest."""
-    names = sorted(known)
-    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
-    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
-    message = f"There is no {what} '{name}'.{hint} Known: {', '.join(names) or 'none'}.{remark}"
-    return UnknownNameError(message, name)
+    """Build the error for a name that isn't among `known`.
+
+    It suggests the nearest three at most, and lists all the names only if they are few.
+    """
+    by_folded = {known_name.casefold(): known_name for known_name in sorted(known)}
+
+    def nearest(cutoff: float) -> list[str]:
+        return [
+            by_folded[near] for near in get_close_matches(name.casefold(), by_folded, 3, cutoff)
+        ]
+
+    likely = nearest(0.5)
+    sentences = [f"There is no {what} '{name}'."]
+    if likely:
+        sentences.append(f"Did you mean '{likely[0]}'?")
+    if len(by_folded) <= _MOST_LISTED:
+        sentences.append(f"The choices are: {', '.join(by_folded.values()) or 'none'}.")
+    elif others := likely[1:] if likely else nearest(0):
+        sentences.append(f"{'Also near' if likely else 'The nearest are'}: {', '.join(others)}.")
+    return UnknownNameError(" ".join(sentences) + remark, name)
 
 
 def describe_error(error: BaseException) -> str:
@@ -91,5 +107,5 @@ def listed(items: Sequence[str]) -> str:
     str
         Such as "a, b, c", or ending in "and 5 more".
     """
-    more = f" and {len(items) - 10} more" if len(items) > 10 else ""
-    return ", ".join(map(str, items[:10])) + more
+    more = f" and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(map(str, items[:_MOST_LISTED])) + more

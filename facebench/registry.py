@@ -100,7 +100,8 @@ class Registry:
         )
         if advice := self._optional.get(name):
             raise UnknownNameError(f"'{name}' isn't installed. {advice}{broken}", name)
-        raise unknown_name(what, name, self.names(role) if among is None else among, broken)
+        known = self.names(role) if among is None else among
+        raise unknown_name(what, name, known, f" See `facebench list`.{broken}")
 
     def make(self, role: type[P], name: str, among: Iterable[str] | None = None) -> P:
         """Return a new part, with its default parameters. The arguments are those of `get`."""

@@ -105,7 +105,7 @@ class ProcessWorker(Worker):
         except TimeoutError:
             return timed_out(self._timeout)
         except (EOFError, OSError):
-            return StageError(Failure("its worker died, from a crash or for lack of memory"))
+            return StageError(Failure("its worker process crashed or ran out of memory"))
         finally:
             if must_stop:
                 self.stop()

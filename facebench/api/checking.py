@@ -143,12 +143,15 @@ def check_each(
         if update:
             if path.is_dir():
                 raise InputError(
-                    f"{path} is a run, which is never rewritten. --update is for reports."
+                    f"{path} is a run, and --update only rewrites the files of `compare --pin`. "
+                    "Leave --update out."
                 )
             check_own_files(path, before.files, before.files)
         for (_, method), row in _rows(before).items():
             if timeout is None and isinstance(row, str) and Failure.from_stored(row).timed_out:
-                raise InputError(f"In {path}, {method} timed out, and may hang. Give --timeout.")
+                raise InputError(
+                    f"In {path}, {method} timed out, so repeating it may never end. Give --timeout."
+                )
     resources = Resources(jobs, timeout=timeout, use_cache=False, debug=debug)
     for path, (before, options, recorded) in records.items():
         options = _with_moved(path, options, moved_files)
@@ -258,7 +261,7 @@ def _judged(path: Path, before: Report, now: Report) -> CheckResult:
                     )
     n_scores = sum(len(row) for row in old_rows.values() if not isinstance(row, str))
     if n_scores and not (any_judged or drift):
-        drift.append("none of the recorded scores is measured any more")
+        drift.append("none of the recorded metrics is measured any more")
     unjudged = (
         *(f"{name} is new" for name in _without(new_names, old_names)),
         *(f"{name} is retired" for name in _without(old_names, [*new_names, *now.tolerances])),

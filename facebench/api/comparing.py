@@ -173,7 +173,10 @@ def planned_rows(
     options = make_options(protocol=protocol, shorthands=shorthands, **arguments)
     rows: list[tuple[object, ...]]
     if lineup := without_data(options):
-        log.info("The data isn't here. It decides the settings, and may rule out more methods.")
+        log.info(
+            "The data isn't on this machine, so its settings are unknown, and some of these "
+            "methods may not apply to it."
+        )
         rows = [
             (None, variant.name, None, " ".join(variant.candidates))
             for variant in lineup.variants.values()
@@ -192,7 +195,7 @@ def planned_rows(
         ]
     for reason in dict.fromkeys(lineup.left_out.values()):
         chains = (chain for chain, cause in lineup.left_out.items() if cause == reason)
-        log.info(f"Left out, since {reason}: {', '.join(chains)}")
+        log.info(f"Skipped, because {reason}: {', '.join(chains)}")
     return rows
 
 

@@ -136,7 +136,7 @@ def _with_paths(options: Options, change: Callable[[str], str], start: Path) -> 
 def check_pin_destination(path: Path) -> None:
     """Raise `InputError` unless a new report can be written there, and would overwrite nothing."""
     if path.suffix != ".json":
-        raise InputError(f"A report is a .json file, and {path} isn't.")
+        raise InputError(f"--pin is {path}. Give it a name that ends in .json.")
     for taken in (path, path.with_suffix(".md"), *_plots_folder(path).glob("*")):
         if taken.exists():
             raise InputError(f"{taken} exists. To renew a report, use `facebench check --update`.")
@@ -189,8 +189,8 @@ def check_own_files(path: Path, written: Mapping[str, str], names: Iterable[str]
         file = path.parent / name
         if file.exists() and (file.is_dir() or _digest(file.read_bytes()) != written.get(name)):
             raise InputError(
-                f"{file} wasn't written with {path.name}, or has been edited since, so it stays. "
-                "Move it away to renew the report."
+                f"{file} wasn't written with {path.name}, or has been edited since, so it won't "
+                "be overwritten. Move it away to renew the report."
             )
 
 

@@ -78,7 +78,9 @@ def write_report(
     if not runs:
         raise InputError("A report needs at least one run.")
     if plugins and not faces:
-        raise InputError("--plugin is read only for --faces. Add that, or drop it.")
+        raise InputError(
+            "--plugin is only needed with --faces. Add --faces, or leave --plugin out."
+        )
     data_sets = by_data_set(_moved(read_runs(runs), data))
     if data is not None and data_sets[1:]:
         raise InputError(
@@ -152,7 +154,9 @@ def _write(contents: Contents, out: Path, trusted: _Plugins | None) -> Path:
     if not alone:
         check_folder(out, [PAGE, *contents.file_names()])
     elif out.exists() and not (out.is_file() and out.read_bytes().startswith(SIGNATURE.encode())):
-        raise InputError(f"{out} is not an earlier report, so it stays. Give --out another name.")
+        raise InputError(
+            f"{out} is not an earlier report, so it won't be overwritten. Give --out another name."
+        )
 
     if trusted is not None:
         for chapter in contents.chapters:
@@ -174,7 +178,10 @@ def _load_faces(chapter: Chapter, trusted: _Plugins) -> Samples:
     experiment = load_experiment(run, plugins=trusted[name]) if run.read_pictures else None
     if experiment is None or experiment.samples.kind not in ("pictures", "clips"):
         kind = experiment.samples.kind if experiment else "none"
-        raise InputError(f"--faces needs pictures or clips, and {name} read {kind}. Leave it out.")
+        raise InputError(
+            f"--faces needs pictures or clips, and the run {name} has none (its samples: {kind}). "
+            "Leave --faces out."
+        )
     if not run.has_samples(experiment.samples, experiment.fingerprint):
         raise InputError("The data has changed since the run. Give --data the copy that it used.")
     return experiment.samples

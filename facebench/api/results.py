@@ -172,7 +172,9 @@ class Results:
 
         scores, column = self._setting(setting), person_column(self.run)
         if column is None:
-            raise InputError("This run knows neither people nor classes. Use by() with a column.")
+            raise InputError(
+                "This run's data names neither people nor classes. Use by() with another column."
+            )
         check_pairs_kept(self.run, column)
         known = [*self.run.answers.person_metrics, *scores.metrics]
         if (metric := metric or known[0]) not in known:

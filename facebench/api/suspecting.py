@@ -117,8 +117,8 @@ def find_suspects(
     loaded_task, experiment = job.loaded[0].task, job.loaded[0].experiment
     if not isinstance(loaded_task, Classification):
         raise InputError(
-            f"Suspects are found among labels, and the task here is {loaded_task.name}. For your "
-            "own data, give --task identity, or a --target of classes."
+            f"Only class labels can be checked, and the task {loaded_task.name} has none. For "
+            "your own data, give --task identity, or a --target of classes."
         )
     samples = experiment.samples
     audit = audit_labels(

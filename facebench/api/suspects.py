@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import TYPE_CHECKING, TypeVar
 
+from facebench._progress import examples_of
 from facebench._reprs import first_screen
-from facebench.errors import listed
 from facebench.report.escaping import printable
 from facebench.report.formats import output_encoding, render_records, write_records
 from facebench.results.suspects import LabelAudit, SuspectPair, SuspectSample
@@ -129,19 +129,21 @@ class Suspects:
             yield "The data is generated."
         judges = ", ".join(f"{judge} ({audit.accuracy[judge]:.1%})" for judge in audit.judges)
         yield (
-            f"{audit.n_judged:,} labels were checked by cross-validation. The judges and their "
-            f"accuracy: {judges}."
+            f"{audit.n_judged:,} labels were checked by cross-validation. The methods used, with "
+            f"their accuracy: {judges}."
         )
         if audit.accuracy[audit.judges[0]] < _WEAK:
             yield "At that accuracy, many wrong labels are missed. Try a stronger --method."
         if self._listed and not audit.are_people:
-            yield "Where classes blend into each other, a suspect may only be atypical."
+            yield "If the classes overlap, a suspect may be an unusual sample with the right label."
         if more := len(audit.samples) - len(self._listed):
-            yield f"Less probable suspects: {more:,}. --top {len(audit.samples)} lists all."
+            yield (
+                f"--top {len(audit.samples)} also lists the less probable suspects ({more:,} more)."
+            )
         if audit.unjudged:
             yield (
-                "Not checked, for lack of a face or of another shot of their class: "
-                f"{listed(audit.unjudged)}."
+                "Not checked, because they show no face or are the only shot of their class: "
+                f"{examples_of(audit.unjudged)}."
             )
 
 

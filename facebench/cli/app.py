@@ -27,7 +27,8 @@ from facebench.cli.signals import exit_cleanly_on_signals
 from facebench.errors import InputError, MethodError, describe_error
 
 app = typer.Typer(
-    help="Compare facial analysis methods on equal terms. Start with `facebench compare`.",
+    help="Compare facial analysis methods on the same data and splits. Start with `facebench "
+    "compare`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -24,12 +24,16 @@ def check(
     context: typer.Context,
     reports: Annotated[
         list[Path] | None,
-        typer.Argument(help="Reports, runs, or folders of reports. By default: reports/"),
+        typer.Argument(
+            help="Files from `compare --pin`, folders of them, or runs from `compare --out`. "
+            "Default: reports/"
+        ),
     ] = None,
     data: Annotated[
         Path | None,
         typer.Option(
-            help="Where the data is, if it has moved. For a run's manifest: its pictures."
+            help="Where the data is now, if it has moved. For a run on a manifest, give the "
+            "folder of the pictures."
         ),
     ] = None,
     plugins: PluginOption = None,
@@ -37,14 +41,14 @@ def check(
     scores: ScoresOption = None,
     predictions: PredictionsOption = None,
     update: Annotated[
-        bool, typer.Option("--update", help="Rewrite each report with what is measured now.")
+        bool, typer.Option("--update", help="Replace the recorded scores with the new ones.")
     ] = False,
     jobs: JobsOption = None,
     timeout: TimeoutOption = None,
     debug: DebugOption = False,
     verbose: VerboseOption = False,
 ) -> None:
-    """Repeat reports or runs without the cache, and fail if a score has changed."""
+    """Repeat recorded comparisons without the cache, and fail if a score has changed."""
     from facebench.api.checking import check_each
 
     passed = True

@@ -26,48 +26,100 @@ def compare(
     target: shared.TargetOption = None,
     pattern: shared.PatternOption = None,
     settings: Annotated[
-        list[str] | None, _option("--setting", "NAME", DATA, "Run only these settings.")
+        list[str] | None,
+        _option(
+            "--setting", "NAME", DATA, "Run only this setting of the protocol. Can be repeated."
+        ),
     ] = None,
     train: Annotated[
         list[float] | None,
-        _option("--train", "COUNT|FRACTION", DATA, "Training samples per class, or a fraction."),
+        _option(
+            "--train",
+            "SIZE",
+            DATA,
+            "Train on this many samples of each class, or on this fraction. For verification, it "
+            "counts people. Can be repeated.",
+        ),
     ] = None,
-    splits: Annotated[int | None, _option("--splits", "N", DATA, "Splits to draw.")] = None,
+    splits: Annotated[
+        int | None, _option("--splits", "N", DATA, "The number of random splits.")
+    ] = None,
     min_per_class: shared.MinPerClassOption = None,
     crop: shared.CropOption = None,
     degrade: Annotated[
         list[str] | None,
-        _option("--degrade", "NAME=LEVELS", DATA, "Also test on damaged pictures: blur=1,2."),
+        _option(
+            "--degrade", "NAME=LEVELS", DATA, "Also test on degraded pictures, as in blur=1,2."
+        ),
     ] = None,
     methods: Annotated[
         list[str] | None,
-        _option("--method", "CHAIN", METHODS, "Run this, in place of the protocol's tables."),
+        _option(
+            "--method",
+            "CHAIN",
+            METHODS,
+            "Run this method instead of the protocol's own, as in lbp+linear+svm. Write "
+            "NAME=CHAIN to name its row. Can be repeated.",
+        ),
     ] = None,
     add: Annotated[
-        list[str] | None, _option("--add", "CHAIN", METHODS, "Add a row to the tables.")
+        list[str] | None,
+        _option(
+            "--add",
+            "CHAIN",
+            METHODS,
+            "Run this method as well as the protocol's own. Can be repeated.",
+        ),
     ] = None,
     plugins: shared.PluginOption = None,
     embeddings: shared.EmbeddingsOption = None,
     scores: shared.ScoresOption = None,
     predictions: shared.PredictionsOption = None,
-    grid: Annotated[bool, _option("--grid", None, METHODS, "Run every chain that fits.")] = False,
+    grid: Annotated[
+        bool,
+        _option(
+            "--grid",
+            None,
+            METHODS,
+            "Run every valid combination of a representation, a kernel and a classifier.",
+        ),
+    ] = False,
     representations: Annotated[
-        list[str] | None, _option("--representation", "R", METHODS, "Run the grid, with these.")
+        list[str] | None,
+        _option(
+            "--representation",
+            "NAME",
+            METHODS,
+            "Like --grid, but only with this one. Can be repeated.",
+        ),
     ] = None,
     kernels: Annotated[
-        list[str] | None, _option("--kernel", "K", METHODS, "Run the grid, with these.")
+        list[str] | None,
+        _option(
+            "--kernel", "NAME", METHODS, "Like --grid, but only with this one. Can be repeated."
+        ),
     ] = None,
     classifiers: Annotated[
-        list[str] | None, _option("--classifier", "C", METHODS, "Run the grid, with these.")
+        list[str] | None,
+        _option(
+            "--classifier", "NAME", METHODS, "Like --grid, but only with this one. Can be repeated."
+        ),
     ] = None,
     set: shared.SetOption = None,
     tune: shared.TuneOption = None,
     tuning: Annotated[
         Literal["nested", "test"],
-        _option("--tuning", None, METHODS, "Tune on inner folds, or on the test set."),
+        _option(
+            "--tuning",
+            None,
+            METHODS,
+            "Tune by cross-validation on the training set (nested), or on the test set, which "
+            "makes scores optimistic.",
+        ),
     ] = "nested",
     dry_run: Annotated[
-        bool, _option("--dry-run", None, RUNNING, "List what would run, and stop.")
+        bool,
+        _option("--dry-run", None, RUNNING, "List the methods and settings without running them."),
     ] = False,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
@@ -76,24 +128,46 @@ def compare(
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,
     by: Annotated[
-        list[str] | None, _option("--by", "COLUMN", OUTPUT, "Also score each subgroup of this.")
+        list[str] | None,
+        _option(
+            "--by",
+            "COLUMN",
+            OUTPUT,
+            "Also score each subgroup of this column, such as sex. Can be repeated.",
+        ),
     ] = None,
     format: shared.FormatOption = Format.table,
     verbose: shared.VerboseOption = False,
     out: Annotated[
-        Path | None, _option("--out", "DIR", OUTPUT, "Keep the run and its plots in a new folder.")
+        Path | None,
+        _option(
+            "--out",
+            "DIR",
+            OUTPUT,
+            "Save the run in this new folder, with all its tables, predictions and plots.",
+        ),
     ] = None,
     contact_sheet: Annotated[
-        bool, _option("--contact-sheet", None, OUTPUT, "Put a sheet of your crops in the run.")
+        bool,
+        _option(
+            "--contact-sheet", None, OUTPUT, "Save a picture of the face crops in the --out folder."
+        ),
     ] = False,
     pin: Annotated[
         Path | None,
-        _option("--pin", "FILE.json", OUTPUT, "Write a report for `facebench check` to verify."),
+        _option(
+            "--pin",
+            "FILE.json",
+            OUTPUT,
+            "Record the scores in this file, so that `facebench check` can verify them later.",
+        ),
     ] = None,
 ) -> None:
-    """Measure methods under a protocol, and print the tables."""
+    """Compare methods on a data set, with confidence intervals and paired tests."""
     if contact_sheet and out is None:
-        raise InputError("--contact-sheet goes into the run's folder. Name one with --out.")
+        raise InputError(
+            "--contact-sheet saves its picture in the run's folder. Name that folder with --out."
+        )
     if dry_run:
         from facebench.api.comparing import planned_rows
         from facebench.report.formats import write_records

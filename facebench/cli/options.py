@@ -24,28 +24,48 @@ DATA, METHODS, RUNNING, OUTPUT = "Data", "Methods", "Running", "Output"
 
 FormatOption = Annotated[
     Format,
-    Option("--format", case_sensitive=False, help="How to print results.", rich_help_panel=OUTPUT),
+    Option(
+        "--format",
+        metavar="FORMAT",
+        case_sensitive=False,
+        help="table, csv, json, markdown or latex.",
+        rich_help_panel=OUTPUT,
+    ),
 ]
 ProtocolOption = Annotated[
     str | None,
-    Option("--protocol", metavar="NAME", help="See `facebench list`.", rich_help_panel=DATA),
+    Option(
+        "--protocol",
+        metavar="NAME",
+        help="The data set and its splits, as in `facebench list`. For your own data: folder, "
+        "manifest or pairs. Default: demo.",
+        rich_help_panel=DATA,
+    ),
 ]
 DataOption = Annotated[
     Path | None,
-    Option("--data", help="The data's folder, archive or manifest.", rich_help_panel=DATA),
+    Option(
+        "--data", help="The folder, archive or table that holds the data.", rich_help_panel=DATA
+    ),
 ]
 TaskOption = Annotated[
     str | None,
     Option(
         "--task",
         metavar="NAME",
-        help="For your own data: identity, verification, classification, regression or pose.",
+        help="The task for your own data, such as identity, verification, classification, "
+        "regression or pose.",
         rich_help_panel=DATA,
     ),
 ]
 TargetOption = Annotated[
     str | None,
-    Option("--target", metavar="COLUMN", help="What to predict.", rich_help_panel=DATA),
+    Option(
+        "--target",
+        metavar="COLUMN",
+        help="The column to predict, for your own data.",
+        rich_help_panel=DATA,
+    ),
 ]
 PatternOption = Annotated[
     str | None,
@@ -58,27 +78,39 @@ PatternOption = Annotated[
 ]
 MinPerClassOption = Annotated[
     int | None,
-    Option("--min-per-class", metavar="N", help="Leave smaller classes out.", rich_help_panel=DATA),
+    Option(
+        "--min-per-class",
+        metavar="N",
+        help="Skip the classes that have fewer than N samples.",
+        rich_help_panel=DATA,
+    ),
 ]
 CropOption = Annotated[
     str | None,
     Option(
         "--crop",
         metavar="HOW",
-        help="For your own pictures: auto, none, a detector or a video model.",
+        help="How to crop the faces in your own pictures: auto (the default), none, a detector's "
+        "name, or a model from `video train`.",
         rich_help_panel=DATA,
     ),
 ]
 PluginOption = Annotated[
     list[Path] | None,
-    Option("--plugin", metavar="FILE.py", help="Load a file's parts.", rich_help_panel=METHODS),
+    Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Load the parts that this Python file defines.",
+        rich_help_panel=METHODS,
+    ),
 ]
 EmbeddingsOption = Annotated[
     list[str] | None,
     Option(
         "--embeddings",
         metavar="NAME=FILE",
-        help="Vectors made elsewhere: an .npz of paths and vectors, or a CSV of path and numbers.",
+        help="Add a row for embeddings that you computed: an .npz with `paths` and `vectors`, or "
+        "a CSV with `path` and a column for each number.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -87,7 +119,7 @@ ScoresOption = Annotated[
     Option(
         "--scores",
         metavar="NAME=FILE",
-        help="Pair scores made elsewhere: a CSV of left, right and score.",
+        help="Add a row for pair scores that you computed: a CSV with `left`, `right` and `score`.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -96,7 +128,8 @@ PredictionsOption = Annotated[
     Option(
         "--predictions",
         metavar="NAME=FILE",
-        help="Answers made elsewhere, scored as they are: a CSV of path and label or value.",
+        help="Add a row for predictions that you computed, scored as they are: a CSV with `path`, "
+        "and `label` or `value`.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -104,8 +137,9 @@ SetOption = Annotated[
     list[str] | None,
     Option(
         "--set",
-        metavar="PART.PARAMETER=VALUES",
-        help="Pin a parameter. Several values make a sweep.",
+        metavar="KEY=VALUES",
+        help="Set a parameter, as in svm.C=10. In a comparison, svm.C=1,10 gives a row for each "
+        "value.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -113,8 +147,8 @@ TuneOption = Annotated[
     list[str] | None,
     Option(
         "--tune",
-        metavar="PART.PARAMETER=VALUES",
-        help="Name the candidates to choose among.",
+        metavar="KEY=VALUES",
+        help="Choose a parameter among these values by cross-validation, as in svm.C=1,10.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -123,7 +157,12 @@ SeedOption = Annotated[
 ]
 JobsOption = Annotated[
     int | None,
-    Option("--jobs", metavar="N", help="Workers. Default: one per core.", rich_help_panel=RUNNING),
+    Option(
+        "--jobs",
+        metavar="N",
+        help="The number of parallel workers. Default: one for each core.",
+        rich_help_panel=RUNNING,
+    ),
 ]
 SchedulerOption = Annotated[
     str | None,
@@ -136,14 +175,16 @@ TimeoutOption = Annotated[
     Option(
         "--timeout",
         metavar="SECONDS",
-        help="Fail a method if a step of it takes longer.",
+        help="Mark a method as failed if one of its steps takes longer than this.",
         rich_help_panel=RUNNING,
     ),
 ]
 NoCacheOption = Annotated[
     bool, Option("--no-cache", help="Don't read or write the cache.", rich_help_panel=RUNNING)
 ]
-DebugOption = Annotated[bool, Option("--debug", help="Show tracebacks.", rich_help_panel=RUNNING)]
+DebugOption = Annotated[
+    bool, Option("--debug", help="Show the tracebacks of errors.", rich_help_panel=RUNNING)
+]
 
 
 def _set_verbosity(verbose: bool) -> bool:

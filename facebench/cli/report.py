@@ -12,7 +12,7 @@ from facebench.errors import InputError
 def report(
     runs: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN...", help="Folders from compare --out."),
+        typer.Argument(metavar="RUN...", help="Folders from `compare --out`."),
     ],
     out: Annotated[
         Path, typer.Option(help="A folder for all files, or NAME.html for the page alone.")
@@ -21,7 +21,9 @@ def report(
         list[str] | None,
         typer.Option(metavar="NAME", help="Show this metric in the tables. Can be repeated."),
     ] = None,
-    digits: Annotated[int, typer.Option(metavar="N", help="Decimals in the tables.")] = 2,
+    digits: Annotated[
+        int, typer.Option(metavar="N", help="The number of decimals in the tables.")
+    ] = 2,
     label: Annotated[
         list[str] | None,
         typer.Option(metavar="METHOD=TEXT", help="Rename a row. Can be repeated."),
@@ -32,14 +34,18 @@ def report(
     ] = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMN", help="Also score each subgroup of this. Can be repeated."),
+        typer.Option(
+            metavar="COLUMN", help="Also score each subgroup of this column. Can be repeated."
+        ),
     ] = None,
     faces: Annotated[
         bool, typer.Option("--faces", help="Put the test samples' pictures into the page.")
     ] = False,
     data: Annotated[
         Path | None,
-        typer.Option(help="Where the data or a manifest's pictures are, if they have moved."),
+        typer.Option(
+            help="For --faces: where the data or the pictures are now, if they have moved."
+        ),
     ] = None,
     plugin: Annotated[
         list[Path] | None,

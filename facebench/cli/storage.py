@@ -11,7 +11,7 @@ def data(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            help="Data sets, protocols or pretrained parts to fetch.", metavar="[NAME]..."
+            help="Data sets, protocols or pretrained parts to download.", metavar="[NAME]..."
         ),
     ] = None,
     format: FormatOption = Format.table,

@@ -12,7 +12,10 @@ from facebench.cli.options import DATA, METHODS, OUTPUT, Format
 def suspects(
     context: typer.Context,
     run: Annotated[
-        Path | None, typer.Argument(help="A run whose data and best methods to use.")
+        Path | None,
+        typer.Argument(
+            help="A folder from `compare --out`. Its data and its best methods are used."
+        ),
     ] = None,
     protocol: shared.ProtocolOption = None,
     data: shared.DataOption = None,
@@ -22,7 +25,10 @@ def suspects(
     settings: Annotated[
         list[str] | None,
         typer.Option(
-            "--setting", metavar="NAME", help="Check only its samples.", rich_help_panel=DATA
+            "--setting",
+            metavar="NAME",
+            help="Check only the samples of this setting.",
+            rich_help_panel=DATA,
         ),
     ] = None,
     min_per_class: shared.MinPerClassOption = None,
@@ -32,7 +38,8 @@ def suspects(
         typer.Option(
             "--method",
             metavar="CHAIN",
-            help="Try this, in place of the protocol's methods or the run's best.",
+            help="Check the labels with this method. Default: the protocol's methods, or the "
+            "run's best.",
             rich_help_panel=METHODS,
         ),
     ] = None,
@@ -50,7 +57,8 @@ def suspects(
         int | None,
         typer.Option(
             metavar="N",
-            help="List the N most suspect. Default: those more likely wrong than right.",
+            help="List the N most suspect labels. Default: all that are more likely wrong than "
+            "right.",
             rich_help_panel=OUTPUT,
         ),
     ] = None,

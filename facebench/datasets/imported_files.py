@@ -53,7 +53,7 @@ def pair_keys(left: Array, right: Array) -> IntArray:
 def read_embeddings(file: Path) -> EmbeddingFile:
     """Read an .npz of `paths` and `vectors`, or a table of `path` and numbers."""
     if file.suffix.lower() in (".npy", ".pkl", ".pt"):
-        raise InputError(f"{file} is in a format that isn't read. {_NPZ}")
+        raise InputError(f"{file} is in a format that facebench can't read. {_NPZ}")
     notes: tuple[str, ...] = ()
     names: Sequence[str] = ()
     if file.suffix.lower() == ".npz":

@@ -119,7 +119,7 @@ class DataSet(DataOrigin):
     def fetch(self) -> Path:
         """Return the root, downloading the set if it is absent."""
         if os.environ.get("FACEBENCH_DATA") and not data_folder().is_dir():
-            log.warning(f"FACEBENCH_DATA names {data_folder().absolute()}, which is no folder.")
+            log.warning(f"FACEBENCH_DATA names {data_folder().absolute()}, which is not a folder.")
         for folder, roots in self._copies():
             return self._only(roots, folder)
         home, folder = data_folder() / self.name, self._downloaded()

@@ -114,7 +114,9 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
         people=_people(path, names, pairs),
         paths=() if files is None else tuple(files[kept].T.ravel()[first]),
         training=None if training is None else training[kept],
-        findings={"Pairs of a picture with itself, left out": with_itself} if with_itself else {},
+        findings={"Skipped pairs that compare a picture with itself": with_itself}
+        if with_itself
+        else {},
     )
 
 
@@ -267,8 +269,9 @@ def _lfw_with_counts(path: Path, counts: Sequence[int], rows: Sequence[Row]) -> 
     sheet = _converted(path, rows, _lfw_pair, _NOT_LFW)
     if not rows or len(rows) != 2 * math.prod(counts):
         raise InputError(
-            f"The first line of {path} promises {2 * math.prod(counts):,} pairs, and {len(rows):,} "
-            "follow. Fix that line, or remove it to have folds drawn."
+            f"The first line of {path} promises {2 * math.prod(counts):,} pairs, and "
+            f"{len(rows):,} follow. Correct that line, or remove it so that facebench draws the "
+            "folds."
         )
     if len(counts) == 1:
         return sheet

@@ -234,7 +234,8 @@ def folds_by_person(people: Array, folds: int, seed: int) -> tuple[Split, ...]:
     names, person = np.unique(people, return_inverse=True)
     if not 2 <= folds <= len(names):
         raise InputError(
-            f"Can't make {folds} folds of {len(names)} people: each of at least 2 needs one."
+            f"Can't make {folds} folds of {len(names)} people. It takes at least 2 folds, and at "
+            "least one person for each."
         )
     fold = (np.random.default_rng(seed).permutation(len(names)) % folds)[person]
     return tuple(Split.of(fold != i) for i in range(folds))

@@ -106,7 +106,7 @@ class VectorColumns:
         """Say which columns were read, for the run's notes."""
         columns = "columns" if len(self.names) > 1 else "column"
         text = f"The vectors of {source} are the {self.length:,} numbers in the {columns} "
-        others = f" Not part of them: {listed(self.left_out)}." if self.left_out else ""
+        others = f" These columns are ignored: {listed(self.left_out)}." if self.left_out else ""
         return f"{text}{_span(self.headings)}.{others}"
 
     def _read_list(self, text: str) -> FloatArray | None:
@@ -165,7 +165,7 @@ def _plain_numbers(cells: Array) -> FloatArray:
         low_memory=False,
     )["number"].to_numpy()
     if column.dtype.kind not in "fi":
-        raise ValueError("Some cell is no plain number.")
+        raise ValueError("A cell is not a plain number.")
     return column.astype(float).reshape(cells.shape)
 
 

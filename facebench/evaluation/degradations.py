@@ -19,8 +19,8 @@ MOST_LEVELS = 200
 """Of all degradations together."""
 
 _NOTE = (
-    "Only test pictures are damaged, after cropping and alignment. Each method was tuned and "
-    "fitted once, on undamaged pictures."
+    "Only the test pictures are degraded, after cropping and alignment. Each method was tuned "
+    "and fitted once, on the original pictures."
 )
 
 
@@ -36,8 +36,8 @@ class Degradations:
         levels_by_name, imported = options.degrade, options.imported_names
         if levels_by_name and imported:
             raise InputError(
-                f"--degrade can't reach {imported[0]}, which was made elsewhere. Leave it out, or "
-                "wrap your network as a representation in a --plugin."
+                f"--degrade can't apply to {imported[0]}, which was computed outside facebench. "
+                "Leave it out, or wrap your network as a representation in a --plugin."
             )
         if (count := sum(map(len, levels_by_name.values()))) > MOST_LEVELS:
             raise InputError(f"--degrade has {count:,} levels, past the limit of {MOST_LEVELS}.")
@@ -45,7 +45,7 @@ class Degradations:
         for name, asked_levels in levels_by_name.items():
             part = registry.make(Degradation, name)
             if not (levels := asked_levels or part.levels):
-                raise InputError(f"{name} has no levels of its own. Give some: {name}=1,2.")
+                raise InputError(f"{name} has no default levels. Give some, as in {name}=1,2.")
             key = f"{name}.level"
             try:
                 values = checked_values(part, key, levels)
@@ -72,7 +72,9 @@ class Degradations:
     def check(self, kind: Kind) -> None:
         """Raise `InputError` unless samples of this kind can be damaged."""
         if self.parts and kind not in ("pictures", "clips"):
-            raise InputError(f"--degrade damages pictures or clips of faces, and these are {kind}.")
+            raise InputError(
+                f"--degrade needs pictures or clips of faces, and the samples are {kind}."
+            )
 
     def settings_from(self, setting: Setting) -> Iterator[Setting]:
         """Yield a setting for each level, with the same splits."""
@@ -84,7 +86,7 @@ class Degradations:
                 training_size=None,
                 damage=Damage(setting.name, name, level, part.unit),
                 description=f"As {setting.label or setting.name}, but the test pictures are "
-                f"damaged by {name} at level {spell(level)} ({part.unit}).",
+                f"degraded by {name} at level {spell(level)} ({part.unit}).",
             )
 
     def added_to(self, run: Run) -> Run:

@@ -167,8 +167,8 @@ class ImportedFiles:
             embeddings[name] = 1.0 - failed[:, None]
             note_failures(name, "answer", failed[tested], tested)
         notes.append(
-            f"Made elsewhere: {', '.join(names)}. If a model was trained on the test people, "
-            "its scores are too good."
+            f"Computed outside facebench: {', '.join(names)}. If a model was trained on the test "
+            "people, its scores are optimistic."
         )
         samples = replace(samples, embeddings=embeddings, predictions=predictions)
         return replace(
@@ -220,7 +220,8 @@ def _vectors(table: EmbeddingFile, samples: Samples, splits: Sequence[Split]) ->
         raise faulty_rows(
             f"{table.file} has no embedding for {len(missing):,} of the {needed.sum():,} samples",
             missing,
-            f"Add them, or leave them out of the data. Its own paths are like {table.paths[0]}.",
+            "Add them, or leave them out of the data. The file's paths look like "
+            f"{table.paths[0]}.",
         )
     owner = np.zeros(len(table.paths), int)
     owner[places[needed]] = rows = np.flatnonzero(needed)
@@ -250,7 +251,7 @@ def _check_scores(
             raise faulty_rows(
                 f"{table.file} has no score for some pairs",
                 (f"{names[a]} and {names[b]}" for a, b in np.c_[missing.left, missing.right]),
-                f"{every}Add them, in either order. Its own paths are like {table.paths[0]}.",
+                f"{every}Add them, in either order. The file's paths look like {table.paths[0]}.",
             )
         parts.append(pairs)
     pairs = Pairs.joined(parts)
@@ -270,8 +271,9 @@ def _check_scores(
     if auc <= 0.2 or (auc < 0.45 and test.pvalue < 1e-4):
         worst = np.flatnonzero(pairs.same)[np.argsort(genuine, kind="stable")]
         raise faulty_rows(
-            f"The scores in {table.file} run the wrong way, as distances do (AUC {auc:.2f}). The "
-            f"median impostor pair has {np.median(impostor):.4g}, and these genuine pairs have",
+            f"The scores in {table.file} seem to be distances, which are lower for more similar "
+            f"faces (AUC {auc:.2f}). The median impostor pair has {np.median(impostor):.4g}, and "
+            "these genuine pairs have",
             (f"{names[pairs.left[i]]} and {names[pairs.right[i]]}: {scores[i]:.4g}" for i in worst),
             "Negate them, so that a higher score means more alike. If it does already, the labels "
             "of the pairs are inverted.",

@@ -130,7 +130,10 @@ class Job:
     def run(self) -> Run:
         """Measure every row."""
         if left_out := self.lineup.left_out:
-            log.info(f"{len(left_out)} chains don't fit. --dry-run gives the reasons.")
+            log.info(
+                f"Skipped {len(left_out)} chains that can't run on this data. --dry-run gives the "
+                "reasons."
+            )
         rows: list[Row] = []
         with self.engine() as engine:
             for loaded in self.loaded:
@@ -205,7 +208,7 @@ class Job:
             loaded = list(map(loader.load, variants))
             if _some_picture_exists(loaded[0].experiment, self.options):
                 raise  # a bad picture must not silently drop rows
-        log.warning(f"The pictures aren't there, so only {', '.join(names)} will run.")
+        log.warning(f"The pictures were not found, so only {', '.join(names)} will run.")
         self._selection = replace(self._selection, methods=read_rows(names))
         return loaded
 
@@ -248,9 +251,9 @@ def _refuse_missing_files(recorded: Options, options: Options, selection: Select
     for method in (row.method for row in selection.methods):
         if isinstance(method, str) and (used := absent & set(method.lower().split("+"))):
             raise InputError(
-                f"{method} can't become a model: {min(used)} was made elsewhere, so facebench "
-                "can't compute it for a new picture. Name a --method that reads pictures, or wrap "
-                "your network as a representation in a --plugin."
+                f"{method} can't become a model: {min(used)} was computed outside facebench, "
+                "which can't compute it for a new picture. Name a --method that reads pictures, "
+                "or wrap your network as a representation in a --plugin."
             )
 
 

@@ -99,12 +99,14 @@ class Lineup:
         present = {name_of(part) for row in self.variants.values() for part in row.parts}
         for key in (*self.pins, *self.tune):
             if key in self.pins and key in self.tune:
-                raise InputError(f"{key} is both set and tuned. Choose one.")
+                raise InputError(f"{key} is given to both --set and --tune. Choose one.")
             owner = ParameterKey.parse(key).part
             if owner in self.registry.names() and owner not in present:
-                raise InputError(f"{key} changes nothing, since no method of this run has {owner}.")
+                raise InputError(
+                    f"{key} changes nothing, since no method of this run uses {owner}."
+                )
             if owner not in present:
-                raise unknown_name("part in this run", owner, {*present, "protocol"})
+                raise unknown_name("part in this run named", owner, {*present, "protocol"})
 
     def applicable(self, published: Sequence[Published]) -> list[Published]:
         """Keep the scores that are quoted, or whose method runs as the protocol defines it."""
@@ -180,5 +182,5 @@ def _checked_pins(spec: RowSpec, method: Method) -> dict[str, tuple[Value, ...]]
     for key in spec.pins:
         if key not in pins and not is_for_protocol(key):
             parts = set(map(name_of, parts_of(method)))
-            raise unknown_name(f"part of {method.name}", ParameterKey.parse(key).part, parts)
+            raise unknown_name(f"part of {method.name} named", ParameterKey.parse(key).part, parts)
     return pins

@@ -140,7 +140,7 @@ class Loader:
             raise InputError(f"The protocol {name} gives no setting, or no metric.")
         wanted = self._named_settings(experiment) or experiment.default_settings or tuple(by_name)
         if unknown := [setting for setting in wanted if setting not in by_name]:
-            raise unknown_name(f"setting of {name}", unknown[0], by_name)
+            raise unknown_name(f"{name} setting", unknown[0], by_name)
         settings = tuple(by_name[setting] for setting in dict.fromkeys(wanted))
         experiment = replace(
             experiment,

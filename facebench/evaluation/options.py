@@ -103,7 +103,7 @@ def named_files(named: NamedFiles, option: str) -> dict[str, str]:
     )
     for written, path in items:
         if not isinstance(path, str | PathLike):
-            raise InputError(f"{option} takes files here, and {written} is none. Save it first.")
+            raise InputError(f"{option} takes files here. Save {written} to a file first.")
         if not path:
             raise InputError(f"{option} takes NAME=FILE, and '{written}' lacks one of them.")
         if not NAME.fullmatch(name := str(written).strip().lower()):

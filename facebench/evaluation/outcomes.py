@@ -23,7 +23,10 @@ _MOST_LISTED_PAIRS = 100_000
 """A split's list of pairs is kept whole up to this length."""
 
 INDEFINITE = "The kernel matrix is indefinite."
-RESIZED = "Its view is resized from the grey crops, since the protocol gives no source pictures."
+RESIZED = (
+    "This method's input is resized from the grey crops, since the protocol doesn't provide the "
+    "original pictures."
+)
 
 
 class OutcomeRecorder:

@@ -176,8 +176,8 @@ def to_repeat(run: Run, data: str | PathLike[str] | None, *, unedited: bool = Fa
     options = relocated(run, data, unedited=unedited)
     if data is None and options.data != run.options.data:
         log.info(
-            f"{run.options.data} is gone or edited, so the run's copy is read. If the pictures "
-            "have moved, give their folder as --data."
+            f"{run.options.data} is missing or has been edited, so the run's own copy of it is "
+            "read. If the pictures have moved, give their folder as --data."
         )
     return options
 
@@ -210,7 +210,7 @@ def plugins_to_add(recorded: Sequence[str], trusted: Sequence[str]) -> str:
         return ""
     missing = [path for path in recorded if Path(path).name not in names] or recorded
     options = shlex.join(word for path in missing for word in ("--plugin", path))
-    return f"It used plugin files, which are code. If you trust them, add: {options}"
+    return f"It used plugin files, which can run any code. If you trust them, add: {options}"
 
 
 @contextmanager

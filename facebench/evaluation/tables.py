@@ -21,10 +21,14 @@ from facebench.results.run import Options
 from facebench.tasks.open_set import OPEN_SET_METRICS
 
 _TPIR = (
-    "Accuracy counts known people only. TPIR is the share of their samples that are named rightly, "
-    "at the threshold that names that share of the strangers' samples."
+    "Accuracy counts known people only. TPIR (true positive identification rate) is the share of "
+    "their samples that get the right name, at a threshold where the stated share of strangers' "
+    "samples get a name."
 )
-_FEW_STRANGERS = "Accuracy counts known people only. A TPIR needs 30 samples of strangers."
+_FEW_STRANGERS = (
+    "Accuracy counts known people only. There is no TPIR (true positive identification rate), "
+    "which needs at least 30 samples of strangers."
+)
 _METRICS_PER_TABLE = 4
 _SAMPLE_KINDS: tuple[Kind, ...] = ("pictures", "clips", "vectors")
 
@@ -146,7 +150,7 @@ def _enter(
     unread = (name for name in options.imported_names if name not in views_read)
     rows += lineup.rows_of(map(RowSpec, unread))
     if not lineup.variants:
-        raise InputError(f"{options.protocol} has no table of its own. Name a --method.")
+        raise InputError(f"{options.protocol} has no default methods. Name a --method.")
     if selection.baseline and problem.task.has_baseline:
         rows += lineup.rows_of([RowSpec(registry.default("baseline"))])
     lineup.refuse_unused_assignments()

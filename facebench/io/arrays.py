@@ -31,8 +31,8 @@ def as_picture(picture: ArrayLike, colour: bool = False) -> Pictures:
     has_picture_shape = pixels.ndim == 2 or (pixels.ndim == 3 and pixels.shape[2] in (3, 4))
     if not (has_picture_shape and pixels.size and pixels.dtype.kind in "buif"):
         raise InputError(
-            f"An array of {pixels.dtype} with the shape {pixels.shape} is no picture. Give numbers "
-            "as (height, width), or as (height, width, 3) for RGB."
+            f"An array of {pixels.dtype} with the shape {pixels.shape} is not a picture. Give "
+            "numbers as (height, width), or as (height, width, 3) for RGB."
         )
     if pixels.dtype != np.uint8:
         low, high = pixels.min(), pixels.max()

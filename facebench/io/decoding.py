@@ -144,7 +144,7 @@ def _opened(source: Path | bytes) -> Iterator[ImageFile]:
         file.seek(0)
         format_name = picture_format(head, suffix)
         if format_name is None:
-            raise PictureError(name, "is no picture of a known format" if head else "is empty")
+            raise PictureError(name, "is not a picture in a known format" if head else "is empty")
         if (reader := _reader(format_name)) is None:
             raise PictureError(
                 name, f"is {format_name}, which can't be read; save it as JPEG or PNG"
@@ -177,7 +177,10 @@ def _check_pixels(image: Image.Image, name: object) -> None:
     if image.width * image.height > MAX_PIXELS:
         raise PictureError(name, f"has {image.width:,} x {image.height:,} pixels, {_PAST_LIMIT}")
     if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
-        cause = "has signed or 32-bit pixels, with no fixed white; save it in 8 or 16 bits"
+        cause = (
+            "has signed or 32-bit pixels, whose range of brightness is unknown; save it in 8 or "
+            "16 bits"
+        )
         raise PictureError(name, cause)
 
 

@@ -177,8 +177,8 @@ class Sheet:
         for name in self.cells.columns.difference([*self.known, *others]):
             if near := get_close_matches(name, absent, n=1, cutoff=0.8):
                 raise InputError(
-                    f"{self.path} has a column '{name}'. Call it '{near[0]}' if it is meant as "
-                    "that, and something less similar if not."
+                    f"{self.path} has a column '{name}'. If you mean '{near[0]}', rename it to "
+                    "that. Otherwise give it a name that is less similar."
                 )
 
 
@@ -198,8 +198,8 @@ class TableFile:
         self._worksheets: dict[str, list[Row]] | None = None
         if path.suffix.lower() in _OTHER_WORKBOOKS:
             raise InputError(
-                f"{path} is in a format that isn't read. In a spreadsheet, save it as .xlsx or as "
-                '"CSV UTF-8".'
+                f"{path} is in a format that facebench can't read. In a spreadsheet, save it as "
+                '.xlsx or as "CSV UTF-8".'
             )
         with _reading(path):
             if (size := path.stat().st_size) > (most_bytes := MAX_BYTES * scale):

@@ -153,7 +153,8 @@ def _training_split(experiment: Experiment, number: int | None) -> Split:
             pairs = Pairs.joined([pairs, split.test_pairs])
     elif split.gallery is not None:
         raise InputError(
-            f"{setting.name} has a gallery apart from its training set. A model can't."
+            f"{setting.name} has a gallery that is separate from its training set, which a model "
+            "can't store. Choose another --setting, or leave --split out."
         )
     rows = rows[samples.acquired[rows]]
     return Split(rows, rows[:0], train_pairs=pairs)
@@ -164,7 +165,9 @@ def _fit(job: Job, split_number: int | None, false_accept: float | None, cores: 
     experiment, samples, task = loaded.experiment, loaded.experiment.samples, loaded.task
     training = _training_split(experiment, split_number)
     if Representation not in task.roles:
-        raise InputError(f"fit doesn't serve {experiment.task}. See `facebench video train`.")
+        raise InputError(
+            f"`fit` can't make a model for {experiment.task}. Use `facebench video train`."
+        )
     if len(job.loaded) > 1 or len(job.lineup.variants) > 1:
         raise InputError(
             "A model has one value for each parameter. Use --tune to choose among them."
@@ -243,5 +246,8 @@ def _cropper(samples: Samples, job: Job) -> FaceCropper | None:
         return samples.source.cropping
     if samples.kind == "vectors":
         return None
-    log.warning(f"The model finds no faces: give it crops like those of {job.options.protocol}.")
+    log.warning(
+        "The model has no face detector. Give it faces that are cropped like those of "
+        f"{job.options.protocol}."
+    )
     return FaceCropper(samples.data[0].shape[-2:])

@@ -22,7 +22,10 @@ def options_from_run(
         row, baseline = best_row(run, setting), registry().default("baseline")
         other_rows = tuple(other for other in run.rows if other.method != baseline)
         if row.method == baseline and other_rows:
-            log.warning(f"No method of {folder} beats {baseline}, which ignores the samples.")
+            log.warning(
+                f"No method of {folder} beats {baseline}, which gives the same answer for every "
+                "sample."
+            )
             row = best_row(replace(run, rows=other_rows), setting)
         log.info(f"The best method of {folder} is {row.method}.")
         try:

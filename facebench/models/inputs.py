@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from facebench._progress import log
+from facebench._progress import examples_of, log
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, Kind
 from facebench.datasets.manifests import MANIFEST_SUFFIXES, read_picture_list
@@ -52,7 +52,7 @@ def gather(samples: Any, kind: Kind, boxes: Sequence[Box | None] | None) -> list
         else:
             raise InputError(f"{path} is a manifest. Put the boxes in it, and give no `boxes`.")
     if skipped:
-        log.info(f"Skipped {len(skipped):,} hidden or other files, such as {skipped[0]}.")
+        log.info(f"Skipped files that are hidden or of another type: {examples_of(skipped)}.")
     if not inputs:
         places = ", ".join(map(str, samples)) or "that"
         raise InputError(f"There are no {kind} to predict in {places}.")

@@ -83,8 +83,9 @@ def check_storable(method: Method, registry: Registry) -> None:
     for view in method.views:
         if isinstance(view, str):
             raise InputError(
-                f"{method.name} can't be stored, since the vectors of {view} were made elsewhere. "
-                "A model must make its own: put the network in a plugin."
+                f"{method.name} can't be stored, since the vectors of {view} were computed "
+                "outside facebench. A model must compute them for new pictures: put the network "
+                "in a plugin."
             )
     for part in method.parts():
         if isinstance(part, AnyEstimator | AnyTransformer):
@@ -97,8 +98,8 @@ def check_storable(method: Method, registry: Registry) -> None:
                 ) from None
         elif type(part) not in {*registered, Rows}:
             raise InputError(
-                f"{method.name} can't be stored, since {name_of(part)} is no registered part. A "
-                "model holds no code: put the part in a plugin, with a name."
+                f"{method.name} can't be stored, since {name_of(part)} is not a registered part. "
+                "A model holds no code: put the part in a plugin, with a name."
             )
 
 

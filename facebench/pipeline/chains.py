@@ -90,7 +90,10 @@ def _parts(written: MethodLike, registry: Registry) -> list[Part]:
         if isinstance(item, str):
             names = _names_in(item)
             if not all(names):
-                raise InputError(f"The method '{item}' lacks a name. Join parts by single + signs.")
+                raise InputError(
+                    f"The method '{item}' has an empty part. Join the parts with single + signs, "
+                    "as in lbp+linear+svm."
+                )
             linkable = set(registry.names()) - {*registry.names(Protocol), *registry.names(Task)}
             parts += [registry.make(Part, name, linkable) for name in names]
         elif isinstance(item, Part):
@@ -98,7 +101,9 @@ def _parts(written: MethodLike, registry: Registry) -> list[Part]:
         elif callable(item) and not hasattr(item, "get_params"):
             raise InputError(_HOW_TO_WRAP)
         elif isinstance(item, type) or not hasattr(item, "get_params"):
-            raise InputError(f"{item!r} is no chain, part or instance of a scikit-learn estimator.")
+            raise InputError(
+                f"{item!r} is not a chain, a part or an instance of a scikit-learn estimator."
+            )
         else:
             parts.append(AnyEstimator(item) if place == len(items) else AnyTransformer(item))
     return parts

@@ -55,7 +55,9 @@ def check_fit(method: Method, problem: Problem) -> None:
     if classifier.needs_context and not problem.has_context:
         raise MismatchError(f"{name} needs each sample's pose and clip, which these data lack")
     if classifier.needs_context and method.augmenter:
-        raise MismatchError(f"{name} needs each sample's pose and clip, which copies lack")
+        raise MismatchError(
+            f"{name} needs each sample's pose and clip, which an augmenter's copies lack"
+        )
     if method.augmenter and problem.kind not in method.augmenter.takes:
         raise _wrong_kind(method.augmenter, method.augmenter.takes, "the data are", (problem.kind,))
     if len(method.branches) > 1 and not takes_gram:
@@ -69,7 +71,7 @@ def check_fit(method: Method, problem: Problem) -> None:
         steps_of(branch, method, problem.kind)
         if late := [r for r in branch.representations[1:] if Branch((r,)).view]:
             raise MismatchError(
-                f"{name_of(late[0])} reads the samples in its own way, so it must come first"
+                f"{name_of(late[0])} reads the pictures itself, so it must come first"
             )
         augmenter = method.augmenter
         if augmenter and isinstance(branch.view, str):

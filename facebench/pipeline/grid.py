@@ -64,6 +64,7 @@ def build_grid(
                 (why for chain, why in left_out.items() if name in chain.split("+")), None
             )
             raise InputError(
-                f"No chain with {name} fits: {reason or f'the task is {problem.task.name}'}."
+                f"No chain with {name} can run here: "
+                f"{reason or f'the task is {problem.task.name}'}."
             )
     return Grid(tuple(chains), left_out)

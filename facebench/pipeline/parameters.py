@@ -108,7 +108,7 @@ def checked_values(part: Part, key: str, values: Iterable[Any]) -> tuple[Value, 
     """Convert values for "part.parameter" to the parameter's type, or raise `ParameterError`."""
     owner, parameter = ParameterKey.parse(key)
     if parameter not in part.get_params():
-        raise unknown_name(f"parameter of {owner}", parameter, part.get_params())
+        raise unknown_name(f"{owner} parameter", parameter, part.get_params())
     annotation = Any
     with suppress(NameError):  # an annotation that exists for type checkers only
         hints = get_type_hints(inspect.unwrap(type(part).__init__), include_extras=True)

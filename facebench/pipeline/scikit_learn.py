@@ -156,7 +156,7 @@ def _first_that_fits(
     tasks = [candidate for candidate in named if Representation in candidate.roles]
     tasks.sort(key=lambda candidate: Classifier not in candidate.roles)
     if not tasks:
-        raise InputError(f"A method for {task} is no estimator.")
+        raise InputError(f"A method for {task} can't be used as a scikit-learn estimator.")
     kinds: tuple[Kind, ...] = (kind,) if kind else ("pictures", "vectors", "clips")
     errors = []
     for sample_kind, served_task in product(kinds, tasks):

@@ -44,7 +44,7 @@ def repeat_step(run: Run) -> RepeatStep:
     if shortened != options:
         sentences.append("Some files are named without their folders: add those.")
     if options.plugins:
-        sentences.append("Plugin files are code: read them first.")
+        sentences.append("Plugin files can run any code, so read them first.")
     return RepeatStep(" ".join(sentences), command_of(shortened))
 
 

@@ -19,8 +19,8 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
     for path in (folder / name for name in names):
         if path.exists() and (path.is_dir() or _digest(path.read_bytes()) not in known):
             raise InputError(
-                f"{path} is not from an earlier report, or has been edited since, so it stays. "
-                "Move it, or give --out another folder."
+                f"{path} is not from an earlier report, or has been edited since, so it won't be "
+                "overwritten. Move it, or give --out another folder."
             )
 
 

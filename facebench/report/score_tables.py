@@ -227,7 +227,7 @@ def _subgroup_table(
         if is_small := any(subgroup.too_small(method, name) for method in scored):
             size += ": too small to judge"
         if not subgroup.in_gap:
-            outside_gap.append(f"{subgroup.value} stays out of the gap.")
+            outside_gap.append(f"{subgroup.value} is not counted in the gap.")
         cells = (_score_cell(subgroup, m, metric, baseline, options.digits) for m in methods)
         label = Cell(subgroup.value, is_text=True, remark=size, flagged=is_small)
         rows.append([label, *(replace(cell, spread="") for cell in cells)])
@@ -339,5 +339,6 @@ def _baseline_notes(
         return []
     return [
         f"Signed values: the difference from {labels_of(run, options.labels)[baseline]}, with its "
-        "95% interval and the p of the paired test, neither corrected for the other comparisons."
+        "95% interval and the p of the paired test, and neither is corrected for multiple "
+        "comparisons."
     ]

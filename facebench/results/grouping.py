@@ -140,8 +140,8 @@ def check_pairs_kept(run: Run, name: str) -> None:
         if any(outcome.thinned and name not in outcome.subgroups for outcome in row.outcomes):
             raise InputError(
                 f"--by {name} needs all the pairs of {row.method}, and the run kept only enough "
-                f"for their ROC. Repeat the comparison with --by {name}, which takes what it can "
-                "from the cache."
+                f"for their ROC. Repeat the comparison with --by {name}. The cache makes that "
+                "quicker."
             )
 
 

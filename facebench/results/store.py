@@ -71,7 +71,7 @@ def save_run(run: Run, folder: Path, add_files: Callable[[Path], object] | None 
     except OSError as error:
         raise InputError(
             f"The run can't be written to {folder}: {error.strerror}. Fix that and repeat the "
-            "command, which takes what it can from the cache."
+            "command. The cache makes that quicker."
         ) from error
 
 

@@ -25,7 +25,7 @@ FEWEST_UNITS, FEWEST_SAMPLES = 5, 10
 MIXED = "(mixed)"
 """Stands for the tests whose samples are in different subgroups."""
 
-NO_GAP = "Fewer than two subgroups can be judged, so there is no gap."
+NO_GAP = "No gap is given, since fewer than two subgroups are large enough to judge."
 
 
 class Breakdown:
@@ -58,7 +58,9 @@ class Breakdown:
     def why_absent(self, method: str, metric: str) -> str:
         """Say why a subgroup may have no score, where the whole setting has one."""
         if self.values(method, metric, "values") is None:
-            return "A plugin computes this metric, so it needs --by on compare."
+            return (
+                "This metric comes from a plugin. To get it for subgroups, give --by to `compare`."
+            )
         return self.run.answers.unscored_note
 
     @remembered

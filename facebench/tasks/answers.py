@@ -317,8 +317,8 @@ class PairAnswers(Answers):
     subgroup_metrics = ERROR_RATES
     person_metrics = ("frr",)
     subgroup_note = (
-        "A pair is in a subgroup if both its samples are, and otherwise (mixed). Accepts, rejects "
-        "and accuracy are at the one threshold that all subgroups share."
+        "A pair is in a subgroup if both its samples are, and otherwise in (mixed). All "
+        "subgroups share one threshold."
     )
     unscored_note = "Too few pairs for this metric."
 

@@ -36,8 +36,9 @@ class CrossSubjectSplitter(Splitter):
         if n_people < 2 * _FEWEST_PEOPLE or n_paired < 2:
             raise InputError(
                 f"There are {n_people:,} people, of whom {n_paired:,} have two pictures that are "
-                "neither near copies nor in one group. Verification trains and tests on different "
-                "people, so it needs at least 4, and 2 with such pictures."
+                "neither near copies nor in one group. Verification trains and tests on "
+                "different people, so it needs at least 4 people, and 2 of them with such "
+                "pictures."
             )
         n_training = _training_count(size, n_people)
         fewest, most = max(1, n_training - (n_people - n_paired)), min(n_paired - 1, n_training)

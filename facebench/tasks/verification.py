@@ -125,7 +125,9 @@ class Verification(Task):
         """Keep the test side's failures to acquire, whose pairs the head rejects."""
         usable = replace(split.among(samples.acquired), test=split.test)
         if not PairSet.of(samples, usable.train, split.train_pairs).has_both_kinds:
-            raise InputError("the failures to acquire leave training without one kind of pair")
+            raise InputError(
+                "after the failures to acquire, training has no genuine pairs or no impostor pairs"
+            )
         return usable
 
     def training_targets(self, samples: Samples, split: Split) -> Array:

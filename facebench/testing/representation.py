@@ -90,7 +90,9 @@ def _check_step(step: Representation, samples: Samples, kind: Kind) -> Array:
     _check_learning(step, samples, kind, output)
     check_storable(fitted, lambda copy: of_kind(copy.transform(X[test]), kind))
     if samples.kind == "pictures" and step.learns == "nothing":
-        with attempting(step, "A black picture", "Dark frames and lost faces look like that."):
+        with attempting(
+            step, "A black picture", "Real data has such pictures, as in a dark frame."
+        ):
             require(
                 step,
                 np.isfinite(_rows(step.transform(np.zeros_like(X[:1])), kind)).all(),

@@ -162,7 +162,7 @@ def score_clip(finder: Finder, clip: ComposedClip) -> dict[str, float]:
 
 def _backdrops(folder: Path) -> list[Path]:
     if not folder.is_dir():
-        raise InputError(f"{folder} is no folder. Give --data a folder of photos without faces.")
+        raise InputError(f"{folder} is not a folder. Give --data a folder of photos without faces.")
     files = frame_files(folder)
     for file in files:
         picture_shape(file)  # refuses a damaged file by its name

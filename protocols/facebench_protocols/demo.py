@@ -60,8 +60,9 @@ class Demo(Protocol):
     def load(self, request: Request) -> Experiment:
         if request.data is not None:
             raise InputError(
-                f"The demo draws its own pictures, and would ignore {request.data}. To use it, add "
-                "--protocol folder, or another protocol of `facebench list`."
+                f"The demo generates its own pictures, and would ignore {request.data}. Add "
+                "--protocol folder for a folder of pictures, --protocol manifest for a table, or "
+                "another protocol from `facebench list`."
             )
         random = np.random.default_rng(request.seed)
         if self.task == "pose":

@@ -45,7 +45,7 @@ class DemoVideo(FaceFinding, SceneSource):
     def scenes(self, request: Request) -> Sequence[Scene]:
         if request.data is not None:
             raise InputError(
-                f"{self.name} draws its own pictures, and would ignore {request.data}."
+                f"{self.name} generates its own pictures, and would ignore {request.data}."
             )
         return [
             _scene(render_shot(person, request.seed * _SHOTS_A_PERSON + shot, shape=_SHAPE), person)

@@ -98,7 +98,7 @@ class Folder(OwnData):
         else:
             matched, columns = pattern.read(listing.source, listing.names)
             left_out = {
-                "Left out, as the pattern doesn't match": names[~matched].tolist(),
+                "Skipped files that don't match the pattern": names[~matched].tolist(),
                 **left_out,
             }
             names = names[matched]
@@ -149,8 +149,8 @@ class Folder(OwnData):
 
         kind: Kind = "clips" if as_clips else "pictures"
         left_out: Findings = {
-            f"Left out, as hidden or no {kind}": named(contents.others + unread),
-            "Left out, as in no class's folder": named(contents.unclassed),
+            f"Skipped files that are hidden or are not {kind}": named(contents.others + unread),
+            "Skipped pictures that are outside any class's folder": named(contents.unclassed),
         }
         return _Listing(plain_name(root.resolve().name), kind, paths, names, left_out)
 
@@ -238,8 +238,8 @@ def _first_folders(listing: _Listing) -> Column:
         start = os.path.commonprefix([min(names), max(names)]).rfind("/") + 1  # noqa: RUF071
     if loose := next((name for name in names if "/" not in name[start:]), None):
         raise InputError(
-            f"The path {loose} has no folder that tells its class from others, as anna/1.jpg and "
-            "ben/1.jpg have. Give a --pattern, or use a manifest."
+            f"The path {loose} is not in a folder that names its class, as in anna/1.jpg and "
+            "ben/1.jpg. Give a --pattern, or use a manifest."
         )
     labels = [name[start:].partition("/")[0] for name in names]
     _refuse_sides(listing.source, set(labels))
@@ -263,7 +263,7 @@ def _checked(root: Path | None) -> Path:
 
 def _refuse_classless(root: Path, names: Sequence[str], unclassed: int) -> None:
     if not names:
-        loose = f" Its {unclassed:,} pictures lie in none." if unclassed else ""
+        loose = f" Its {unclassed:,} pictures are outside any sub-folder." if unclassed else ""
         raise InputError(
             f"{root} has no sub-folder with pictures or clips.{loose} Give each class a folder, as "
             f"in {root / 'anna' / '1.jpg'}, give a --pattern for the files' names, or list them "
@@ -274,6 +274,7 @@ def _refuse_classless(root: Path, names: Sequence[str], unclassed: int) -> None:
 def _refuse_sides(source: str, classes: set[str]) -> None:
     if {name.lower() for name in classes} <= _SIDES:
         raise InputError(
-            f"{source} holds {' and '.join(sorted(classes))}, which are sides of a split and no "
-            "classes. Give one of them as --data, or add --pattern '{split}/{label}/{}'."
+            f"{source} holds {' and '.join(sorted(classes))}, which look like the sides of a "
+            "split and not like classes. Give one of them as --data, or add --pattern "
+            "'{split}/{label}/{}'."
         )

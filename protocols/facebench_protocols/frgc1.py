@@ -66,7 +66,9 @@ class Frgc1(Protocol):
         if n_people < 2:
             raise InputError(f"{selection} Recognition needs at least two people.")
         samples, identity = aligned_samples(root, dict(sorted(chosen.items())), self.size, request)
-        caveat = f"Xu et al. took {_PAPER[0]:,} of {_PAPER[1]}, and don't say which."
+        caveat = (
+            f"Xu et al. used {_PAPER[0]:,} pictures of {_PAPER[1]} people, and don't say which."
+        )
         return Experiment(
             title="Recognition on FRGC version 1",
             task="identity",

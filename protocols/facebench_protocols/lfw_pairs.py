@@ -93,8 +93,9 @@ class LfwPairs(PairListProtocol):
             samples = replace(samples, data=stack.pictures, source=stack.source)
             digests = stack.digests
             account = (
-                f"The copy is {root.name}: {copy}, cropped to x {box.x} to {box.x + box.width} and "
-                f"y {box.y} to {box.y + box.height}. Alignment alone moves these scores by points."
+                f"The copy is {root.name}: {copy}, cropped to x {box.x} to {box.x + box.width} "
+                f"and y {box.y} to {box.y + box.height}. Another alignment can change these "
+                "scores by several points."
             )
         setting, findings = fold_setting(file.name, listing, listing.folds)
         stems = [name.rpartition(".")[0] for name in listing.names.tolist()]
@@ -103,7 +104,7 @@ class LfwPairs(PairListProtocol):
         )
         notes = [account]
         if not pairs.startswith(_VIEW_2):
-            notes.append(f"This {file.name} isn't View 2's own list.")
+            notes.append(f"This {file.name} differs from the official list of View 2.")
         return listing, Experiment(
             title=f"Verification on LFW, {copy}",
             task="verification",

@@ -87,8 +87,8 @@ def acquisition_notes(samples: Samples, cause: str) -> list[str]:
     """Name the failures to acquire, if there are any. `cause` starts the sentence."""
     names = samples.names[~samples.acquired].tolist()
     note = (
-        f"{cause} in {len(names):,} of the {samples.kind} ({listed(names)}). They never train, and "
-        "count as errors when tested."
+        f"{cause} in {len(names):,} of the {samples.kind} ({listed(names)}). These failures to "
+        "acquire are not trained on, and count as errors in the test."
     )
     return [note] if names else []
 

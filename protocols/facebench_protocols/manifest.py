@@ -78,10 +78,14 @@ class ManifestFile(OwnData, SceneSource):
         if any(is_clip) and not all(is_clip):
             picture, clip = manifest.names[[is_clip.index(False), is_clip.index(True)]]
             raise InputError(
-                f"{file} lists both pictures, as {picture}, and clips, as {clip}. List one kind."
+                f"{file} lists both pictures (such as {picture}) and clips (such as {clip}). List "
+                "one kind."
             )
         if any(is_clip) and any(manifest.boxes):
-            raise InputError(f"{file} gives boxes for clips, in which faces move. Use --crop.")
+            raise InputError(
+                f"{file} gives boxes for clips, but one box can't follow a moving face. Remove "
+                "the boxes, and use --crop."
+            )
         inventory = goal.inventory(
             plain_name(file.name),
             "clips" if any(is_clip) else "pictures",

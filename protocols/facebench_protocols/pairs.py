@@ -92,7 +92,7 @@ class PairsFile(PairListProtocol):
     def load_for_training(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
         if listing.training is not None:
-            log.info("The given split is set aside, since a model learns from all pairs.")
+            log.info("The list's own split is ignored, since a model is fitted on all pairs.")
         cropped = prepare_for_training(
             crop_inventory(inventory, self.size, self.crop, request), request
         )
@@ -153,12 +153,12 @@ def _setting_of(source: str, listing: PairList, request: Request) -> tuple[Setti
     """Return the list's split, or its folds, or else drawn folds."""
     if request.splits is None and listing.training is not None:
         if listing.folds is not None:
-            log.info("The given folds are set aside, since the list has a split too.")
+            log.info("The list's folds are ignored, since the list has a split too.")
         return given_setting(source, listing, listing.training)
     if request.splits is None and listing.folds is not None:
         return fold_setting(source, listing, listing.folds)
     if listing.folds is not None or listing.training is not None:
-        log.info("The list's own folds or split are set aside, since --splits draws new folds.")
+        log.info("The list's own folds or split are ignored, since --splits draws new folds.")
     return fold_setting(source, listing, draw_folds(source, listing, request.splits, request.seed))
 
 
@@ -178,7 +178,8 @@ def _unpacked(file: Path, needs_pictures: bool) -> tuple[PairList, Array]:
     folds = np.repeat(np.arange(_PACK_FOLDS), [len(part) for part in parts]) if mixed else None
     if not mixed:
         log.info(
-            f"Ten consecutive folds of {file.name} would lack a kind of pair, so folds are drawn."
+            f"Ten consecutive folds of {file.name} would not each have both genuine and impostor "
+            "pairs, so random folds are drawn."
         )
     return PairList(places.astype(str), pairs, folds, None), object_array(pictures)
 

@@ -127,7 +127,10 @@ class Pointing04Detection(FaceFinding, SceneSource):
         return [*map(pointing_scene, records(POINTING04.locate(request.data))), *lfw_scenes()]
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
-        notes = (HIT_RULE, "False alarms are per picture. Pose errors are those of the hits.")
+        notes = (
+            HIT_RULE,
+            "False alarms are counted per picture. Pose errors are measured on the hits only.",
+        )
         return (
             Table("Detection", _ROWS, tuple(metric.name for metric in _OVERALL), notes=notes),
             Table("Hits by yaw, to either side", _ROWS, tuple(metric.name for metric in _BY_YAW)),

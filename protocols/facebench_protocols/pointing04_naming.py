@@ -124,7 +124,7 @@ class Pointing04Naming(FaceFinding):
         listed = records(POINTING04.locate(request.data))
         training, note = training_scenes(listed, series=(1,))
         if not _needs_training(recogniser):
-            note += " That is for a detector that learns: the recogniser is pretrained."
+            note += " Only the detector is trained on them, since the recogniser is pretrained."
         shots: dict[tuple[str, int], list[Scene]] = defaultdict(list)
         for record in listed:
             shots[pointing_name(record), record.series].append(pointing_scene(record))

@@ -133,7 +133,7 @@ class QmulTrajectories(Protocol):
             reference=faces.reference,
             notes=(
                 "The pictures are real; the head movements and the box's jitter are generated. "
-                + (estimated if self.pose else "Pose is the true one."),
+                + (estimated if self.pose else "The true pose is given to the methods."),
             ),
         )
 

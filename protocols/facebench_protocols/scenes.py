@@ -16,7 +16,7 @@ LFW_PICTURES = 6
 LFW_FACE = Box(77, 75, 96, 110)
 """From mid-forehead to chin, as Pointing'04's boxes are drawn."""
 
-NO_LFW = "LFW-a is missing, so training has no faces from it, and detection is weaker."
+NO_LFW = "LFW-a is missing, so the detector trains on fewer faces and will be weaker."
 
 
 def pointing_scene(record: pointing04.Record) -> Scene:

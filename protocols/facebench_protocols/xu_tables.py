@@ -40,7 +40,10 @@ _SETS = (
     TableRow("MDA", "lbp+mda+mmd+nearest"),
     TableRow("KSANP", "lbp+ksanp+nearest"),
 )
-_READINGS = "MMD, MDA and KSANP are readings of their papers: no published score is reproduced."
+_READINGS = (
+    "MMD, MDA and KSANP are implemented from their papers' descriptions, and have not been "
+    "checked against published scores."
+)
 _FRAME_MEANS = (
     "The KL, Martin and LG kernels model a clip's dynamics, and MMD, MDA and KSANP its set of "
     "frames. Other rows average its frames."

@@ -82,7 +82,7 @@ def test_a_picture_that_gives_no_crop_gives_the_reason(cropping, tmp_path):
         "no face": render_background(0),
         "is empty": tmp_path / "empty.jpg",
         "can't be opened": str(tmp_path / "gone.jpg"),
-        "is no picture": np.zeros(5),
+        "is not a picture": np.zeros(5),
         "Scale them": np.full((50, 50), np.nan),
     }
     for reason, picture in reasons.items():

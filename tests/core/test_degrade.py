@@ -203,9 +203,9 @@ def test_what_is_not_a_picture_is_refused(tmp_path):
             vectors = replace(experiment.samples, data=np.eye(60, dtype="f4"), kind="vectors")
             return replace(experiment, samples=vectors)
 
-    with pytest.raises(fb.InputError, match="these are vectors"):
+    with pytest.raises(fb.InputError, match="the samples are vectors"):
         fb.compare(Vectors(), "linear+nearest", degrade="blur")
-    with pytest.raises(fb.InputError, match="can't reach mine"):
+    with pytest.raises(fb.InputError, match="can't apply to mine"):
         fb.compare(Toy(), embeddings={"mine": tmp_path / "mine.npz"}, degrade="blur")
 
 

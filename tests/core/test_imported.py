@@ -114,7 +114,7 @@ def test_runs_with_and_without_pictures_merge(compare):
 
 def test_such_a_row_is_no_model(compare):
     compare("e", embeddings="e=e.npz", out="run")
-    with pytest.raises(InputError, match="made elsewhere"):
+    with pytest.raises(InputError, match="computed outside"):
         facebench.fit(run="run", plugins="listed.py", out="x.model")
     assert not Path("x.model").exists()
 
@@ -146,7 +146,7 @@ def test_bad_options_are_refused(compare, given, cause):
 
 @pytest.mark.parametrize(
     ("pairs", "sign", "cause"),
-    [(PAIRS, -1, "wrong way"), (PAIRS[1:], 1, r"no score.*\s+p0/0.jpg and p0/1.jpg")],
+    [(PAIRS, -1, "seem to be distances"), (PAIRS[1:], 1, r"no score.*\s+p0/0.jpg and p0/1.jpg")],
 )
 def test_bad_scores_are_refused(compare, pairs, sign, cause):
     write_scores(pairs, sign)
@@ -294,7 +294,7 @@ def test_the_run_says_which_columns_it_read(compare):
     write_embeddings("e.csv", SERIES, BOX, sep=";", decimal=",")
     table, arrays = (compare(embeddings=f"e={file}") for file in ("e.csv", "e.npz"))
     assert table.frame.value.tolist() == pytest.approx(arrays.frame.value.tolist(), nan_ok=True)
-    assert "f0 to f7. Not part of them: x1, y1, x2, y2." in " ".join(table.run.notes)
+    assert "f0 to f7. These columns are ignored: x1, y1, x2, y2." in " ".join(table.run.notes)
 
 
 @pytest.mark.parametrize(

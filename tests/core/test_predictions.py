@@ -134,7 +134,7 @@ def test_beside_a_trained_row_both_are_tested_on_the_same_splits(compare):
 def test_a_run_keeps_its_answers_for_check_and_is_no_model(compare):
     compare(AGES.rename(columns={"value": "Age"}), target="age", out="run")
     assert facebench.check("run", jobs=1)[0].passed
-    with pytest.raises(InputError, match="made elsewhere"):
+    with pytest.raises(InputError, match="computed outside"):
         facebench.fit(run="run")
 
 

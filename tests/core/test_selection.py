@@ -104,10 +104,10 @@ def test_a_stored_run_repeats_and_fits_its_named_rows(cli, tmp_path):
     [
         (f"{PCA} [pca.components=2", "should read NAME=CHAIN [PART.PARAMETER=VALUE, ...]"),
         (f"={PCA}", "should read NAME=CHAIN"),
-        ("mine=", "lacks a name"),
+        ("mine=", "has an empty part"),
         (f"{PCA} [components=2]", "'components' should read PART.PARAMETER=VALUE"),
         (f"{PCA} [pca.components=2, whiten=true]", "'whiten' should read PART.PARAMETER=VALUE"),
-        (f"mine={PCA} [svm.C=2]", "no part of mine 'svm'"),
+        (f"mine={PCA} [svm.C=2]", "no part of mine named 'svm'"),
         (f"{PCA} [pca.components=few]", "pca.components can't be few"),
         (f"{PCA} [protocol.size=24]", "protocol.size holds for every row"),
     ],

@@ -140,4 +140,4 @@ def test_sigterm_ends_a_comparison_and_its_workers(tmp_path, empty_cache):
     assert workers
     wait_for(lambda: all(map(has_ended, workers)))
     assert list(tmp_path.rglob(".*")) == []
-    assert not any(word in said for word in ("Traceback", "died")), said
+    assert not any(word in said for word in ("Traceback", "crashed")), said

@@ -154,3 +154,10 @@ def test_latex_has_one_line_for_each_method_unless_verbose():
         return body.partition(r"\bottomrule")[0].count(r"\\")
 
     assert (n_lines(), n_lines(verbose=True)) == (5, 9)
+
+
+def test_an_unknown_part_gets_the_nearest_three_names(cli):
+    error = cli("compare", "--method", "kda-gausian+linear+svm").err
+    assert "Did you mean 'kda-gaussian'?" in error
+    assert "pixels" not in error
+    assert re.search(r"nearest are: [\w-]+, [\w-]+, [\w-]+\.", cli("describe", "qqq").err)

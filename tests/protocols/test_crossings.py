@@ -78,7 +78,7 @@ def test_a_composed_clip_shows_each_visible_head_in_its_box(event):
 
 
 def test_backdrops_that_are_missing_or_damaged_are_named(tmp_path):
-    with pytest.raises(InputError, match="absent is no folder"):
+    with pytest.raises(InputError, match="absent is not a folder"):
         Crossings().load(Request(data=tmp_path / "absent"))
     (tmp_path / "wall.jpg").write_text("no picture")
     with pytest.raises(InputError, match=r"wall\.jpg"):

@@ -99,7 +99,7 @@ def test_a_class_of_one_shot_is_still_split_and_is_reported():
     labels = ["anna"] * 2 + ["ben"] * 14
     experiment = loaded(arrays(BURSTS, labels))
     assert sets_in(experiment) == PAIRS[1:]
-    assert finding(experiment, "may part") == ["0 = 1"]
+    assert finding(experiment, "may separate") == ["0 = 1"]
     assert len(random_splits(np.array(labels), 0.5, 5, 0, experiment.settings[0].groups)) == 5
 
 

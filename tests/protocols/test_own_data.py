@@ -68,7 +68,7 @@ def test_formats_names_and_stray_files_change_nothing(root, caplog):
     for name in [*strays, "__MACOSX/007/1.png"]:
         write(root / name, "Pictures of people")
     assert np.array_equal(Folder().load(Request(data=root)).samples.data, before.data)
-    (line,) = [message for message in caplog.messages if "Left out" in message]
+    (line,) = [message for message in caplog.messages if "Skipped" in message]
     assert all(name in line for name in strays)
 
 
@@ -114,7 +114,7 @@ def test_a_wrong_layout_is_named(root):
             Folder().load(Request(data=path))
 
     refused(None, "needs --data")
-    refused(root / "007", "6 pictures lie in none")
+    refused(root / "007", "6 pictures are outside any sub-folder")
     refused(root.parent, "one class")
     for side in ("train", "test"):
         shutil.copytree(root, root.parent / "split" / side)

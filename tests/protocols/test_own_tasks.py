@@ -314,7 +314,7 @@ def test_listed_paths_are_read_as_their_folder_would_be():
     assert labels(names) == ["p9", "p9", "p10", "p10"]
     with pytest.raises(InputError, match="sides of a split"):
         labels(["train/a/1.jpg", "test/a/2.jpg"])
-    with pytest.raises(InputError, match=r"a/1\.jpg has no folder that tells"):
+    with pytest.raises(InputError, match=r"a/1\.jpg is not in a folder that names"):
         labels(["a/1.jpg", "a/2.jpg"])
 
 

@@ -123,7 +123,7 @@ def test_a_workbook_with_its_pictures_elsewhere(root, tmp_path):
         (csv_text(("1", "1")), "40 genuine pairs and no impostor"),
         (csv_text(("0", "maybe")), "line 2: same is 'maybe'"),
         (csv_text().replace("same", "label"), "lacks the column same"),
-        (csv_text().replace("fold", "folds"), "Call it 'fold'"),
+        (csv_text().replace("fold", "folds"), "If you mean 'fold'"),
         (csv_text(fold=lambda row: row // 2), "Fold 1 of the 20 .* no impostor"),
         (lfw_text("10\t3"), "promises 60 pairs, and 40 follow"),
         (lfw_text().replace("P_0\t1\t2", "P_0\t1"), "line 2: 'P_0 1' is neither"),
@@ -142,7 +142,7 @@ def test_a_workbook_with_its_pictures_elsewhere(root, tmp_path):
         (with_split(lambda row: "val"), "line 2: split 'val' is neither train nor test"),
         (with_split(lambda row: "test"), "no pair whose split is train"),
         (with_split(lambda row: "test" if row < 2 else "train"), "test split .* no impostor"),
-        (with_split(lambda row: "test").replace("split", "splits"), "Call it 'split'"),
+        (with_split(lambda row: "test").replace("split", "splits"), "If you mean 'split'"),
     ],
 )
 def test_a_faulty_list_is_named(root, text, message):
@@ -188,13 +188,13 @@ def test_a_split_whose_sides_share_pictures_is_reported(root):
 def test_a_pair_of_a_picture_with_itself_is_left_out_and_reported(root):
     experiment = load(root, csv_text() + "\n{0},./{0},1,1".format(*LISTED[0]))
     assert pairs_tested(experiment) == FOLDS
-    assert "line 42" in experiment.facts["Pairs of a picture with itself, left out"]
+    assert "line 42" in experiment.facts["Skipped pairs that compare a picture with itself"]
 
 
 def test_an_impostor_pair_that_genuine_pairs_link_is_reported(tmp_path):
     text = csv_text() + "\na.jpg,b.jpg,1,1\nb.jpg,c.jpg,1,1\na.jpg,c.jpg,0,1"
     facts = load(tmp_path, text, needs_pictures=False).facts
-    assert facts["Impostor pairs that a chain of genuine pairs contradicts"] == "a.jpg and c.jpg"
+    assert facts["Impostor pairs that other, genuine pairs link to one person"] == "a.jpg and c.jpg"
 
 
 @pytest.mark.parametrize("answers", [("0", "1"), ("1", "0")])
@@ -225,7 +225,7 @@ def test_drawn_folds_share_nobody_even_if_all_are_linked(tmp_path, known):
     splits = experiment.settings[0].splits
     assert all(not set(people[split.train]) & set(people[split.test]) for split in splits)
     assert sum(split.test_pairs.same.sum() for split in splits) == 36
-    assert "Impostor pairs left out" in experiment.notes[0]
+    assert "Impostor pairs that were skipped" in experiment.notes[0]
     assert (experiment.samples.unit_name == "people") == known
 
 
@@ -295,7 +295,7 @@ def test_no_call_in_a_pack_is_made(tmp_path):
     [
         (python_2_pack()[:999], "is damaged"),
         (b"", "is damaged"),
-        (pickle.dumps({"a": 1}), "no InsightFace pack"),
+        (pickle.dumps({"a": 1}), "not an InsightFace pack"),
         (pickle.dumps((ENCODED[1:], SAME)), "79 pictures for 40 pairs"),
         (pickle.dumps((ENCODED, [True] * 40)), "no impostor pair"),
         (pickle.dumps(([b"text", *ENCODED[1:]], SAME)), "picture 0"),
@@ -335,7 +335,7 @@ def test_lfw_is_downloaded_once_and_an_aligned_copy_is_preferred(served, tmp_pat
     whole = LfwPairs().load(Request())
     assert "250 pixels" in whole.title
     assert pairs_tested(whole) == FOLDS
-    assert "isn't View 2's own list" in whole.notes[1]
+    assert "differs from the official list" in whole.notes[1]
     shutil.rmtree(served.parent)
     assert LfwPairs().load(Request()).fingerprint == whole.fingerprint
     lay_out(tmp_path / "data" / "lfw-112", 112)

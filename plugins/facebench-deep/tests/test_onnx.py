@@ -171,7 +171,7 @@ def test_without_a_path_the_grid_leaves_it_out():
     [
         ({"path": None}, "needs a model"),
         ({"path": "absent.onnx"}, "There is no file"),
-        ({"path": __file__}, "is no ONNX model"),
+        ({"path": __file__}, "is not an ONNX model"),
         ({"mean": None, "std": None}, "Set onnx.preset to one of arcface, "),
         ({"std": None}, "both onnx.mean and onnx.std"),
         ({"preset": "sface"}, "is for a side of 112"),

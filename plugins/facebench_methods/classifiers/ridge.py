@@ -65,7 +65,10 @@ def _weights(gram: FloatArray, targets: FloatArray, penalty: float) -> FloatArra
     while error(weights := _solve(gram, targets, used, np.float64)) > _LARGEST_ERROR:
         used *= 10
     if used > penalty:
-        message = f"ridge raised its penalty from {penalty:g}, where rounding decides the fit."
+        message = (
+            f"ridge raised its penalty from {penalty:g}, at which rounding errors would dominate "
+            "the fit."
+        )
         warnings.warn(message, linalg.LinAlgWarning, stacklevel=2)
     return weights
 

@@ -26,7 +26,8 @@ class SupportVectorMachine(Classifier):
     citations = (CHANG_2011,)
     diagnostic_descriptions: ClassVar[Mapping[str, str]] = {
         "support_share": "The fraction of the training samples that are support vectors, as a "
-        "mean over the machines. Near 1, a machine leans on every sample."
+        "mean over the machines. A value near 1 means that almost every sample "
+        "is one."
     }
 
     C: float

@@ -118,7 +118,8 @@ def _in_double_precision(left: Elements, right: Elements, pending: BoolArray) ->
         if not pending.any():
             return distances
     warnings.warn(
-        "Some models are so ill-conditioned that float64 gives their distances to under 4 digits.",
+        "Some models are so ill-conditioned that their distances have fewer than 4 correct "
+        "digits in float64.",
         LinAlgWarning,
         stacklevel=1,
     )

@@ -31,8 +31,8 @@ def refuse_twin_labels(source: str, noun: str, labels: Iterable[str]) -> None:
         if (first := seen.setdefault(folded, label)) != label:
             raise InputError(
                 f"{source} has the {noun} {first!r} and {label!r}, which differ in letter case, "
-                "spaces or Unicode form alone. Merge them if they are one class, and name them "
-                "less alike if they are two."
+                "spaces or Unicode form alone. If they are one class, merge them. Otherwise give "
+                "them clearly different names."
             )
 
 

@@ -87,14 +87,16 @@ class Copies:
         kept, linked = _numbered(self.groups, count), _linked(count, self.links)
         shots = _numbered(join_groups(identical, kept, linked), count)
         return {
-            "Sets of near copies, each kept on one side of drawn splits and folds": [
+            "Sets of near-duplicate pictures, each of which is kept on one side of every split": [
                 self._named(rows) for rows in _differing(self.sets, identical)
             ],
-            "Near copies that a split may part, since their class has too little else to train and "
-            "test on, so the accuracy may be too high": [
+            "Sets of near duplicates that a split may separate, since their class has too few "
+            "other pictures (this can make the scores optimistic)": [
                 self._named(rows) for rows in _differing(_sets_of(linked), kept)
             ],
-            "One picture under two labels, of which one may be wrong": self._two_labels(shots),
+            "Pictures that appear under two labels, one of which may be wrong": self._two_labels(
+                shots
+            ),
             **self._leaks(identical, shots),
         }
 
@@ -129,8 +131,9 @@ class Copies:
             elif shots[row] in near_twins:
                 near.append(f"{names[row]} = {near_twins[shots[row]]}")
         return {
-            "Test samples that are near copies of a training sample, so scores are too good": near,
-            "Test samples identical to a training sample, which makes the scores too high": same,
+            "Test samples that are near duplicates of a training sample (these make the scores "
+            "optimistic)": near,
+            "Test samples identical to a training sample (these make the scores optimistic)": same,
         }
 
 

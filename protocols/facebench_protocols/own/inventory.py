@@ -108,14 +108,14 @@ class Inventory:
             in_small_classes=self.names[~kept].tolist(),
             left_out={
                 **self.left_out,
-                f"Classes left out, with fewer than {fewest} samples": small,
+                f"Skipped classes with fewer than {fewest} samples": small,
             },
         )
 
     def without_split(self, reason: str) -> Self:
         """Set any split of the user's aside, and tell them why."""
         if self.training is not None:
-            log.info(f"The given split is set aside, since {reason}.")
+            log.info(f"The data's own split is ignored, since {reason}.")
         return replace(self, training=None)
 
 

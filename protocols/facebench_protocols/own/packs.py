@@ -50,7 +50,7 @@ def read_pack(path: Path) -> tuple[list[bytes], Array, Pairs]:
         raise InputError(f"{path} can't be read: {error.strerror}.") from None
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise InputError(
-            f"{path} is damaged, or no InsightFace pack of pictures and answers "
+            f"{path} is damaged, or is not an InsightFace pack of pictures and answers "
             f"({str(error)[:200]}). Nothing in it was run. Get it again."
         ) from None
     if len(pictures) != 2 * len(same) or not pictures:

@@ -81,7 +81,9 @@ def fold_setting(source: str, listing: PairList, folds: IntArray) -> tuple[Setti
         overlap="The list's folds share pictures or people." if overlaps else "",
     )
     left_out = _named(listing, folds == LEFT_OUT)
-    findings: Findings = {"Impostor pairs left out, to keep each person in one fold": left_out}
+    findings: Findings = {
+        "Impostor pairs that were skipped to keep each person in one fold": left_out
+    }
     return setting, findings | _findings(listing, parts, "in several folds")
 
 
@@ -91,8 +93,8 @@ def given_setting(source: str, listing: PairList, training: BoolArray) -> tuple[
     for side, pairs in (("train", train), ("test", test)):
         if not len(pairs):
             raise InputError(
-                f"{source} has no pair whose split is {side}. Add some, or remove that column to "
-                "have folds drawn."
+                f"{source} has no pair whose split is {side}. Add some, or remove that column so "
+                "that facebench draws folds."
             )
         refuse_one_kind(f"The {side} split of {source}", pairs)
     split = _split(train, test)
@@ -141,9 +143,11 @@ def _findings(listing: PairList, parts: Sequence[IntArray], where: str) -> Findi
     shared_people = [] if listing.people is None else _shared(listing.people, parts)
     return {
         **listing.findings,
-        "Impostor pairs that a chain of genuine pairs contradicts": _named(listing, contradicted),
-        f"Pictures {where}, so the scores may be too good": _shared(listing.names, parts),
-        f"People {where}, so the scores may be too good": shared_people,
+        "Impostor pairs that other, genuine pairs link to one person": _named(
+            listing, contradicted
+        ),
+        f"Pictures {where} (these can make the scores optimistic)": _shared(listing.names, parts),
+        f"People {where} (these can make the scores optimistic)": shared_people,
     }
 
 

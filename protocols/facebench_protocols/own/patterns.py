@@ -61,7 +61,7 @@ class Pattern:
         matched = [name for name, row in zip(names, results, strict=True) if row is not None]
         self._refuse_ambiguous(source, matched, rows)
         fields = ", ".join(f"{name} {value}" for name, value in rows[0].items())
-        log.info(f"The pattern reads {matched[0]} as {fields}.")
+        log.debug(f"The pattern reads {matched[0]} as {fields}.")
         for name in (name for name in columns if name.casefold() in Pose.target_columns):
             if (far := np.flatnonzero(np.abs(columns[name].numbers) > _LARGEST_ANGLE)).size:
                 raise InputError(

@@ -97,7 +97,9 @@ class OwnData(Protocol):
         )
 
     def load_for_training(self, request: Request) -> Experiment:
-        inventory = self._selected_inventory(request).without_split("a model learns from all")
+        inventory = self._selected_inventory(request).without_split(
+            "a model is fitted on all samples"
+        )
         check_inventory(inventory, request)
         rows = np.arange(len(inventory.names))
         check_memory(inventory, [Split(rows, rows[:0])])
@@ -134,7 +136,7 @@ class OwnData(Protocol):
                 return find_copies(inventory, whole, request)
             except InputError:
                 obstacle = "not all readable"
-        log.info(f"Near copies aren't looked for, since the pictures are {obstacle}.")
+        log.debug(f"Skipped the search for near duplicates, since the pictures are {obstacle}.")
         return find_copies(inventory, cropped, request)
 
     def _experiment(

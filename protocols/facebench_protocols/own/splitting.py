@@ -109,8 +109,8 @@ def given_setting(
 def _split_findings(splitter: Splitter, training: BoolArray, *, open_set: bool) -> Findings:
     """Find the people and groups on both sides of a user's split, and the untrained classes."""
     kept_apart = {
-        "People on both sides of the split, so the scores may be too good": splitter.people,
-        "Groups on both sides of the split, which makes the scores too high": splitter.groups,
+        "People on both sides of the split (these can make the scores optimistic)": splitter.people,
+        "Groups on both sides of the split (these make the scores optimistic)": splitter.groups,
     }
     findings: Findings = {
         text: np.intersect1d(column[training], column[~training]).astype(str).tolist()

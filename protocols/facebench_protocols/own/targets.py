@@ -216,7 +216,10 @@ def _task_for(table: _Table, named: Sequence[str]) -> tuple[Task, str]:
         return _by_values(table, named[0])
     if set(Pose.target_columns) <= table.columns.keys():
         if "label" in table.columns:
-            log.info("Comparing pose. For the labels, add --task identity.")
+            log.info(
+                "The task is pose, since the data has yaw and pitch. To predict the labels "
+                "instead, add --task identity."
+            )
         return Pose(), ""
     if "label" not in table.columns:
         raise InputError(

@@ -205,7 +205,7 @@ def png_claiming(width, height):
 
 REFUSED = {
     "is empty": b"",
-    "no picture of a known format": b"<html>Not found</html>",
+    "not a picture in a known format": b"<html>Not found</html>",
     "is JPEG XL": b"\xff\x0a" + bytes(50),
     "damaged HEIC": HEIC,
     "damaged JPEG": saved(GREY, "JPEG")[:-200],

@@ -264,7 +264,7 @@ def test_offline_nothing_is_requested(server, monkeypatch):
 def test_a_data_folder_that_is_missing_is_named(tmp_path, caplog):
     with pytest.raises(InputError):
         TOY.locate()
-    assert caplog.messages == [f"FACEBENCH_DATA names {tmp_path / 'data'}, which is no folder."]
+    assert caplog.messages == [f"FACEBENCH_DATA names {tmp_path / 'data'}, which is not a folder."]
     caplog.clear()
     assert make_set(tmp_path / "data" / "toy") == TOY.locate()
     assert not caplog.messages

@@ -68,7 +68,7 @@ def test_another_encoding_is_refused_with_the_way_to_save_it(read, encoding):
     [
         ("path", "file", "no header with the column 'path'"),
         ("pitch", "roll", "lacks the column pitch"),
-        ("group", "groups", "Call it 'group'"),
+        ("group", "groups", "If you mean 'group'"),
         ("split", "label", "'label' twice"),
         ("-12.5", "-12,5", "line 2, has more cells"),
         ("-12.5", "nan", "line 2: yaw 'nan' is no number"),

@@ -72,7 +72,7 @@ CAUSES = {
     "short+linear+svm": "short returned shape (59, 1024); expected (60, 1024)",
     "pixels+lopsided+svm": "lopsided returned shape",
     "pixels+linear+invents": "a label that it was not trained on",
-    "dies+linear+svm": "its worker died",
+    "dies+linear+svm": "its worker process crashed",
 }
 
 

@@ -158,15 +158,15 @@ def test_a_worker_that_has_grown_is_replaced_though_it_lingers_and_the_next_cras
     assert worker.run((os.getpid,), 1).value == pid
     worker.run((grow,), 1)
     assert not psutil.pid_exists(pid)
-    assert "its worker died" in worker.run((os._exit, 1), 1).message
+    assert "its worker process crashed" in worker.run((os._exit, 1), 1).message
 
 
 @pytest.mark.slow
 def test_a_crash_or_a_hang_costs_one_call_and_prints_nothing(folder, capfd):
     worker = ProcessWorker(2, {}, folder)
     assert "timed out" in worker.run((time.sleep, 1000), 1).message
-    assert "its worker died" in worker.run((lambda: ctypes.string_at(1),), 1).message
-    assert "its worker died" in worker.run((os._exit, 0), 1).message
+    assert "its worker process crashed" in worker.run((lambda: ctypes.string_at(1),), 1).message
+    assert "its worker process crashed" in worker.run((os._exit, 0), 1).message
     assert worker.run((abs, -1), 1).value == 1
     worker.stop()
     assert capfd.readouterr().err == ""

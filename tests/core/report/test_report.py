@@ -127,7 +127,7 @@ def test_the_command_line_chooses_what_the_tables_show(tmp_path):
         ({"baseline": "ldm+kl+svm"}, "no measured row"),
         ({"baseline": "Earlier work"}, "no measured row"),
         ({"data": "somewhere"}, "doesn't exist"),
-        ({"plugins": ["mine.py"]}, "only for --faces"),
+        ({"plugins": ["mine.py"]}, "only needed with --faces"),
     ],
 )
 def test_a_bad_choice_is_refused_before_anything_is_written(tmp_path, choice, message):

@@ -265,7 +265,7 @@ def test_a_plugins_metric_of_a_whole_split_is_scored_while_the_run_is_made():
     assert list(scores_of(results, "r", "sex").value) == pytest.approx(list(expected))
     later = scores_of(results.by("site"), "r", "site")
     assert later.value.isna().all()
-    assert later.notes.str.contains("needs --by on compare").all()
+    assert later.notes.str.contains("comes from a plugin").all()
 
 
 @pytest.mark.parametrize("size", [(40, 5), (80, 5)], ids=["kept whole", "thinned"])

@@ -129,8 +129,8 @@ def _from_hub(model: str, name: str) -> Path:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].removesuffix(".")
         raise ParameterError(
-            f"{model} is no folder, and its {name} can't be downloaded: {cause}. Set dinov2.model "
-            "to a folder that holds the model."
+            f"{model} is not a folder, and its {name} can't be downloaded: {cause}. Set "
+            "dinov2.model to a folder that holds the model."
         ) from error
 
 

@@ -55,7 +55,7 @@ def _read(path: Path, stamp: tuple[int, ...]) -> Signature:
     try:
         model = onnx.load(path, format="protobuf", load_external_data=False)
     except Exception as error:
-        raise ParameterError(f"{path} is damaged, or is no ONNX model: {error}.") from error
+        raise ParameterError(f"{path} is damaged, or is not an ONNX model: {error}.") from error
     weights = {tensor.name for tensor in model.graph.initializer}
     inputs = [each for each in model.graph.input if each.name not in weights]
     tensor = inputs[0].type.tensor_type if len(inputs) == 1 else None

@@ -163,8 +163,8 @@ class Onnx(NamedWeights):
         if size == 1 and (self.output is None or self.normalise):
             raise ParameterError(
                 f"{self.path}'s output '{self._output(signature)}' is one number for each face, "
-                "such as a norm, and no embedding. Set onnx.output to the embedding's name. The "
-                f"model has: {', '.join(signature.outputs)}."
+                "such as a norm, and not an embedding. Set onnx.output to the embedding's name. "
+                f"The model has: {', '.join(signature.outputs)}."
             )
 
     def _check_scaled_once(self, signature: Signature, *, preset_scales: bool) -> None:
@@ -211,9 +211,11 @@ class Onnx(NamedWeights):
         height, width = (side or self._setting("size") for side in sides)
         takes = f"{self.path} takes the shape {signature.shape}"
         if count not in (None, 1, 3):
-            raise ParameterError(f"{takes}, and onnx.layout makes that {count} channels. Mend it.")
+            raise ParameterError(
+                f"{takes}, and onnx.layout makes that {count} channels. Correct onnx.layout."
+            )
         if height is None or width is None:
-            raise ParameterError(f"{takes}, which leaves the side open. Set onnx.size.")
+            raise ParameterError(f"{takes}, which doesn't fix the picture's size. Set onnx.size.")
         if self.size is not None and (height, width) != (self.size, self.size):
             raise ParameterError(f"{takes}, so onnx.size can't be {self.size}. Leave it out.")
         if self.preset and not self.size and {height, width} != {PRESETS[self.preset].size}:
