@@ -61,8 +61,8 @@ class SampleSource(ABC):
 
         Returns
         -------
-        (n_samples, *view.shape), uint8
-            For clips, (n_samples,) of objects, each (n_frames, *view.shape).
+        (n_samples, ...), uint8
+            Each has the view's shape. For clips, each is an object that holds such frames.
         """
 
     def notes(self) -> list[str]:

@@ -51,7 +51,7 @@ def files_matching(root: Path, pattern: str) -> list[Path]:
     root
         The folder to search.
     pattern
-        Relative to `root`, such as "s*/*.pgm". ``**`` is not recursive.
+        Relative to `root`, such as ``s*/*.pgm``. ``**`` is not recursive.
 
     Returns
     -------

@@ -1,4 +1,13 @@
-"""The threshold of a model that names people, which is set on normalised scores."""
+"""The threshold of a model that names people, which is set on normalised scores.
+
+1. Each face's scores are centred, and each person's are standardised by the impostor scores of
+   people with about as many pictures (Z-norm).
+2. A person's margin is that score, less half of the best other one.
+3. The held-out impostors' best margins are pooled with those of independent skewed scores, which
+   count for 69% with 10 people and for 2% with 100.
+
+Scores that are true similarities are neither centred nor compared with the runner-up.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""Cutting a view of one face out of its picture, unaligned or aligned by its landmarks."""
+"""Cutting a view of one face out of its picture, unaligned or aligned by its landmarks.
+
+The aligner gets the detector's box, the given box or, for a crop, the whole picture. The face is
+then mapped onto the template by the least-squares similarity transform. Where the aligner finds no
+landmarks, the region is cut unaligned, and the run counts those faces.
+"""
 
 import cmath
 import math

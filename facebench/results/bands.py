@@ -1,4 +1,9 @@
-"""Binning a column of numbers into bands with round edges."""
+"""Binning a column of numbers into bands with round edges.
+
+There are about ten bands of one round width. If one of them would hold over 60% of the samples,
+there are five bands of rounded quantiles instead. Bands are cut from all samples, so they are the
+same in every setting.
+"""
 
 from itertools import pairwise
 

@@ -1,4 +1,14 @@
-"""Suspect labels: where the best methods, in cross-validation, agree that a label is wrong."""
+"""Suspect labels: where the best methods, in cross-validation, agree that a label is wrong.
+
+1. Each sample is predicted by methods that were tuned and fitted on the other four of five folds.
+   Groups and near copies stay in one fold, so that a copy can't vouch for a wrong label.
+2. The judges are the three most accurate methods, less any that is over 3 points behind the best.
+3. A sample is suspect if all judges predict the same other class. Its probability is their mean.
+4. Two classes are a pair if every judge confuses them. Their samples are then not listed singly.
+
+In a class of two samples with one wrong label, both may be listed. One person under two names is
+often missed if one name has only a sample or two, or if the two look different.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -21,7 +21,7 @@ _TOLERANCE = 0.1
 def check_aligner(
     part: Aligner | type[Aligner], faces: Sequence[tuple[Pictures, Box]] | None = None
 ) -> None:
-    """Check an aligner.
+    """Check an aligner's template, and that its landmarks move with the face.
 
     Parameters
     ----------

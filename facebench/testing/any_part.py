@@ -29,6 +29,12 @@ _CHECKS: dict[str, Callable[..., None]] = {
 def check_part(part: Part | type[Part], **options: Any) -> None:
     """Run the check for the part's role, such as `check_kernel` for a kernel.
 
+    Every part must be clonable, have defaults and candidates that its annotations allow, and give
+    repeatable results. Except for a protocol, it must also give finite outputs of the declared
+    shape, leave its inputs untouched, and give the same result in another process.
+    Representations, kernels and classifiers must work in a ``Pipeline`` under ``GridSearchCV``.
+    The generated pictures have 64 × 64 pixels, so pass ``samples`` if the part needs others.
+
     Parameters
     ----------
     part

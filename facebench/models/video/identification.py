@@ -1,4 +1,12 @@
-"""Naming tracks as a clip plays."""
+"""Naming tracks as a clip plays.
+
+With an embedding, a track's evidence starts afresh in these cases:
+
+- A face is unlike the track's earlier ones. If the key points jump, that is checked at once.
+- A clear face no longer supports the track's name, or earns a name that the track doesn't support.
+- The track was away for over three frames, and its face now differs from the mean of its earlier
+  ones. It is `unknown` until that is checked, and then gets a new number.
+"""
 
 import itertools
 import math

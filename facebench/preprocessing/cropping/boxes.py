@@ -1,4 +1,17 @@
-"""Comparing the faces that a detector finds with given boxes."""
+"""Comparing the faces that a detector finds with given boxes.
+
+The detector is tried on a sample of the boxed pictures, to decide how to crop those without a box:
+
+- If the median box around the detected faces overlaps 80% of the given boxes by 0.7, it frames
+  them.
+- If no single framing fits, as with boxes that follow a turning face, the detector frames them, and
+  `fit` trains on up to 5,000 pictures cropped both ways.
+- If the detector's recall is under a third, or its precision under 80%, they are failures to
+  acquire.
+
+Boxes that hold the whole picture need no detector. If at most half of the rows have a box, "auto"
+decides on the other rows, and frames their faces by the median given box.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias

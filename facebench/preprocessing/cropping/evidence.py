@@ -1,4 +1,16 @@
-"""What a sample of a set shows, and whether that is clear evidence for cropping it."""
+"""What a sample of a set shows, and whether that is clear evidence for cropping it.
+
+The sample comes from the training rows, if the user gave a split. A sampled picture counts as a
+whole photo if the detector is sure of a face under 0.6 of its side.
+
+- The set is left alone if under 6% are whole photos, or if faces fill three times as many pictures.
+- For pose, and with the frontal search only, it is cropped to the skin if a patch of skin colour
+  agrees with the detector, finds 20% more heads, and the two together find 85%.
+- It is cropped to the face if the detector finds one in 60%, or the frontal search in 85%.
+- Otherwise it is left alone, with a warning.
+
+reports/cropping-rules.md has the measurements behind the rules of this package.
+"""
 
 import math
 from collections.abc import Sequence

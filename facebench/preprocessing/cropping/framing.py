@@ -1,4 +1,12 @@
-"""Learning how ready-made crops frame their faces, so that whole photos can be framed alike."""
+"""Learning how ready-made crops frame their faces, so that whole photos can be framed alike.
+
+The framing is the median place of the picture around the detected face. If that fits under an
+eighth of the crops, the detector's own window is kept instead.
+
+If the detector finds a face in at least 85% of the crops, a new picture without a face gets no
+answer. The frontal search makes an exception for a picture that is tiny, or has the size of a
+training crop. If the detector finds fewer, such a picture is taken whole.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,9 @@
-"""Telling a set of separate photos from video, one frame at a time."""
+"""Telling a set of separate photos from video, one frame at a time.
+
+A frame jumps if its size differs from the previous frame's, or if their grey thumbnails correlate
+under 0.9. A clip is a set of photos if it has at most 4 frames, or if at least half of its frames
+jump and no track lasts 12 frames. Each clip is judged on its own.
+"""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,4 +1,13 @@
-"""Telling a whole photo from a face crop like those that a model was fitted on."""
+"""Telling a whole photo from a face crop like those that a model was fitted on.
+
+A new picture is taken whole if it has the rows and columns of a training crop, is under 80 pixels,
+or shows a face of at least 0.6 of its side. That limit drops to three quarters of the training
+faces' size, if that is less.
+
+A picture with only smaller faces is framed if it is unusually wide, or if one face is certain and
+padding the picture reveals no large one. Any other picture is taken whole if padding reveals a
+large face, and otherwise counts as having no face.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

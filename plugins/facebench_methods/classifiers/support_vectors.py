@@ -1,4 +1,8 @@
-"""Support vector machines on a Gram matrix, and their tuning along the path of C."""
+"""Support vector machines on a Gram matrix, and their tuning along the path of C.
+
+While tuning, each C starts from the solution for the C below it. On an indefinite Gram matrix the
+solution is a local optimum, which need not be libsvm's.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import prod

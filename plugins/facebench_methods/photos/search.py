@@ -1,4 +1,11 @@
-"""A multi-pass search, with higher recall and steadier boxes than one pass of a detector."""
+"""A multi-pass search, with higher recall and steadier boxes than one pass of a detector.
+
+1. The detector sees the picture at two sizes, then mirrored with a margin, then tilted by ±20°, and
+   then in nine tiles if it is large. The first view with a confirmed face ends the search.
+2. Each candidate is detected again in four close views. Two must agree, and their boxes are
+   averaged.
+3. If all faces are wanted, the search goes on for others, down to about half the main one's size.
+"""
 
 import cmath
 import math

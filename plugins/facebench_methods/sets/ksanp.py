@@ -5,6 +5,9 @@ With each set's frames X, mean μ and kernel PCA basis U, minimise over v, α an
     ‖(μᵢ + Uᵢvᵢ) − (μⱼ + Uⱼvⱼ)‖² + λ₁(‖μᵢ + Uᵢvᵢ − Xᵢα‖² + ‖μⱼ + Uⱼvⱼ − Xⱼβ‖²) + λ₂‖α‖₁ + λ₃‖β‖₁
 
 Every term depends on the frames only through their Gram matrices.
+
+The paper's solver is accelerated proximal gradient. This one solves for v exactly, and alternates
+that with coordinate descent on α and β. The problem is convex, so the minimum is the same.
 """
 
 import warnings
@@ -73,7 +76,7 @@ class Ksanp(SetKernel[Hull]):
     approximation
         λ₁, the weight of the distance from each point to its combination of frames.
     sparsity
-        λ₂ and λ₃, as shares of max |2 λ₁ Xᵀμ|, at which no frame would be used for the mean.
+        λ₂ and λ₃, as shares of ‖2 λ₁ Xᵀμ‖∞, at which no frame would be used for the mean.
     variance
         The share of a set's variance that its hull keeps.
     max_iter

@@ -1,4 +1,8 @@
-"""Dividing a set of frames into patches that are nearly linear (Wang and Chen 2009)."""
+"""Dividing a set of frames into patches that are nearly linear (Wang and Chen 2009).
+
+A patch that is too curved is split between its two most distant frames, each frame going to the
+nearer one. With the default number of neighbours, a set of up to 11 frames is one patch.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,9 @@
-"""Manifold discriminant analysis (Wang and Chen 2009)."""
+"""Manifold discriminant analysis (Wang and Chen 2009).
+
+One graph joins the frames within each patch, and another joins each patch's frames to those of the
+nearest patches of other classes. The discriminants maximise the second graph's Laplacian scatter
+against the first's plus a ridge. All are kept, each weighted by the root of its ratio.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, ClassVar, Self

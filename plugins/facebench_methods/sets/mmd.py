@@ -1,4 +1,8 @@
-"""The manifold-manifold distance (Wang, Shan, Chen, Dai and Gao 2012)."""
+"""The manifold-manifold distance (Wang, Shan, Chen, Dai and Gao 2012).
+
+Two local models are at the distance (1 − α) sin φ + α √(1 − mean cos²θ), where φ is the angle
+between their means, and θ are the principal angles between their bases.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -2,6 +2,15 @@
 
 From frame to frame, a track takes only a detection that looks much as its face just did. Any other
 starts a tracklet, which gets a lost track's number if their tones agree and no other's do.
+
+- Detections are assigned optimally, by distance and by the correlation of a 16 × 16 template. A
+  face may change about three times as much as it usually does.
+- A new face gets a track once its detections add up to enough confidence: one of 0.96, or two of
+  0.72. In the first frame of a shot, half as much suffices.
+- If the detector misses a face, the template holds it for as many frames as earlier detections have
+  earned, and 24 at most. So a hand that passed for a face is soon dropped.
+- While a face is missing, or none is followed, the frame is scanned twice as often.
+- At a cut between similar shots, only the tracks whose face has changed end.
 """
 
 import itertools

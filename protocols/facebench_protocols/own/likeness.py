@@ -1,4 +1,9 @@
-"""Finding the pairs of pictures that show one shot: a cheap screen, then a careful check."""
+"""Finding the pairs of pictures that show one shot: a cheap screen, then a careful check.
+
+Each picture is aligned with the five whose outlines are most like its own. Their tones are matched,
+and their detail is compared where it differs most. Past 2,048 pictures, a picture meets only those
+of its class and those of like outline.
+"""
 
 from collections.abc import Iterator
 from itertools import product
