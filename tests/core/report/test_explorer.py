@@ -228,11 +228,14 @@ def test_the_threshold_of_verification(show, verification):
 
 
 def narrowed(run):
-    """Squeeze the scores into 0.7 to 1, and add a degraded setting with lower ones."""
+    """Squeeze the scores into 0.7 to 1, and add a degraded setting that loses some faces."""
 
     def scaled(outcome, shift):
         threshold = 0.85 + 0.15 * outcome.diagnostics["threshold"]
-        pairs = replace(outcome.pairs, scores=0.85 + 0.15 * outcome.pairs.scores - shift)
+        scores = 0.85 + 0.15 * outcome.pairs.scores - shift
+        if shift:
+            scores[::50] = -np.inf
+        pairs = replace(outcome.pairs, scores=scores)
         return replace(outcome, pairs=pairs, diagnostics={"threshold": threshold})
 
     (setting,) = run.settings
@@ -291,6 +294,10 @@ def test_the_controls_of_the_threshold(show, verification):
     page.select_option("[name=setting]", label="blurred")
     assert threshold() == chosen
     assert shown_rates() == error_rates(frame_of(run, method, 1), chosen)
+    blurred = frame_of(run, method, 1)
+    impostors = blurred[~blurred.same & np.isfinite(blurred.scores)]
+    assert float(page.input_value("[name=rate]")) == pytest.approx(false_matches(chosen), abs=0.05)
+    assert f"without a face: {np.isinf(blurred.scores).sum()}." in page.inner_text("#explorer")
     page.click("[name=default]")
     assert threshold() == start
 
