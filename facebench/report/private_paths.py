@@ -4,6 +4,7 @@ import operator
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from itertools import filterfalse
 from pathlib import PureWindowsPath
@@ -12,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from facebench.base.kinds import Array
+from facebench.errors import InputError
 from facebench.results.analysis import Analysis
 from facebench.results.run import Run
 
@@ -108,7 +110,10 @@ def _named_paths(run: Run) -> Iterator[str]:
     values += [path for files in options.imports.values() for path in files.values()]
     for row in run.rows:
         values += row.pinned.values()
-    specs = read_rows(filterfalse(is_object, (*options.methods, *options.add)))
+    specs = []
+    for method in filterfalse(is_object, (*options.methods, *options.add)):
+        with suppress(InputError):  # a stored run is shown whatever text it holds
+            specs += read_rows(method)
     by_row = (*(spec.pins for spec in specs), *(row.candidates for row in run.rows))
     for parameters in (options.set, options.tune, *by_row):
         for candidates in parameters.values():

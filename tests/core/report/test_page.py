@@ -145,6 +145,7 @@ def test_names_break_between_their_parts_and_keep_their_own_direction(show):
 
     page.set_viewport_size({"width": 1280, "height": 800})
     sentence = page.locator(".finding p").first
+    sentence.locator("strong").evaluate("headline => headline.remove()")
     score = re.search(r"\(([\d.]+)%", sentence.inner_text())[1]
     assert sentence.evaluate(place, "שלי") < sentence.evaluate(place, score)
 
