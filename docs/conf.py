@@ -22,7 +22,7 @@ myst_enable_extensions = ["fieldlist"]
 smartquotes = False  # It would turn the two hyphens of an option into a dash.
 suppress_warnings = [
     "myst.header",  # A pinned report starts at its second level of headings.
-    "ref.python",  # Sphinx takes a shape such as (height, width) for the names of types.
+    "ref.python",  # Sphinx takes an attribute's shape, such as (height, width), for a type.
 ]
 
 default_role = "code"
@@ -34,10 +34,10 @@ add_module_names = False
 toc_object_entries_show_parents = "hide"
 napoleon_google_docstring = False
 napoleon_use_ivar = True
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False
 
 html_theme = "furo"
-html_copy_source = False
+html_copy_source = html_use_index = False
 html_show_copyright = False
 
 
@@ -46,16 +46,14 @@ def _toctree(*lines):
 
 
 def _add_navigation(app, page, source):
-    """Make each section of index.md a section of the sidebar, and put all reports under theirs."""
+    """Make each section of index.md a section of the sidebar. Only a report may be left out."""
     if page == root_doc:
         for section in source[0].split("\n## ")[1:]:
             links = re.findall(r"^- \[(.+?)]\((.+?)\.md\)", section, re.MULTILINE)
             entries = [f"{title} <{path}>" for title, path in links]
             source[0] += _toctree(f":caption: {section.splitlines()[0]}", *entries)
-    elif page == "reports/README":
-        source[0] += _toctree(":glob:", "*", "deep/README")
-    elif page == "reports/deep/README":
-        source[0] += _toctree(":glob:", "*")
+    elif page.startswith("reports/"):
+        source[0] = "---\norphan: true\n---\n" + source[0]
 
 
 def setup(app):

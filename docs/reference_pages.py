@@ -35,6 +35,12 @@ def _table(heading, rows):
     return "\n".join("|".join(["", *(c.replace("|", r"\|") for c in line), ""]) for line in lines)
 
 
+def _as_markdown(help_text):
+    """Put a help text on one line, and escape Markdown's marks outside its code spans."""
+    line = " ".join(help_text.split())
+    return re.sub(r"(`[^`]*`)|[_*<]", lambda match: match[1] or "\\" + match[0], line)
+
+
 def commands(group=None, path="facebench"):
     """Yield each command's help, with a table of its arguments and options."""
     for name, command in (group or typer.main.get_command(command_line)).commands.items():
@@ -45,7 +51,7 @@ def commands(group=None, path="facebench"):
         yield command.help
         context = typer.Context(command)
         records = filter(None, (option.get_help_record(context) for option in command.params))
-        if rows := [(f"`{usage}`", " ".join(text.split())) for usage, text in records]:
+        if rows := [(f"`{usage}`", _as_markdown(text)) for usage, text in records]:
             yield _table(["Argument or option", "Meaning"], rows)
 
 

@@ -22,6 +22,7 @@ class Kernel(Part):
     """
 
     takes: ClassVar[tuple[Kind, ...]] = ("vectors",)
+    """The kinds of input that it accepts."""
 
     learns: ClassVar[bool] = False
     """Whether `fit` learns anything. If not, one matrix may serve all splits."""

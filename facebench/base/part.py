@@ -71,6 +71,7 @@ class Part(BaseEstimator):  # type: ignore[misc]
     """For each parameter that is tuned, the values to choose among."""
 
     citations: ClassVar[tuple[Citation, ...]] = ()
+    """The works that reports cite for it."""
 
     weight_files: ClassVar[tuple[DataOrigin, ...]] = ()
     """The published files of weights that it reads, which ``facebench data`` lists."""

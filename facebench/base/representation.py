@@ -38,6 +38,7 @@ class Representation(TransformerMixin, Part):  # type: ignore[misc]
     """A scikit-learn transformer that declares its input, its output and what it learns from."""
 
     takes: ClassVar[tuple[Kind, ...]] = ("pictures",)
+    """The kinds of input that it accepts."""
 
     gives: ClassVar[tuple[Kind, ...]] = ("vectors",)
     """With several kinds, `transform` returns a record array that has a field for each."""

@@ -33,6 +33,7 @@ class Task(Part):
     title: ClassVar[str] = "Prediction"
     """How the title of a run starts."""
     target_type: ClassVar[TargetType] = "labels"
+    """The form of its target."""
     target_columns: ClassVar[tuple[str, ...]] = ("label",)
     """The columns of a user's data that hold the target, unless ``--target`` names others."""
     metrics: ClassVar[Sequence[AnyMeasure]] = ()

@@ -1,4 +1,10 @@
-"""Video files and cameras, through PyAV."""
+"""Video files and cameras, through PyAV.
+
+A Mac's camera is given up after about 10 s without a frame, which is tested against a mock only.
+
+FFmpeg holds a file's index in memory until it is closed. That is about 75 bytes a frame for MP4, 17
+for AVI and 1 for Matroska, or 35 MB an hour for an AVI file at 600 frames a second.
+"""
 
 import math
 import os

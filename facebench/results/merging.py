@@ -1,4 +1,9 @@
-"""Joining runs that measured different methods on the same data and splits."""
+"""Joining runs that measured different methods on the same data and splits.
+
+A method with the same results in two runs appears once, and one that failed in a run takes the
+other run's result. Levels of damage and columns of subgroups are pooled, and a column whose values
+differ between the runs is refused.
+"""
 
 from collections import ChainMap
 from collections.abc import Collection, Iterable, Mapping, Sequence

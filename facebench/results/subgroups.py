@@ -1,4 +1,10 @@
-"""A setting's scores within the subgroups of one column."""
+"""A setting's scores within the subgroups of one column.
+
+A subgroup's score is the metric on its test samples, averaged over the splits that test any. Macro
+F1 and balanced accuracy take the classes that occur in it, and an open-set search uses the
+subgroup's own threshold. For the accuracy of pairs, genuine pairs weigh as they do in the whole
+split, so that subgroups with equal error rates are equal.
+"""
 
 from dataclasses import replace
 from functools import cached_property

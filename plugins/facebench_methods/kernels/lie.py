@@ -31,7 +31,8 @@ def lie_distances(left: ArrayLike, right: ArrayLike) -> FloatArray:
     Raises
     ------
     ValueError
-        If the shapes don't fit, or a matrix is not of that form.
+        If the shapes don't fit, a matrix is not of that form, or two differ by a factor above
+        about 1e150. A pair for which float64 can't give four digits gets a ``LinAlgWarning``.
     """
     elements = group_elements(left, "left")
     return _distances(elements, elements if right is left else group_elements(right, "right"))
