@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from facebench.cli.options import Format, FormatOption, PluginOption
+from facebench.errors import InputError
 
 
 def list_parts(plugins: PluginOption = None, format: FormatOption = Format.table) -> None:
     """List the protocols and the parts of methods that are installed."""
     from facebench._progress import log
     from facebench.api.catalogue import ListedPart, listed_parts, listing
-    from facebench.errors import InputError
     from facebench.registry import registry
     from facebench.report.formats import write_records
 

@@ -17,6 +17,7 @@ from facebench.cli.options import (
     FormatOption,
     PluginOption,
     VerboseOption,
+    api_arguments,
 )
 from facebench.errors import InputError
 
@@ -61,6 +62,7 @@ PinOption = Annotated[
 
 @app.command()
 def add(
+    context: typer.Context,
     gallery: Annotated[Path, Argument(metavar="GALLERY", help="The file to start or add to.")],
     name: Annotated[str | None, Argument(metavar="NAME", help="The person's name.")] = None,
     sources: Annotated[
@@ -75,8 +77,8 @@ def add(
     model: ModelOption = None,
     finder: FinderOption = None,
     recogniser: RecogniserOption = None,
-    set_: PinOption = None,
-    plugin: PluginOption = None,
+    set: PinOption = None,
+    plugins: PluginOption = None,
     debug: DebugOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -94,9 +96,7 @@ def add(
             "gallery add people.gallery anna anna.jpg`. Or give the gallery and --people DIR."
         )
     earlier = models.Gallery.load(gallery) if gallery.exists() else None
-    video_model = choose_model(
-        earlier, model, finder=finder, recogniser=recogniser, pins=set_, plugins=plugin
-    )
+    video_model = choose_model(context, earlier, model)
     if people:
         changed = facebench.enroll_people(people, gallery, video_model, frames)
     else:
@@ -128,32 +128,27 @@ def list_people(
 
 
 def choose_model(
-    gallery: "Gallery | None",
-    path: Path | None,
-    *,
-    finder: str | None = None,
-    recogniser: str | None = None,
-    pins: list[str] | None = None,
-    plugins: list[Path] | None = None,
-    naming: bool = True,
+    context: typer.Context, gallery: "Gallery | None", path: Path | None, *, naming: bool = True
 ) -> "facebench.VideoModel":
-    """Return the model that the options name, else the gallery's, else the pretrained one."""
-    parts = facebench.registry(plugins or ())
+    """Return the model that a command's options name, else the gallery's, else the pretrained."""
+    options = api_arguments(context)
+    finder, recogniser = options.get("finder"), options.get("recogniser")
+    pins, parts = options.get("set", ()), facebench.registry(options.get("plugins", ()))
     if path is None:
         if gallery and recogniser is None:
-            return gallery.model(finder, pins or (), parts)
+            return gallery.model(finder, pins, parts)
         finder = finder or (gallery.finder if gallery else None)
         return facebench.VideoModel.pretrained(
-            finder, recogniser, naming=naming, set=pins or (), registry=parts
+            finder, recogniser, naming=naming, set=pins, registry=parts
         )
     if finder or recogniser:
         raise InputError(
             f"{path} has its own finder and recogniser. Give either --model, or --finder and "
             "--recogniser."
         )
-    model = facebench.VideoModel.load(path, pins or (), parts)
+    model = facebench.VideoModel.load(path, pins, parts)
     if model.generated:
-        log.info(f"{path} was trained on generated heads, and is not for real faces.")
+        log.warning(f"{path} was trained on generated heads, and is not for real faces.")
     return model
 
 

@@ -77,6 +77,7 @@ def fit(
 
 
 def predict(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(help="A file of `facebench fit`, or a gallery.")],
     pictures: Annotated[
         list[Path], typer.Argument(help="Pictures, folders of them, or manifests with boxes.")
@@ -101,7 +102,7 @@ def predict(
     loaded: Model | Gallery
     if gallery or is_archive(model, "gallery"):
         loaded = models.Gallery.load(gallery or model)
-        video_model = choose_model(loaded, model if gallery else None, plugins=plugins)
+        video_model = choose_model(context, loaded, model if gallery else None)
         loaded.check(video_model, str(gallery or model))
         rows = loaded.rows(pictures, video_model, false_accept=false_accept, jobs=jobs)
     elif is_archive(model, "video model"):

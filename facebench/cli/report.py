@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
+from facebench.cli.options import api_arguments
 from facebench.errors import InputError
 
 
 def report(
+    context: typer.Context,
     runs: Annotated[
         list[Path],
         typer.Argument(metavar="RUN...", help="Folders from `compare --out`."),
@@ -47,9 +49,11 @@ def report(
             help="For --faces: where the data or the pictures are now, if they have moved."
         ),
     ] = None,
-    plugin: Annotated[
+    plugins: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE.py", help="For --faces: a plugin file that the run used."),
+        typer.Option(
+            "--plugin", metavar="FILE.py", help="For --faces: a plugin file that the run used."
+        ),
     ] = None,
     verbose: Annotated[
         bool,
@@ -64,16 +68,10 @@ def report(
 
     page = write_report(
         *runs,
-        out=out,
         metrics=[name.strip() for names in metric or () for name in names.split(",")],
-        digits=digits,
         labels=dict(map(_read_label, label or ())),
-        baseline=baseline,
-        by=by or (),
-        faces=faces,
-        data=data,
-        plugins=plugin or (),
         verbose=verbose,
+        **api_arguments(context, "runs", "metric", "label"),
     )
     write_utf8([f"{page}\n"])
 

@@ -55,8 +55,8 @@ def train(
     ] = None,
     finder: FinderOption = None,
     recogniser: RecogniserOption = None,
-    set_: PinOption = None,
-    plugin: PluginOption = None,
+    set: PinOption = None,
+    plugins: PluginOption = None,
     seed: SeedOption = 0,
     debug: DebugOption = False,
     verbose: VerboseOption = False,
@@ -74,15 +74,16 @@ def train(
         scenes,
         finder=finder,
         recogniser=recogniser,
-        set=set_ or (),
+        set=set or (),
         seed=seed,
-        registry=facebench.registry(plugin or ()),
+        registry=facebench.registry(plugins or ()),
     ).save(out)
     log.info(f"Wrote {out}.")
 
 
 @app.command()
 def enroll(
+    context: typer.Context,
     name: Annotated[str, Argument(help="The person's name.")],
     sources: Annotated[
         list[str],
@@ -93,27 +94,18 @@ def enroll(
     model: ModelOption = None,
     finder: FinderOption = None,
     recogniser: RecogniserOption = None,
-    set_: PinOption = None,
-    plugin: PluginOption = None,
+    set: PinOption = None,
+    plugins: PluginOption = None,
     debug: DebugOption = False,
     verbose: VerboseOption = False,
 ) -> None:
     """Add a person to a gallery, as `facebench gallery add` does."""
-    add(
-        gallery,
-        name,
-        sources,
-        frames=frames,
-        model=model,
-        finder=finder,
-        recogniser=recogniser,
-        set_=set_,
-        plugin=plugin,
-    )
+    add(context, gallery, name, sources, frames=frames, model=model)
 
 
 @app.command()
 def track(
+    context: typer.Context,
     clip: Annotated[str, Argument(help="A video, a folder of frames, a picture or camera:0.")],
     gallery: Annotated[Path | None, Option(metavar="FILE", help="The people to name.")] = None,
     false_accept: Annotated[
@@ -154,8 +146,8 @@ def track(
     model: ModelOption = None,
     finder: FinderOption = None,
     recogniser: RecogniserOption = None,
-    set_: PinOption = None,
-    plugin: PluginOption = None,
+    set: PinOption = None,
+    plugins: PluginOption = None,
     debug: DebugOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -167,15 +159,7 @@ def track(
     if gap is not None and not summary:
         raise InputError("--gap applies to stretches of time, and needs --summary.")
     people = models.Gallery.load(gallery) if gallery else None
-    video_model = choose_model(
-        people,
-        model,
-        finder=finder,
-        recogniser=recogniser,
-        pins=set_,
-        plugins=plugin,
-        naming=bool(people),
-    )
+    video_model = choose_model(context, people, model, naming=bool(people))
     if people:
         people.check(video_model, str(gallery))
     sightings = facebench.track_faces(

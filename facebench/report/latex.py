@@ -25,15 +25,16 @@ def as_latex(tables: Iterable[tuple[Run | None, FilledTable]], *, verbose: bool 
     """
     floats, labels = [f"% Needs {PACKAGES}"], set[str]()
     for run, table in tables:
-        table = table if verbose else table.in_brief()
+        table = table if verbose else table.in_brief(keeps_chains=False)
         start = f"{run.title}. " if run else ""
-        caveats, notes = caveats_of(run) if run else [], [*table.notes]
+        caveats, notes = [], [*table.notes]
         if run:
+            caveats = caveats_of(run)
             legend = legend_of(
                 [table], run.unit_name, best="Bold", tied="†", interval="[low, high]"
             )
             notes = [legend, *notes, *main_notes_of(run)]
-        for number, rows in enumerate(_parts(table, verbose)):
+        for number, rows in enumerate(_parts(table)):
             labels.add(label := _label(start + table.subject, labels))
             caption = " ".join(
                 [f"{start}{table.title}{', continued' if number else ''}.", *caveats]
@@ -49,7 +50,7 @@ def as_latex(tables: Iterable[tuple[Run | None, FilledTable]], *, verbose: bool 
                 rf"\label{{{label}}}",
                 r"\smallskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-                tabular(table, rows, verbose=verbose) + "}",
+                tabular(table, rows) + "}",
                 r"\par\smallskip",
                 r"\parbox{\linewidth}{\footnotesize\raggedright",
                 *(rf"{note}\par" for note in (*footnotes, *map(for_latex, notes)) if note),
@@ -60,7 +61,7 @@ def as_latex(tables: Iterable[tuple[Run | None, FilledTable]], *, verbose: bool 
     return "\n\n".join(floats) + "\n"
 
 
-def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], *, verbose: bool = False) -> str:
+def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]]) -> str:
     """Return the grid of some of a table's rows."""
     alignments, headings, rules, subheadings = "", [], "", []
     for index, heading in enumerate(map(for_latex, table.columns)):
@@ -75,7 +76,7 @@ def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], *, verbose: bool
             headings.append(heading)
             subheadings.append("")
     # The lines of one row are set closer together than the rows.
-    body = [_lines(table, row, verbose) for row in rows]
+    body = [_lines(table, row) for row in rows]
     between_rows = "\n\\addlinespace[2pt]\n" if any(lines[1:] for lines in body) else "\n"
     pieces = [
         rf"\begin{{tabular}}{{{alignments}}}",
@@ -90,11 +91,11 @@ def tabular(table: FilledTable, rows: Sequence[Sequence[Cell]], *, verbose: bool
     return "\n".join(filter(None, pieces))
 
 
-def _parts(table: FilledTable, verbose: bool) -> list[list[Sequence[Cell]]]:
+def _parts(table: FilledTable) -> list[list[Sequence[Cell]]]:
     parts: list[list[Sequence[Cell]]] = [[]]
     height = 0
     for row in table.rows:
-        row_height = len(_lines(table, row, verbose))
+        row_height = len(_lines(table, row))
         if height + row_height > LINES_A_PAGE:
             parts.append([])
             height = 0
@@ -115,16 +116,14 @@ def _joined(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _lines(table: FilledTable, row: Sequence[Cell], verbose: bool) -> list[str]:
+def _lines(table: FilledTable, row: Sequence[Cell]) -> list[str]:
     """Return a row's lines: the scores and, in small type, what doesn't stand beside them."""
     stacks = []
     for cell, has_published in zip(row, table.has_published, strict=True):
-        first, second = _text(cell), for_latex(cell.method) or _interval(cell.interval)
-        if not verbose:
-            first, second = f"{first} {_small(_interval(cell.interval))}".rstrip(), ""
+        second = _interval(cell.interval) if cell.spread else for_latex(cell.method)
         change = f"${cell.change}$ {_interval(cell.change_interval)}" if cell.change else ""
         p = f"${cell.change_p}$" if cell.change_p else ""
-        stacks.append([first, *map(_small, (second, change, p))])
+        stacks.append([_text(cell), *map(_small, (second, change, p))])
         if has_published:
             stacks.append([cell.published, "", "", ""])
     scores, *others = zip(*stacks, strict=True)
@@ -143,7 +142,8 @@ def _text(cell: Cell) -> str:
         text += r"$^\dagger$"
     if cell.footnotes:
         text += rf"\textsuperscript{{{','.join(map(str, cell.footnotes))}}}"
-    return rf"{text} $\pm$ {cell.spread}" if cell.spread else text
+    beside = rf"$\pm$ {cell.spread}" if cell.spread else _small(_interval(cell.interval))
+    return f"{text} {beside}".rstrip()
 
 
 def _interval(ends: tuple[str, str] | None) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
 
 from facebench.base.metrics import Metric
 from facebench.base.rows import Row
@@ -152,7 +151,7 @@ def _method_table(run: Run, table: Table, columns: _Columns, options: TableOptio
 
     notes = [*table.notes, *_baseline_notes(run, options, baseline, rows)]
     if sources:
-        notes.insert(0, f"Published scores: {'; '.join(_without_repeats(sorted(sources)))}.")
+        notes.insert(0, f"Published scores: {'; '.join(sorted(sources))}.")
     headings = ("Method", *(heading for heading, _, _ in columns))
     return FilledTable(headings, rows, footnotes=list(footnotes), notes=notes)
 
@@ -195,16 +194,6 @@ def _notes_on(results: Sequence[tuple[str, Row]]) -> list[str]:
         note if len(settings) == len(results) else f"{', '.join(settings)}: {note}"
         for note, settings in settings_by_note.items()
     ]
-
-
-def _without_repeats(sources: Sequence[str]) -> Iterator[str]:
-    """Write the sorted sources "A, x" and "A, y" as "A, x" and "y"."""
-    previous: list[str] = []
-    for source in sources:
-        pieces = source.split(", ")
-        n_shared = sum(takewhile(bool, map(str.__eq__, previous, pieces[:-1])))
-        yield ", ".join(pieces[n_shared:])
-        previous = pieces
 
 
 def _subgroup_table(

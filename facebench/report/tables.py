@@ -62,12 +62,6 @@ class Cell:
         """The text, followed by its remark."""
         return f"{self.text} ({self.remark})" if self.remark else self.text
 
-    def in_brief(self) -> "Cell":
-        """Drop the spread and, from a figure that isn't ranked, the interval."""
-        if self.is_ranked:
-            return replace(self, spread="")
-        return replace(self, spread="", interval=None, number=None)
-
 
 NO_SCORE = Cell("–")
 FAILED = Cell("failed", failed=True)
@@ -110,9 +104,14 @@ class FilledTable:
             return f"{self.subject}, mean over {self.n_splits} splits"
         return self.subject
 
-    def in_brief(self) -> Self:
-        """Return the table with each of its cells `Cell.in_brief`."""
-        return replace(self, rows=[[cell.in_brief() for cell in row] for row in self.rows])
+    def in_brief(self, *, keeps_chains: bool = True) -> Self:
+        """Drop the spreads, and the intervals of the figures that aren't ranked."""
+
+        def shortened(cell: Cell) -> Cell:
+            cell = replace(cell, spread="", method=cell.method if keeps_chains else "")
+            return cell if cell.is_ranked else replace(cell, interval=None, number=None)
+
+        return replace(self, rows=[list(map(shortened, row)) for row in self.rows])
 
     def without_uniform_columns(self) -> Self:
         """Turn into a note the unranked figures that are the same for every method."""

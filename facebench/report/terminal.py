@@ -66,10 +66,10 @@ def plain_lines(table: FilledTable, encoding: str = "utf-8") -> Iterator[str]:
     columns = []
     for index, heading in enumerate(table.columns):
         texts = [heading, *(cell.text for cell in table.column(index))]
-        texts = [printable(text, encoding) for text in texts]
-        width = max(map(cell_len, texts))
-        texts.insert(1, "-" * width)
-        columns.append([_pad(text, width, left=not table.is_text[index]) for text in texts])
+        first, *others = _aligned(
+            [printable(text, encoding) for text in texts], left=not table.is_text[index]
+        )
+        columns.append([first, "-" * cell_len(first), *others])
     return (_GAP.join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
 
 
