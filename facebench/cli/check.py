@@ -41,7 +41,8 @@ def check(
     scores: ScoresOption = None,
     predictions: PredictionsOption = None,
     update: Annotated[
-        bool, typer.Option("--update", help="Replace the recorded scores with the new ones.")
+        bool,
+        typer.Option("--update", metavar="", help="Replace the recorded scores with the new ones."),
     ] = False,
     jobs: JobsOption = None,
     timeout: TimeoutOption = None,

@@ -79,7 +79,7 @@ def compare(
         bool,
         _option(
             "--grid",
-            None,
+            "",
             METHODS,
             "Run every valid combination of a representation, a kernel and a classifier.",
         ),
@@ -119,7 +119,7 @@ def compare(
     ] = "nested",
     dry_run: Annotated[
         bool,
-        _option("--dry-run", None, RUNNING, "List the methods and settings without running them."),
+        _option("--dry-run", "", RUNNING, "List the methods and settings without running them."),
     ] = False,
     seed: shared.SeedOption = 0,
     jobs: shared.JobsOption = None,
@@ -150,7 +150,7 @@ def compare(
     contact_sheet: Annotated[
         bool,
         _option(
-            "--contact-sheet", None, OUTPUT, "Save a picture of the face crops in the --out folder."
+            "--contact-sheet", "", OUTPUT, "Save a picture of the face crops in the --out folder."
         ),
     ] = False,
     pin: Annotated[

@@ -15,7 +15,10 @@ def embed(
     method: Annotated[str, typer.Option(metavar="CHAIN", help="The representation, such as dlib.")],
     out: Annotated[Path, typer.Option(metavar="FILE.npz", help="The file to write.")],
     all_faces: Annotated[
-        bool, typer.Option("--all-faces", help="Embed every face, not only each photo's main one.")
+        bool,
+        typer.Option(
+            "--all-faces", metavar="", help="Embed every face, not only each photo's main one."
+        ),
     ] = False,
     crop: shared.CropOption = None,
     size: Annotated[
@@ -25,6 +28,7 @@ def embed(
     pins: shared.SetOption = None,
     jobs: shared.JobsOption = None,
     debug: shared.DebugOption = False,
+    verbose: shared.VerboseOption = False,
 ) -> None:
     """Detect, align and embed the faces in photos, and write the file that --embeddings reads."""
     from facebench.models import embedding

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from facebench.models.galleries.gallery import Gallery
 
 log = logging.getLogger("facebench")
-app = typer.Typer(help="Keep the people to name in photos and video.", no_args_is_help=True)
+app = typer.Typer(help="Enrol the people to recognise in photos and video.", no_args_is_help=True)
 
 GalleryArgument = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]
 ModelOption = Annotated[
@@ -33,20 +33,25 @@ ModelOption = Annotated[
     Option(
         "--model",
         metavar="FILE",
-        help="From `video train`. Without it, pretrained parts are used.",
+        help="A model from `video train`. Default: the pretrained parts of facebench-deep.",
         rich_help_panel=METHODS,
     ),
 ]
 FinderOption = Annotated[
     str | None,
-    Option("--finder", metavar="CHAIN", help="Detector + tracker.", rich_help_panel=METHODS),
+    Option(
+        "--finder",
+        metavar="CHAIN",
+        help="The detector and the tracker, as in cascade+kalman.",
+        rich_help_panel=METHODS,
+    ),
 ]
 RecogniserOption = Annotated[
     str | None,
     Option(
         "--recogniser",
         metavar="CHAIN",
-        help="An embedding, or representations + classifier.",
+        help="The embedding, or the chain, that tells people apart.",
         rich_help_panel=METHODS,
     ),
 ]
@@ -56,14 +61,22 @@ FramesOption = Annotated[
 ]
 PinOption = Annotated[
     list[str] | None,
-    Option("--set", metavar="PART.PARAMETER=VALUE", help="Pin one.", rich_help_panel=METHODS),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Set a parameter of the detector, the tracker or the recogniser.",
+        rich_help_panel=METHODS,
+    ),
 ]
 
 
 @app.command()
 def add(
     context: typer.Context,
-    gallery: Annotated[Path, Argument(metavar="GALLERY", help="The file to start or add to.")],
+    gallery: Annotated[
+        Path,
+        Argument(metavar="GALLERY", help="The gallery's file. It is created if it doesn't exist."),
+    ],
     name: Annotated[str | None, Argument(metavar="NAME", help="The person's name.")] = None,
     sources: Annotated[
         list[str] | None,
@@ -71,7 +84,11 @@ def add(
     ] = None,
     people: Annotated[
         Path | None,
-        Option(metavar="DIR", help="In place of NAME: a folder with a folder for each person."),
+        Option(
+            metavar="DIR",
+            help="Enrol everyone in this folder, which has a sub-folder for each person. Leave "
+            "NAME out.",
+        ),
     ] = None,
     frames: FramesOption = None,
     model: ModelOption = None,
@@ -107,10 +124,10 @@ def add(
 @app.command()
 def remove(
     gallery: GalleryArgument,
-    names: Annotated[list[str], Argument(metavar="NAME...", help="Whom to remove.")],
+    names: Annotated[list[str], Argument(metavar="NAME...", help="The names to remove.")],
     debug: DebugOption = False,
 ) -> None:
-    """Remove people from a gallery, with all that it holds of them."""
+    """Remove people and their templates from a gallery."""
     _say_size(gallery, facebench.unenroll(names, gallery))
 
 
@@ -118,7 +135,7 @@ def remove(
 def list_people(
     gallery: GalleryArgument, format_: FormatOption = Format.table, debug: DebugOption = False
 ) -> None:
-    """List who is in a gallery, and say what made their templates."""
+    """List the people in a gallery, and the model that enrolled them."""
     from facebench.report.formats import write_records
 
     loaded = models.Gallery.load(gallery)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from facebench.models.galleries.gallery import Gallery
     from facebench.models.model import Model
 
-_RATE = "The share of strangers that may get a name. 1 names everyone."
+_RATE = "The share of strangers that may wrongly get a name. With 1, everyone gets one."
 
 
 def fit(
@@ -25,7 +25,10 @@ def fit(
         Path, typer.Option(metavar="MODEL", help="The file to write.", rich_help_panel=OUTPUT)
     ],
     run: Annotated[
-        Path | None, typer.Argument(help="A run whose data and best method to use.")
+        Path | None,
+        typer.Argument(
+            help="A folder from `compare --out`. Its data and its best method are used."
+        ),
     ] = None,
     protocol: shared.ProtocolOption = None,
     data: shared.DataOption = None,
@@ -35,16 +38,26 @@ def fit(
     min_per_class: shared.MinPerClassOption = None,
     crop: shared.CropOption = None,
     setting: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For --split.", rich_help_panel=DATA)
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The setting that --split refers to.", rich_help_panel=DATA
+        ),
     ] = None,
     split: Annotated[
         int | None,
         typer.Option(
-            metavar="N", help="Use only this split's training part.", rich_help_panel=DATA
+            metavar="N",
+            help="Fit only on the training samples of this split, counted from 1.",
+            rich_help_panel=DATA,
         ),
     ] = None,
     method: Annotated[
-        str | None, typer.Option(metavar="CHAIN", help="What to fit.", rich_help_panel=METHODS)
+        str | None,
+        typer.Option(
+            metavar="CHAIN",
+            help="The method to fit, as in lbp+linear+svm.",
+            rich_help_panel=METHODS,
+        ),
     ] = None,
     plugins: shared.PluginOption = None,
     set: shared.SetOption = None,
@@ -53,12 +66,13 @@ def fit(
         float | None,
         typer.Option(
             metavar="RATE",
-            help=f"{_RATE} By default 0.05 or, of the impostor pairs in verification, 0.001.",
+            help=f"{_RATE} Default: 0.05. For verification, it is the false match rate, with the "
+            "default 0.001.",
             rich_help_panel=METHODS,
         ),
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(metavar="N", help="Seed for the folds.", rich_help_panel=RUNNING)
+        int | None, typer.Option(metavar="N", help="The random seed.", rich_help_panel=RUNNING)
     ] = None,
     jobs: shared.JobsOption = None,
     no_cache: shared.NoCacheOption = False,
@@ -78,16 +92,22 @@ def fit(
 
 def predict(
     context: typer.Context,
-    model: Annotated[Path, typer.Argument(help="A file of `facebench fit`, or a gallery.")],
+    model: Annotated[Path, typer.Argument(help="A model from `facebench fit`, or a gallery.")],
     pictures: Annotated[
         list[Path], typer.Argument(help="Pictures, folders of them, or manifests with boxes.")
     ],
     gallery: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The people to name, with a model of `video train`."),
+        typer.Option(
+            metavar="FILE",
+            help="The gallery of people to recognise, if the model is from `video train`.",
+        ),
     ] = None,
     false_accept: Annotated[
-        float | None, typer.Option(metavar="RATE", help=f"{_RATE} By default, the model's: 0.05.")
+        float | None,
+        typer.Option(
+            metavar="RATE", help=f"{_RATE} Default: the rate that the model was fitted for."
+        ),
     ] = None,
     plugins: shared.PluginOption = None,
     jobs: shared.JobsOption = None,
@@ -106,7 +126,7 @@ def predict(
         loaded.check(video_model, str(gallery or model))
         rows = loaded.rows(pictures, video_model, false_accept=false_accept, jobs=jobs)
     elif is_archive(model, "video model"):
-        raise InputError(f"{model} is a video model, which knows nobody. Add --gallery FILE.")
+        raise InputError(f"{model} is a video model, which holds no people. Add --gallery FILE.")
     else:
         loaded = _load(model, plugins)
         rows = loaded.rows(pictures, false_accept=false_accept, jobs=jobs)
@@ -122,14 +142,17 @@ def predict(
 
 
 def verify(
-    model: Annotated[Path, typer.Argument(help="A file of `facebench fit --task verification`.")],
+    model: Annotated[
+        Path, typer.Argument(help="A model from `facebench fit --task verification`.")
+    ],
     first: Annotated[Path, typer.Argument(help="A photo.")],
     second: Annotated[Path, typer.Argument(help="Another photo.")],
     false_accept: Annotated[
         float | None,
         typer.Option(
             metavar="RATE",
-            help="The share of impostor pairs that may pass. By default, the model's.",
+            help="The false match rate: the share of impostor pairs that may be accepted. "
+            "Default: the model's.",
         ),
     ] = None,
     plugins: shared.PluginOption = None,

@@ -180,10 +180,14 @@ TimeoutOption = Annotated[
     ),
 ]
 NoCacheOption = Annotated[
-    bool, Option("--no-cache", help="Don't read or write the cache.", rich_help_panel=RUNNING)
+    bool,
+    Option(
+        "--no-cache", metavar="", help="Don't read or write the cache.", rich_help_panel=RUNNING
+    ),
 ]
 DebugOption = Annotated[
-    bool, Option("--debug", help="Show the tracebacks of errors.", rich_help_panel=RUNNING)
+    bool,
+    Option("--debug", metavar="", help="Show the tracebacks of errors.", rich_help_panel=RUNNING),
 ]
 
 
@@ -198,6 +202,7 @@ VerboseOption = Annotated[
     Option(
         "--verbose",
         "-v",
+        metavar="",
         callback=_set_verbosity,
         help="Also show routine decisions, lists of files and other details.",
         rich_help_panel=OUTPUT,

@@ -41,7 +41,8 @@ def report(
         ),
     ] = None,
     faces: Annotated[
-        bool, typer.Option("--faces", help="Put the test samples' pictures into the page.")
+        bool,
+        typer.Option("--faces", metavar="", help="Put the test samples' pictures into the page."),
     ] = False,
     data: Annotated[
         Path | None,
@@ -58,7 +59,10 @@ def report(
     verbose: Annotated[
         bool,
         typer.Option(
-            "--verbose", "-v", help="In LaTeX, add each method's chain and standard deviations."
+            "--verbose",
+            "-v",
+            metavar="",
+            help="In LaTeX, add each method's chain and standard deviations.",
         ),
     ] = False,
 ) -> None:

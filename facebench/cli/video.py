@@ -45,13 +45,19 @@ def train(
         Option(
             "--protocol",
             metavar="NAME",
-            help="The protocol to train on. By default the known data sets, or a manifest.",
+            help="The protocol whose pictures to train on. Default: the known data sets, or the "
+            "manifest in --data.",
             rich_help_panel=DATA,
         ),
     ] = None,
     data: DataOption = None,
     scenes: Annotated[
-        Path | None, Option(metavar="DIR", help="Pictures without faces.", rich_help_panel=DATA)
+        Path | None,
+        Option(
+            metavar="DIR",
+            help="A folder of pictures without faces, which the detector learns to reject.",
+            rich_help_panel=DATA,
+        ),
     ] = None,
     finder: FinderOption = None,
     recogniser: RecogniserOption = None,
@@ -89,7 +95,9 @@ def enroll(
         list[str],
         Argument(metavar="CLIP_OR_PICTURES...", help="Videos, pictures, folders or camera:0."),
     ],
-    gallery: Annotated[Path, Option(metavar="FILE", help="The gallery to start or add to.")],
+    gallery: Annotated[
+        Path, Option(metavar="FILE", help="The gallery's file. It is created if it doesn't exist.")
+    ],
     frames: FramesOption = None,
     model: ModelOption = None,
     finder: FinderOption = None,
@@ -107,12 +115,15 @@ def enroll(
 def track(
     context: typer.Context,
     clip: Annotated[str, Argument(help="A video, a folder of frames, a picture or camera:0.")],
-    gallery: Annotated[Path | None, Option(metavar="FILE", help="The people to name.")] = None,
+    gallery: Annotated[
+        Path | None, Option(metavar="FILE", help="The gallery of people to recognise.")
+    ] = None,
     false_accept: Annotated[
         float | None,
         Option(
             metavar="RATE",
-            help="The share of strangers' faces that may get a name. 1 turns `unknown` off.",
+            help="The share of strangers' faces that may wrongly get a name. With 1, no face is "
+            "`unknown`.",
             show_default="0.05",
         ),
     ] = None,
@@ -125,7 +136,8 @@ def track(
         bool,
         Option(
             "--summary",
-            help="Print a row for each person and stretch of time instead.",
+            metavar="",
+            help="Print a row for each appearance of a person, instead of for each frame.",
             rich_help_panel=OUTPUT,
         ),
     ] = False,
@@ -133,14 +145,18 @@ def track(
         float | None,
         Option(
             metavar="SECONDS",
-            help="The longest absence within a stretch.",
+            help="For --summary: a longer absence starts a new appearance.",
             show_default="1",
             rich_help_panel=OUTPUT,
         ),
     ] = None,
     video_out: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Write the annotated clip.", rich_help_panel=OUTPUT),
+        Option(
+            metavar="FILE",
+            help="Save a copy of the video, with the boxes and names drawn in.",
+            rich_help_panel=OUTPUT,
+        ),
     ] = None,
     format_: FormatOption = Format.csv,
     model: ModelOption = None,
@@ -155,9 +171,9 @@ def track(
     from facebench.report.formats import write_records
 
     if false_accept is not None and gallery is None:
-        raise InputError("--false-accept applies to names, and needs --gallery.")
+        raise InputError("--false-accept only applies when faces are named, which needs --gallery.")
     if gap is not None and not summary:
-        raise InputError("--gap applies to stretches of time, and needs --summary.")
+        raise InputError("--gap only applies with --summary. Add that, or leave --gap out.")
     people = models.Gallery.load(gallery) if gallery else None
     video_model = choose_model(context, people, model, naming=bool(people))
     if people:
@@ -181,7 +197,7 @@ def track(
 
 
 @app.command()
-def demo(folder: Annotated[Path, Argument(help="Where to write them.")]) -> None:
+def demo(folder: Annotated[Path, Argument(help="The folder for the clips.")]) -> None:
     """Write three clips of generated heads, to try the other commands on."""
     from facebench.models.video.demo import write_demo_clips
 

@@ -204,7 +204,7 @@ def _subgroup_table(
     methods, remark = leaders_in(breakdown.whole)
     # It ignores the samples, so its gaps would only show how the subgroups' targets differ.
     trivial = registry().default("baseline")
-    methods = [method for method in methods if method != trivial]
+    methods = [method for method in methods if breakdown.whole.rows[method].chain != trivial]
     baseline = _baseline_of(run, options)
     rows, outside_gap, any_scored = [], [], False
     for subgroup in breakdown.subgroups:
