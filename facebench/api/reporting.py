@@ -177,10 +177,8 @@ def _load_faces(chapter: Chapter, trusted: _Plugins) -> Samples:
     check_protocol_loads(run, trusted[name])
     experiment = load_experiment(run, plugins=trusted[name]) if run.read_pictures else None
     if experiment is None or experiment.samples.kind not in ("pictures", "clips"):
-        kind = experiment.samples.kind if experiment else "none"
         raise InputError(
-            f"--faces needs pictures or clips, and the run {name} has none (its samples: {kind}). "
-            "Leave --faces out."
+            f"--faces needs pictures or clips, and {name} used none. Leave --faces out."
         )
     if not run.has_samples(experiment.samples, experiment.fingerprint):
         raise InputError("The data has changed since the run. Give --data the copy that it used.")

@@ -268,7 +268,7 @@ def assign(parts: list[Part], assignments: Assignments) -> None:
     for key, values in read_assignments(assignments, "--set").items():
         owner, parameter = ParameterKey.parse(key)
         if owner not in named:
-            raise unknown_name("part to set called", owner, named)
+            raise unknown_name("part in this model named", owner, named)
         value, *more = checked_values(named[owner], key, values)
         if more:
             raise InputError(f"--set gives {key} several values, and a model takes one.")

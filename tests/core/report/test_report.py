@@ -238,7 +238,7 @@ def test_faces_appear_only_on_request_and_only_from_the_same_data(own_run, tmp_p
 def test_faces_come_from_the_merged_run_that_read_pictures(own_run, tmp_path):
     results = own_run[0]
     from_vectors = Results(replace(results.run, decisions=(Decisions(read_pictures=False),)))
-    with pytest.raises(InputError, match="--faces needs pictures or clips, and run 1 read none"):
+    with pytest.raises(InputError, match="--faces needs pictures or clips, and run 1 used none"):
         write_report(from_vectors, out=tmp_path / "page.html", faces=True)
     page = write_report(from_vectors, results, out=tmp_path / "page.html", faces=True)
     assert "image/webp" in page.read_text(encoding="utf-8")
