@@ -32,6 +32,7 @@ from .online import TrainingFace as TrainingFace
 from .pairs import Pairs as Pairs
 from .pairs import ScoredPairs as ScoredPairs
 from .part import DataOrigin as DataOrigin
+from .protocol import Judge as Judge
 from .protocol import Request as Request
 from .representation import Embedding as Embedding
 from .rows import Outcome as Outcome

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 from facebench._execution.cache import Cache
 from facebench._execution.keys import key_of
@@ -19,10 +19,10 @@ from facebench.base.rows import Row
 from facebench.base.samples import Samples, Setting, Split
 from facebench.base.tables import Figure, Published, Table
 
-if TYPE_CHECKING:
-    from facebench.base.task import Task
-
 T = TypeVar("T")
+
+Judge: TypeAlias = Callable[[Any, Samples, Split], Prediction]
+"""A task's `Task.record`."""
 
 
 @short_repr
@@ -223,15 +223,16 @@ class Protocol(Part):
         return ()
 
     def record(
-        self, task: Task, answer: Any, samples: Samples, split: Split, setting: Setting
+        self, judge: Judge, answer: Any, samples: Samples, split: Split, setting: Setting
     ) -> Prediction:
         """Judge a method's answer. Override this for a benchmark that has a rule of its own.
 
         Parameters
         ----------
-        task
+        judge
+            The task's own rule.
         answer, samples, split
-            As for `Task.record`.
+            Its arguments.
         setting
             The one that the split belongs to.
 
@@ -240,7 +241,7 @@ class Protocol(Part):
         Prediction
             The columns that the experiment's metrics read. By default those of `Task.record`.
         """
-        return task.record(answer, samples, split)
+        return judge(answer, samples, split)
 
     def figures(self, experiment: Experiment, rows: Sequence[Row]) -> Sequence[Figure]:
         """Return plots that are specific to this protocol.

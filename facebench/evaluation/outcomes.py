@@ -45,7 +45,7 @@ class OutcomeRecorder:
         """Score the result of a trial's `answer` on all of a split's test samples."""
         with blaming(f"the task {self._task.name}"):
             prediction = self._protocol.record(
-                self._task, result.value, self._samples, trial.split, setting
+                self._task.record, result.value, self._samples, trial.split, setting
             )
         prediction = with_failures(prediction, self._samples.acquired[split.test])
         if not np.isnan(threshold):

@@ -102,7 +102,9 @@ def _check_metrics(protocol: Protocol, experiment: Experiment, task: Task) -> No
         answer = perfect_answer(samples, split)
     else:  # the answers of another head can't be made up
         return
-    prediction = call(protocol, "record", task, answer, samples, split, experiment.settings[0])
+    prediction = call(
+        protocol, "record", task.record, answer, samples, split, experiment.settings[0]
+    )
     for metric in per_sample:
         with attempting(protocol, f"The metric {metric.name}"):
             values = np.asarray(metric.values(samples, split, prediction), float)
