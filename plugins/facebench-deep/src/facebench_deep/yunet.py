@@ -16,18 +16,19 @@ from facebench_deep.yunet_network import faces_in
 _UNSHRUNK, _PIXELS = 640, 512
 """The longest side of a picture that the network sees as it is, and that of a larger one's views.
 reports/deep/detectors.md says how these and the confidences were chosen."""
-_SMALLEST, _SMALL = 10, 16
+_SMALLEST, _SMALL = 10, 18
 """In those pixels: the smallest face that it was trained on, and one that a tile shows better."""
 _MOST_ZOOM = 2
 
 _CLOSE_PIXELS, _CLOSE_SPAN = 128, 1.6
 """The side of a close look, in the network's pixels and in sides of the face."""
+_EDGE_LOOK = 320, 32
+"""Half a face shows best if it is large, and on a grey border of this many pixels."""
 
 _MIRRORED = [1, 0, 2, 4, 3]
 """For each landmark, the one that it becomes in a mirror."""
 
 _DOUBTFUL, _CANDIDATE = 0.2, 0.3
-_TURNED_CANDIDATE = 0.5
 _TILE_MARGIN = 0.05
 _CLEAR = 0.9
 """OpenCV's default threshold. The network takes most upside-down faces for upright ones of less."""
@@ -36,10 +37,9 @@ _CLEAR = 0.9
 class YuNet(Search):
     """YuNet: faces from profile to profile, with five landmarks. It needs ONNX Runtime only.
 
-    The network sees the whole picture. One of more than 640 pixels is shrunk to 512, and
-    doubtful small faces in it are looked at closely. If that shows no face or a very small one,
-    the network sees tiles too. A picture with no clear upright face is also searched sideways and
-    upside down. The box reaches from the hairline to the chin.
+    The network sees the whole picture, shrunk to 512 pixels if it has more than 640. A doubtful
+    face gets a close look if it is small or cut by the edge. A picture with no clear upright face
+    is also searched sideways and upside down. The box reaches from the hairline to the chin.
 
     The key points are the eyes, the nose's tip and the mouth's corners, each pair from the left.
 
@@ -49,8 +49,10 @@ class YuNet(Search):
         The least confidence. A face that only a tile shows needs 0.05 more, and one that only a
         turned view shows needs 0.9. For average precision, the maker uses 0.02.
     smallest
-        The side of the smallest face that the tiles look for, as a share of the picture's longer
-        side. Halving it makes four times as many, until they show the picture enlarged twice.
+        The side of the smallest face to look for, as a share of the picture's longer side. At the
+        default, tiles are searched only if the whole picture shows no face or a very small one,
+        and then find faces of two thirds of this size. Below it, they always are. Halving it makes
+        four times as many tiles, until they show the picture enlarged twice.
     """
 
     name = "yunet"
@@ -58,13 +60,13 @@ class YuNet(Search):
     citations = (WU_2023,)
     trained_on = YUNET.trained_on
 
-    _smallest_in_tile = _SMALLEST / _PIXELS
+    _smallest_in_tile = _SMALL / _PIXELS
     _least_tile = 256
 
     def __init__(
         self,
         threshold: Annotated[float, Ge(0.01), Le(0.95)] = 0.7,
-        smallest: Annotated[float, Ge(0.002), Le(1)] = 0.012,
+        smallest: Annotated[float, Ge(0.002), Le(1)] = 0.02,
     ) -> None:
         self.threshold = threshold
         self.smallest = smallest
@@ -87,33 +89,40 @@ class YuNet(Search):
         return self._seen(picture, tile, min(_PIXELS / abs(tile.side), _MOST_ZOOM))
 
     def _seen(self, picture: Pyramid, square: Square, zoom: float) -> list[Face]:
-        threshold = self.threshold
-        if square.quarters:
-            threshold = _TURNED_CANDIDATE
-        elif _zoom(picture.whole) < 1:
-            threshold = min(threshold, _CANDIDATE)
+        threshold = _CANDIDATE if square.quarters else min(self.threshold, _CANDIDATE)
         return faces_in(picture.pixels, square, zoom, threshold)
 
     def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
-        faces = _close_look(picture.pixels, square)
-        return next((face for face in faces if face.is_framed_by(square)), None)
+        return _framed_by(square, _close_look(picture.pixels, square))
 
     def _confirm(self, picture: Pyramid, candidate: Face) -> Face | None:
-        """Look again at a doubtful small face, and at a turned one, which must be clearest so."""
-        if candidate.square.quarters == 0:
-            if candidate.score >= self.threshold or self._is_settled(candidate, picture):
-                return candidate
-            return self._look_closely(picture, candidate.square)
-        turns = (candidate.square.times(1j**quarters) for quarters in range(4))
-        looks = filter(None, (self._look_closely(picture, square) for square in turns))
-        clearest = max(looks, key=lambda face: face.score, default=None)
-        return clearest if clearest and clearest.square.quarters else None
+        """Look again at a turned face, and at a doubtful one that is small or cut by the edge."""
+        square = candidate.square
+        if square.quarters:
+            return self._if_turned(picture, square)
+        if candidate.score >= self.threshold:
+            return candidate
+        if not self._is_settled(candidate, picture):
+            return self._look_closely(picture, square)
+        if _touches_edge(candidate.detection.box, picture):
+            return _framed_by(square, _close_look(picture.pixels, square, *_EDGE_LOOK))
+        return None
+
+    def _if_turned(self, picture: Pyramid, square: Square) -> Face | None:
+        """Find the face in a turned square, unless it looks clearer at another turn."""
+        face = self._look_closely(picture, square)
+        if face is None or face.score < self.threshold:
+            return None
+        rivals = (self._look_closely(picture, square.times(1j**turns)) for turns in (1, 2, 3))
+        return None if any(rival and rival.score > face.score for rival in rivals) else face
 
     def _is_settled(self, face: Face, picture: Pyramid) -> bool:
         return abs(face.square.side) * _zoom(picture.whole) >= _SMALL
 
     def _may_hide_more(self, picture: Pyramid, faces: Sequence[Face]) -> bool:
-        return not (faces and all(self._is_settled(face, picture) for face in faces))
+        if self.smallest < _SMALLEST / _PIXELS or not faces:
+            return True
+        return not all(self._is_settled(face, picture) for face in faces)
 
 
 class YuNetPoints(PinnedWeights, Aligner):
@@ -147,7 +156,7 @@ class YuNetPoints(PinnedWeights, Aligner):
 
 
 def _meant_face(picture: Pictures, square: Square) -> Face | None:
-    return meant_by(square, _close_look(picture, square, voting=True))
+    return meant_by(square, _close_look(picture, square))
 
 
 def _zoom(whole: Square) -> float:
@@ -156,7 +165,20 @@ def _zoom(whole: Square) -> float:
     return _PIXELS / side if side > _UNSHRUNK else max(_CLOSE_PIXELS / side, 1)
 
 
-def _close_look(picture: Pictures, square: Square, *, voting: bool = False) -> list[Face]:
+def _close_look(
+    picture: Pictures, square: Square, pixels: int = _CLOSE_PIXELS, border: int = 0
+) -> list[Face]:
     view = square.times(_CLOSE_SPAN)
     # Rounding the view out to whole pixels must not add a row of the network's cells.
-    return faces_in(picture, view, _CLOSE_PIXELS / (abs(view.side) + 2), _DOUBTFUL, voting=voting)
+    return faces_in(
+        picture, view, pixels / (abs(view.side) + 2), _DOUBTFUL, voting=True, border=border
+    )
+
+
+def _framed_by(square: Square, faces: Sequence[Face]) -> Face | None:
+    return next((face for face in faces if face.is_framed_by(square)), None)
+
+
+def _touches_edge(box: Box, picture: Pyramid) -> bool:
+    right, bottom = picture.width - box.x - box.width, picture.height - box.y - box.height
+    return min(box.x, box.y, right, bottom) < 0.05 * box.side

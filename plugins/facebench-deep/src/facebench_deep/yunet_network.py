@@ -23,7 +23,13 @@ _MOST_TILT = math.radians(44)
 
 
 def faces_in(
-    picture: Pictures, square: Square, zoom: float, threshold: float, *, voting: bool = False
+    picture: Pictures,
+    square: Square,
+    zoom: float,
+    threshold: float,
+    *,
+    voting: bool = False,
+    border: int = 0,
 ) -> list[Face]:
     """Find the faces in the part of a picture that a square covers, the surest first.
 
@@ -41,6 +47,8 @@ def faces_in(
     voting
         Whether a face's points are the mean over all cells that see it, as in box voting (Gidaris
         and Komodakis 2015). The maker and OpenCV take the surest cell's.
+    border
+        The width of a grey frame around what the network sees, in its pixels.
     """
     reach = abs(square.side) * (0.5 + 0.5j)
     first, last = square.centre - reach, square.centre + reach
@@ -52,6 +60,8 @@ def faces_in(
     resized = _resized(part, zoom)
     height, width = resized.shape[:2]
     shown = np.rot90(resized, square.quarters)
+    if border:
+        shown = np.pad(shown, [(border, border), (border, border), (0, 0)], constant_values=128)
     scores, sizes, points = _decoded(shown, threshold, voting)
 
     turn = 1j**square.quarters
