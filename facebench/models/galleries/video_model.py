@@ -85,7 +85,7 @@ class VideoModel:
         Parameters
         ----------
         finder
-            ``detector[+tracker]``. With facebench-deep, the default is ``blazeface+kalman``.
+            ``detector[+tracker]``. With facebench-deep, the default is ``yunet+kalman``.
         recogniser
             Representations that give an embedding, and perhaps an online classifier. With
             facebench-deep, the default is ``dlib``.

@@ -71,12 +71,18 @@ def cut(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def makers(weights, portraits, tmp_path_factory):
+def makers_python():
+    """An interpreter that has MediaPipe, dlib and OpenCV."""
+    return _needed("FACEBENCH_MAKERS")
+
+
+@pytest.fixture(scope="session")
+def makers(makers_python, weights, portraits, tmp_path_factory):
     """What MediaPipe and dlib themselves make of the portraits, in their own environment."""
     folder = tmp_path_factory.mktemp("makers")
     np.save(folder / "pictures.npy", portraits)
     script = Path(__file__).with_name("makers.py")
-    subprocess.run([_needed("FACEBENCH_MAKERS"), "-I", script, weights, folder], check=True)
+    subprocess.run([makers_python, "-I", script, weights, folder], check=True)
     return dict(np.load(folder / "answers.npz"))
 
 

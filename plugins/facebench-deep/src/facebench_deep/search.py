@@ -66,8 +66,8 @@ class Search(PinnedWeights, Detector, ABC):
     def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
         """Find the face that a square roughly frames, however doubtful."""
 
-    def _confirm(self, picture: Pyramid, candidate: Face) -> Face | None:
-        """Give a candidate its final box and confidence."""
+    def _confirm(self, picture: Pyramid, candidate: Face, threshold: float) -> Face | None:
+        """Give a candidate its final box and confidence, which must then reach the threshold."""
         return self._look_closely(picture, candidate.square)
 
     def _follow(self, picture: Pyramid, square: Square, confidence: float) -> Face | None:
@@ -182,7 +182,7 @@ class Search(PinnedWeights, Detector, ABC):
     def _confirmed(
         self, picture: Pyramid, candidates: Iterable[Face], threshold: float
     ) -> list[Face]:
-        faces = (self._confirm(picture, candidate) for candidate in distinct(candidates))
+        faces = (self._confirm(picture, candidate, threshold) for candidate in distinct(candidates))
         return distinct(face for face in faces if face and face.score >= threshold)
 
 

@@ -75,7 +75,7 @@ class Face:
 
     def is_at(self, other: Square) -> Array:
         """Tell whether either square's centre lies well within the other, which may hold arrays."""
-        reach = np.maximum(abs(self.square.side), abs(other.side)) / 2
+        reach = np.maximum(abs(self.square.side), abs(other.side)) * min(self.proportions) / 2
         return np.asarray(abs(self.square.centre - other.centre) < reach)
 
     def is_framed_by(self, square: Square) -> bool:

@@ -29,7 +29,7 @@ _MIRRORED = [1, 0, 2, 4, 3]
 """For each landmark, the one that it becomes in a mirror."""
 
 _DOUBTFUL, _CANDIDATE = 0.2, 0.3
-_TILE_MARGIN = 0.05
+_FURTHER_VIEW = 1.2
 _CLEAR = 0.9
 """OpenCV's default threshold. The network takes most upside-down faces for upright ones of less."""
 
@@ -46,8 +46,8 @@ class YuNet(Search):
     Parameters
     ----------
     threshold
-        The least confidence. A face that only a tile shows needs 0.05 more, and one that only a
-        turned view shows needs 0.9. For average precision, the maker uses 0.02.
+        The least confidence. A small face that only a tile or a close look shows needs 1.2 times
+        that, and a turned one 0.9. For average precision, the maker uses 0.02.
     smallest
         The side of the smallest face to look for, as a share of the picture's longer side. At the
         default, tiles are searched only if the whole picture shows no face or a very small one,
@@ -73,7 +73,7 @@ class YuNet(Search):
 
     @property
     def _likely(self) -> float:
-        return self.threshold + _TILE_MARGIN
+        return min(_FURTHER_VIEW * self.threshold, self._clear)
 
     @property
     def _clear(self) -> float:
@@ -95,15 +95,16 @@ class YuNet(Search):
     def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
         return _framed_by(square, _close_look(picture.pixels, square))
 
-    def _confirm(self, picture: Pyramid, candidate: Face) -> Face | None:
+    def _confirm(self, picture: Pyramid, candidate: Face, threshold: float) -> Face | None:
         """Look again at a turned face, and at a doubtful one that is small or cut by the edge."""
         square = candidate.square
         if square.quarters:
             return self._if_turned(picture, square)
-        if candidate.score >= self.threshold:
+        if candidate.score >= threshold:
             return candidate
         if not self._is_settled(candidate, picture):
-            return self._look_closely(picture, square)
+            face = self._look_closely(picture, square)
+            return face if face and face.score >= self._likely else None
         if _touches_edge(candidate.detection.box, picture):
             return _framed_by(square, _close_look(picture.pixels, square, *_EDGE_LOOK))
         return None
