@@ -13,6 +13,7 @@ from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
 from facebench._files import check_replaceable, replacing
 from facebench._progress import log
+from facebench._reprs import short_repr
 from facebench._signatures import short_signature
 from facebench.base.kinds import FloatArray, IntArray, TextArray
 from facebench.base.method import Method
@@ -43,6 +44,7 @@ from facebench.registry import Registry, registry
 _BATCH_SIZE = 256
 
 
+@short_repr
 @dataclass(frozen=True)
 class Embeddings:
     """A row for each embedded face, and for each photo without one. `compare` takes it as is."""

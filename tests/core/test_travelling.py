@@ -148,7 +148,7 @@ def test_a_colleague_needs_only_the_run_and_the_pictures(
     fitted = cli("fit", run, *where, "--jobs=1", "--out", tmp_path / "model")
     assert fitted.status == 0, fitted.err
     assert cli("report", run, "--faces", *where, "--out", tmp_path / "page.html").status == 0
-    assert "holds faces" in (tmp_path / "page.html").read_text("utf-8")
+    assert "contains faces" in (tmp_path / "page.html").read_text("utf-8")
 
     assert tmp_path.name not in (tmp_path / "page.html").read_text("utf-8")
     (command,) = commands_on(tmp_path / "page.html")
