@@ -48,6 +48,7 @@ def compare(
     train: Iterable[float] | float = (),
     splits: int | None = None,
     seed: int = 0,
+    false_accept: float | None = None,
     by: Iterable[str] | str = (),
     degrade: Assignments = (),
     jobs: int | None = None,
@@ -95,6 +96,9 @@ def compare(
         Whether parameters are chosen on inner folds, or on the test set.
     train, splits, seed
         The training samples per class or their fraction, the number of splits, and their seed.
+    false_accept
+        For verification: adds the `threshold` at which this fraction of the training side's
+        impostor pairs match, and the test side's `fmr` and `fnmr` at that threshold.
     by
         Columns of the data. Every metric is also given for each of their subgroups.
     degrade
@@ -141,6 +145,7 @@ def compare(
             train=train,
             splits=splits,
             seed=seed,
+            false_accept=false_accept,
             by=by,
             degrade=degrade,
         )

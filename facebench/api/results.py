@@ -159,7 +159,7 @@ class Results:
         Parameters
         ----------
         metric
-            A metric's name. By default the run's first, or for verification "frr".
+            A metric's name. By default the run's first, or for verification "frr" or "fnmr".
         setting
             A setting's name. Required if the run has several undamaged ones.
 
@@ -176,7 +176,7 @@ class Results:
                 "This run's data names neither people nor classes. Use by() with another column."
             )
         check_pairs_kept(self.run, column)
-        known = [*self.run.answers.person_metrics, *scores.metrics]
+        known = [*(rate.name for rate in self.run.answers.subgroup_metrics[-1:]), *scores.metrics]
         if (metric := metric or known[0]) not in known:
             raise unknown_name("metric", metric, known)
         methods = list(scores.rows)

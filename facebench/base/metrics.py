@@ -65,6 +65,11 @@ class Metric:
     """The mean over samples, the mean of each class's mean, 1 / the mean, or none of these."""
     tolerance: float | None = 0.01
     """How far ``facebench check`` lets the score move. None for a timing, which isn't checked."""
+    varies_with: Literal["training", "units", "nothing"] = "training"
+    """What its interval allows for: other test units and another training set, or only other test
+    units for the method as it was fitted. A chosen value, such as a threshold, has no interval."""
+    extra_digits: int = 0
+    """How many more decimals it is shown with than other metrics."""
 
     @property
     def is_timing(self) -> bool:

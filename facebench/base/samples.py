@@ -44,6 +44,8 @@ class Samples:
     """By name, the output of `Task.read_predictions`. The core fills this in."""
     left_out: tuple[str, ...] = ()
     """The names of files that the protocol skipped, which a file of predictions may still list."""
+    adds_mirror_image: bool = False
+    """Whether a picture's vector is averaged with its mirror image's, before any step learns."""
     context: Context | None = None
     """Pose, confidence, clip and frame, for a classifier that `needs_context`."""
     failed_to_acquire: BoolArray | None = None

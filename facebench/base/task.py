@@ -17,6 +17,7 @@ from facebench.base.rows import Row
 from facebench.base.samples import Samples, Split
 from facebench.base.splitter import Splitter
 from facebench.base.tables import Figure, Table
+from facebench.errors import InputError
 
 if TYPE_CHECKING:
     from facebench.base.protocol import Experiment, Protocol, Request
@@ -48,8 +49,6 @@ class Task(Part):
     """Splits a user's own data. None draws from each of the `strata` at random."""
     tables: ClassVar[tuple[Table, ...]] = ()
     """The methods to compare if the user names none. Empty leaves them to the protocol."""
-    model_command: ClassVar[str] = "predict"
-    """The command, and the method of `Model`, with which its fitted models are used."""
     has_baseline: ClassVar[bool] = False
     """Whether every table gets a row for the method that ignores the samples."""
     roles: ClassVar[tuple[type[Part], ...]] = (Augmenter, Representation, Kernel, Classifier)
@@ -304,6 +303,47 @@ class Task(Part):
             For `Prediction.threshold`. By default NaN.
         """
         return float("nan")
+
+    def operating_metrics(
+        self, false_accept: float, experiment: "Experiment"
+    ) -> tuple[AnyMeasure, ...]:
+        """Return the metrics that ``--false-accept`` adds, which get a table of their own.
+
+        Parameters
+        ----------
+        false_accept
+            Between 0 and 1.
+        experiment
+
+        Returns
+        -------
+        tuple
+            They find the `operating_threshold` under that name in `Prediction.diagnostics`.
+
+        Raises
+        ------
+        InputError
+            If the task has no operating point, or the data is too small for this one.
+        """
+        raise InputError(
+            f"--false-accept sets a threshold for pairs, and the task here is {self.name}. Add "
+            "--task verification, or leave it out."
+        )
+
+    def operating_threshold(self, held_out: Iterable[Any], false_accept: float) -> float:
+        """Choose the threshold for ``--false-accept``, in a task with `operating_metrics`.
+
+        Parameters
+        ----------
+        held_out
+            As for `threshold`.
+        false_accept
+
+        Returns
+        -------
+        float
+        """
+        raise NotImplementedError
 
     def check_side(self, samples: Samples, rows: IntArray, pairs: Pairs | None) -> None:
         """Raise `InputError` if one side of a split can't be trained or tested on.

@@ -127,6 +127,10 @@ def compare(
     timeout: shared.TimeoutOption = None,
     no_cache: shared.NoCacheOption = False,
     debug: shared.DebugOption = False,
+    false_accept: Annotated[
+        float | None,
+        _option("--false-accept", "RATE", OUTPUT, "Add the threshold, FMR and FNMR at this rate."),
+    ] = None,
     by: Annotated[
         list[str] | None,
         _option(

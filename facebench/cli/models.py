@@ -88,6 +88,10 @@ def fit(
     fitted = with_pins(model.estimator.method.name, model.about["chosen"])
     samples = "generated samples" if model.about["generated"] else "samples"
     log.info(f"Wrote {out}: {fitted}, fitted on {model.about['samples']:,} {samples}.")
+    threshold, rate = model.threshold_at(), model.about["false_accept"]
+    if threshold is not None and rate < 1:
+        scale = " on normalised scores" if model.estimator.method.has_classifier else ""
+        log.info(f"Its threshold is {threshold:.6g}{scale}, at a false accept rate of {rate:g}.")
 
 
 def predict(
@@ -164,8 +168,10 @@ def verify(
     """Tell whether two photos show one person, and how often strangers score as high."""
     from facebench.report.formats import write_records
 
-    verdict = _load(model, plugins).verify(first, second, false_accept=false_accept, jobs=jobs)
-    write_records(verdict._fields, [verdict], format)
+    loaded = _load(model, plugins)
+    verdict = loaded.verify(first, second, false_accept=false_accept, jobs=jobs)
+    row = *verdict, loaded.threshold_at(false_accept)
+    write_records((*verdict._fields, "threshold"), [row], format)
     raise typer.Exit(0 if verdict.status == "ok" else 1)
 
 

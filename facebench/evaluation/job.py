@@ -16,6 +16,7 @@ from facebench.base.functions import FunctionRepresentation
 from facebench.base.protocol import Experiment, Protocol
 from facebench.base.representation import Embedding
 from facebench.base.rows import Row
+from facebench.base.tables import Table
 from facebench.errors import InputError
 from facebench.evaluation.assembly import assemble, row_of
 from facebench.evaluation.cost import measure_costs, with_cost_metrics
@@ -106,6 +107,8 @@ class Job:
         if not all(len(split.train) for split in splits):
             self._selection = replace(self._selection, baseline=False)
         self.lineup = line_up(first, options, self._selection, self.registry)
+        if options.false_accept:
+            self._add_operating_point(options.false_accept)
         self._degradations.check(first.experiment.samples.kind)
         checked = self.lineup.checked | protocol_values(named_protocol, options)
         self.options = replace(
@@ -174,6 +177,17 @@ class Job:
             log.warning(f"{variant.name} failed:\n{failure.trace}")
         if failure.bad_parameter and self.lineup.touched & set(map(name_of, variant.parts)):
             raise failure.for_method(variant.name)
+
+    def _add_operating_point(self, rate: float) -> None:
+        """Add the task's metrics for a false accept rate, in a table of their own."""
+        added = self.loaded[0].task.operating_metrics(rate, self.loaded[0].experiment)
+        for place, loaded in enumerate(self.loaded):
+            experiment = replace(loaded.experiment, metrics=(*loaded.experiment.metrics, *added))
+            self.loaded[place] = replace(loaded, experiment=experiment)
+        rows = {row.method: row for table in self.lineup.tables for row in table.rows if row.method}
+        title, names = f"At a false accept rate of {100 * rate:g}%", (m.name for m in added)
+        note = "Each split's threshold comes from its training side. A higher score is a match."
+        self.lineup.tables.append(Table(title, (*rows.values(),), (*names,), notes=(note,)))
 
     def _needs(self, protocol: Protocol) -> Needs:
         """Decide what the rows need of the data, and refuse their mistakes before it is read."""

@@ -61,6 +61,11 @@ def make_options(
         raise InputError(f"--seed is {options.seed}. It must be from 0 to {2**32 - 1}.")
     if options.splits is not None and not 1 <= options.splits <= _MOST_SPLITS:
         raise InputError(f"--splits is {options.splits}. It must be from 1 to {_MOST_SPLITS}.")
+    if options.false_accept is not None and not 0 < options.false_accept < 1:
+        raise InputError(
+            f"--false-accept is {options.false_accept:g}. Give a fraction between 0 and 1, such as "
+            "0.001 for 0.1%."
+        )
     pins = read_assignments(set, "--set")
     for name, value in (shorthands or {}).items():
         if value is not None:

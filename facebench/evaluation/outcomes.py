@@ -1,6 +1,6 @@
 """From a trial's answer to the outcome that a run records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +40,12 @@ class OutcomeRecorder:
         self._subgroups = SubgroupRecorder(self._samples, metrics, self._task.outputs, by)
 
     def outcome(
-        self, setting: Setting, split: Split, trial: Trial, result: Result, threshold: float
+        self,
+        setting: Setting,
+        split: Split,
+        trial: Trial,
+        result: Result,
+        thresholds: Mapping[str, float],
     ) -> Outcome:
         """Score the result of a trial's `answer` on all of a split's test samples."""
         with blaming(f"the task {self._task.name}"):
@@ -48,8 +53,8 @@ class OutcomeRecorder:
                 self._task.record, result.value, self._samples, trial.split, setting
             )
         prediction = with_failures(prediction, self._samples.acquired[split.test])
-        if not np.isnan(threshold):
-            diagnostics = {**prediction.diagnostics, "threshold": threshold}
+        if not np.isnan(threshold := thresholds["threshold"]):
+            diagnostics = {**prediction.diagnostics, **thresholds}
             prediction = replace(prediction, threshold=threshold, diagnostics=diagnostics)
 
         scoring, kept_pairs = (self._metrics, self._samples, split, prediction), prediction.pairs

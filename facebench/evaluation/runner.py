@@ -1,7 +1,7 @@
 """Runs methods on splits, with joblib: a local thread for each trial, and workers to compute."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -20,6 +20,7 @@ from facebench.evaluation.outcomes import OutcomeRecorder
 from facebench.evaluation.trial import Bench, Plan, Trial
 from facebench.pipeline.variants import Variant
 from facebench.results.run import Options
+from facebench.tasks.error_rates import OPERATING_THRESHOLD
 
 
 @dataclass
@@ -94,11 +95,11 @@ class Runner:
         setting = rows[0].setting
         split = setting.splits[index]
 
-        def test(trial: Trial, threshold: float, row: PlannedRow) -> None:
+        def test(trial: Trial, thresholds: Mapping[str, float], row: PlannedRow) -> None:
             with self._failing([row]):
                 degradation = self.degradations.part(row.setting.damage)
                 result = trial.answer_under(degradation) if len(rows) > 1 else trial.answer()
-                row.outcomes[index] = recorder.outcome(setting, split, trial, result, threshold)
+                row.outcomes[index] = recorder.outcome(setting, split, trial, result, thresholds)
 
         if not (pending := [row for row in rows if not row.failure]):
             return
@@ -112,8 +113,11 @@ class Runner:
                     raise InputError(f"every {side} sample of split {index + 1} failed to acquire")
             trial = plan.trial(split, setting.groups)
             trial.tune(on_test=self.options.tuning == "test")
-            threshold = plan.task.threshold(trial.held_out_answers(), split)
-            self.bench.engine.map(lambda row: test(trial, threshold, row), pending)
+            thresholds = {"threshold": plan.task.threshold(trial.held_out_answers(), split)}
+            if rate := self.options.false_accept:
+                held_out = trial.held_out_answers()
+                thresholds[OPERATING_THRESHOLD] = plan.task.operating_threshold(held_out, rate)
+            self.bench.engine.map(lambda row: test(trial, thresholds, row), pending)
 
     @contextmanager
     def _failing(self, rows: Sequence[PlannedRow]) -> Iterator[None]:

@@ -17,6 +17,7 @@ from facebench.evaluation.features import spaced_rows
 from facebench.evaluation.trial import Plan, Trial
 from facebench.models.margins import FEWEST_PEOPLE, MarginThreshold
 from facebench.models.thresholds import FALSE_ACCEPT, UNKNOWN, EmpiricalThreshold
+from facebench.pipeline.pair_scores import PairScorer
 from facebench.tasks.folds import stratified_folds
 
 _FOLDS, _FOLDS_IF_LARGE, _LARGE = 10, 5, 2000
@@ -156,13 +157,11 @@ class PairCalibration(Calibration):
         self._threshold = EmpiricalThreshold.of_pairs(impostors, len(pairs_of_people))
 
 
-_FOR_PEOPLE = {"predict": NamingCalibration, "verify": PairCalibration}
-
-
-def calibration_for(task: Task, samples: Samples, rows: IntArray) -> Calibration:
-    """Return the calibration that suits the command with which a task's models are used."""
-    kind = _FOR_PEOPLE[task.model_command] if task.labels_are_people else Calibration
-    return kind(samples, rows)
+def calibration_for(task: Task, method: Method, samples: Samples, rows: IntArray) -> Calibration:
+    """Return the calibration that suits the head which the task gives a method."""
+    if isinstance(task.head(method), PairScorer):
+        return PairCalibration(samples, rows)
+    return (NamingCalibration if task.labels_are_people else Calibration)(samples, rows)
 
 
 def _check_names(names: Array) -> None:

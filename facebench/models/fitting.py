@@ -85,8 +85,8 @@ def fit(
     set, tune
         ``{"part.parameter": value or values}``: one value to pin, or candidates to tune.
     false_accept
-        The model's default false accept rate. If None, 0.05 of unknown people's faces for identity,
-        and 0.001 of impostor pairs for verification.
+        The model's default false accept rate. If None, the run's, or else 0.05 of unknown people's
+        faces for identity and 0.001 of impostor pairs for verification.
     seed
         For the folds and any random part. By default the run's, or 0.
     jobs, cache, debug
@@ -120,6 +120,7 @@ def fit(
         stored_run = replace(stored_run, options=to_repeat(stored_run, data))
         options, spec = options_from_run(stored_run, Path(run), options, spec, seed)
         recorded = Recorded.of(stored_run)
+        false_accept = false_accept or stored_run.options.false_accept
         if split is None:
             recorded = recorded.without_copies()
     if spec is None:
@@ -176,7 +177,7 @@ def _fit(job: Job, split_number: int | None, false_accept: float | None, cores: 
     if variant.method.has_classifier:
         refuse_if_too_large(samples, [training])
 
-    calibration = calibration_for(task, samples, training.train)
+    calibration = calibration_for(task, variant.method, samples, training.train)
     estimator, chosen_values = _tune_and_fit(job, variant, training, calibration, cores)
     request = Request(jobs=cores, plugins=job.options.plugins)
     views = {view: in_view(samples, view, request) for view in estimator.views}
@@ -222,7 +223,11 @@ def _tune_and_fit(
     groups = loaded.experiment.settings[0].groups
     splits = [training, *calibration.splits(variant.method, groups, job.options.seed)]
     with job.engine() as engine, progress_bar("Tuning", None):
-        plan = Plan(job.bench(engine, loaded), variant, splits, may_search=False)
+        bench = job.bench(engine, loaded)
+        bench.samples = replace(
+            bench.samples, adds_mirror_image=False
+        )  # as the model will see them
+        plan = Plan(bench, variant, splits, may_search=False)
         try:
             trial = plan.trial(training, groups)
             trial.tune()
@@ -234,7 +239,7 @@ def _tune_and_fit(
         log.warning(note)
     estimator = MethodEstimator(trial.tuned_method, loaded.experiment.samples.kind, loaded.task)
     chosen_values = trial.values
-    del engine, plan, trial  # with the matrices that they hold
+    del engine, bench, plan, trial  # with the matrices that they hold
     with progress_bar("Fitting", None):
         estimator.fitted_ = attempt(variant.name, (fitting,), cores)
     return estimator, chosen_values

@@ -22,6 +22,7 @@ from facebench.models.margins import FEWEST_PEOPLE
 from facebench.models.prediction import FACE_COLUMNS, OK, Face, Row, acquire, as_frame, predict_rows
 from facebench.models.store import ModelContents, read_model, write_model
 from facebench.models.thresholds import check_rate
+from facebench.pipeline.pair_scores import PairScorer
 from facebench.registry import registry
 
 if TYPE_CHECKING:
@@ -121,10 +122,9 @@ class Model(ModelContents):
         iterator of tuple
             The rows of `predict`, with values in the order of `columns`.
         """
-        if self.task.model_command != "predict":
+        if isinstance(self.estimator.fitted_.head, PairScorer):
             raise InputError(
-                f"This model was fitted for {self.task.name}. Use `{self.task.model_command}` in "
-                "place of `predict`."
+                f"This model was fitted for {self.task.name}. Use `verify` in place of `predict`."
             )
         rate, method = self._checked_rate(false_accept), self.estimator.method
         if method.classifier.needs_context and context is None:
@@ -160,7 +160,7 @@ class Model(ModelContents):
         -------
         Verdict
         """
-        if self.task.model_command != "verify":
+        if not isinstance(self.estimator.fitted_.head, PairScorer):
             raise InputError(
                 f"This model was fitted for {self.task.name}. Use `predict`, or fit one with "
                 "--task verification."
@@ -183,6 +183,22 @@ class Model(ModelContents):
         score = float(attempt(self.estimator.method.name, call, Resources(jobs).cores)[0])
         is_same = score > self.threshold.at(rate)
         return Verdict(score, is_same, self.threshold.false_accept(score), OK)
+
+    def threshold_at(self, false_accept: float | None = None) -> float | None:
+        """Return the score that a match must exceed.
+
+        Parameters
+        ----------
+        false_accept
+            By default, the rate given to `fit`.
+
+        Returns
+        -------
+        float or None
+            None if the model has no threshold, as for ages and poses.
+        """
+        check_rate(false_accept)
+        return self.threshold and self.threshold.at(false_accept or self.about["false_accept"])
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, for `load_model`.

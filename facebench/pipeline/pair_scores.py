@@ -61,6 +61,13 @@ class PairSet:
         n_people = len(np.unique(self.people))
         return 1 < n_people < np.unique([self.people, self.duplicate_groups], axis=1).shape[1]
 
+    @property
+    def n_impostors(self) -> int:
+        """The number of impostor pairs."""
+        if self.listed is not None:
+            return int(np.sum(~self.listed.same))
+        return math.comb(len(self.rows), 2) - _pairs_within([self.people])
+
     def classes(self) -> IntArray:
         """Number the classes to learn from. With a list, only its genuine pairs count."""
         if self.listed is None:

@@ -87,6 +87,7 @@ def command_of(options: Options) -> str:
         "train": [spell(size) for size in options.train],
         "splits": [] if options.splits is None else [str(options.splits)],
         "seed": [] if options.seed == default.seed else [str(options.seed)],
+        "false-accept": [] if options.false_accept is None else [spell(options.false_accept)],
         "by": options.by,
         "degrade": [
             f"{name}={','.join(map(spell, levels))}" if levels else name

@@ -238,6 +238,10 @@ def _subgroup_table(
             )
             p_row.append(Cell(p_figure(gap.p)) if gap else NO_SCORE)
         footer = [gap_row, p_row]
+        if name in run.answers.ratio_metrics:
+            ratios = (breakdown.ratio(method, name) for method in methods)
+            cells = (Cell(f"{ratio:.{options.digits}f}") if ratio else NO_SCORE for ratio in ratios)
+            footer.append([Cell.of("Worst / best"), *cells])
         legend.insert(0, _GAP_LEGEND)
     else:
         notes.insert(0, breakdown.why_absent(methods[0], name) if is_unknown else NO_GAP)

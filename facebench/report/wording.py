@@ -124,7 +124,7 @@ def scale_of(metric: Metric) -> int:
 
 def number_text(value: float, metric: Metric, digits: int, sign: str = "") -> str:
     """Write a score in the unit in which it is shown."""
-    return f"{value * scale_of(metric):{sign}z.{digits}f}"
+    return f"{value * scale_of(metric):{sign}z.{digits + metric.extra_digits}f}"
 
 
 def isolated(name: str) -> str:

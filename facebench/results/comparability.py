@@ -37,6 +37,8 @@ def why_incomparable(a: Run, b: Run) -> str | None:
         return f"their intervals resample different units ({a.unit_name} and {b.unit_name})"
     if a.options.tuning != b.options.tuning:
         return f"their tuning differs ({a.options.tuning} and {b.options.tuning})"
+    if len(rates := {a.options.false_accept, b.options.false_accept} - {None}) > 1:
+        return f"their --false-accept differs ({' and '.join(sorted(map(str, rates)))})"
     shared = [(in_a, in_b) for in_a in a.settings for in_b in b.settings if in_a.name == in_b.name]
     if not shared:
         return "their splits differ, as they have no setting in common"

@@ -117,6 +117,9 @@ def _subgroup_records(breakdown: Breakdown) -> Iterator[Record]:
             yield replace(record, p_adjusted=gap.p, tied=gap.p >= LEVEL, notes=notes)
         else:
             yield replace(record, notes=NO_GAP if row.outcomes else "")
+        if metric in breakdown.run.answers.ratio_metrics:
+            ratio = breakdown.ratio(method, metric)
+            yield replace(blank, metric=f"{metric}_ratio", subgroup=breakdown.column, value=ratio)
 
 
 def _blank(scores: SettingScores, method: str, metric: str) -> Record:

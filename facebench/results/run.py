@@ -47,6 +47,8 @@ class Options:
     train: tuple[float, ...] = ()
     splits: int | None = None
     seed: int = 0
+    false_accept: float | None = None
+    """The false match rate that the operating point aims at."""
     by: tuple[str, ...] = ()
     """The columns whose subgroups are scored too."""
     degrade: Mapping[str, tuple[float, ...]] = field(default_factory=dict)

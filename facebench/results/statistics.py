@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import scipy
@@ -13,14 +14,19 @@ from facebench.results.variance import Variance, variance
 LEVEL = 0.05
 """The level of the tests, and the fraction of intervals that may miss."""
 
+_Z = NormalDist().inv_cdf(1 - LEVEL / 2)
+
 
 def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, float] | None:
     """Return the 95% interval, or None if nothing shows how people differ."""
-    if (uncertainty := variance(design, score)) is None:
+    as_fitted = metric.varies_with == "units"
+    uncertainty = variance(design, score, as_fitted)
+    if uncertainty is None or metric.varies_with == "nothing":
         return None
     value, t = score.value, float(scipy.special.stdtrit(uncertainty.freedom, 1 - LEVEL / 2))
     if metric.unit == "rate" and 0 <= value <= 1 and (np.isfinite(t) or value in (0, 1)):
-        return _rate_interval(value, uncertainty, t)
+        trials = _effective_trials(value, uncertainty, t)
+        return (_wilson if as_fitted else _clopper_pearson)(value, trials)
     if not uncertainty.value:
         return None
     margin = t * uncertainty.value**0.5
@@ -33,15 +39,25 @@ def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, fl
     return value - margin, value + margin
 
 
-def _rate_interval(rate: float, uncertainty: Variance, t: float) -> tuple[float, float]:
-    """Return the Clopper–Pearson interval at the effective sample size (Korn and Graubard 1998)."""
+def _effective_trials(rate: float, uncertainty: Variance, t: float) -> float:
+    """Return how many independent trials would be as uncertain (Korn and Graubard 1998)."""
     spread = max(uncertainty.value, rate * (1 - rate) / uncertainty.samples)
     if rate in (0, 1) or not spread:
         # Nothing shows how errors cluster, so each person is one trial.
-        trials = uncertainty.people
-    else:
-        trials = rate * (1 - rate) / spread
-        trials *= float(scipy.special.ndtri(1 - LEVEL / 2) / t) ** 2
+        return uncertainty.people
+    return rate * (1 - rate) / spread * (_Z / t) ** 2
+
+
+def _wilson(rate: float, trials: float) -> tuple[float, float]:
+    """Return Wilson's score interval, which is the usual one for error rates in 1:1 matching."""
+    centre = trials * rate + _Z**2 / 2
+    margin = _Z * (trials * rate * (1 - rate) + _Z**2 / 4) ** 0.5
+    return max((centre - margin) / (trials + _Z**2), 0), min(
+        (centre + margin) / (trials + _Z**2), 1
+    )
+
+
+def _clopper_pearson(rate: float, trials: float) -> tuple[float, float]:
     hits, misses = trials * rate, trials * (1 - rate)
     return (
         float(scipy.special.betaincinv(hits, misses + 1, LEVEL / 2)) if hits else 0.0,

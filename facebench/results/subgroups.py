@@ -61,6 +61,14 @@ class Breakdown:
         ]
         return largest_gap(judged, self.metrics[metric]) if len(judged) > 1 else None
 
+    def ratio(self, method: str, metric: str) -> float | None:
+        """Divide the worst subgroup's error rate by the best one's, unless that is zero."""
+        if not (gap := self.gap(method, metric)):
+            return None
+        subgroups = {subgroup.name: subgroup for subgroup in self.subgroups}
+        worst, best = (subgroups[name].value_of(method, metric) for name in gap.widest)
+        return worst / best if worst and best else None
+
     def why_absent(self, method: str, metric: str) -> str:
         """Say why a subgroup may have no score, where the whole setting has one."""
         if self.values(method, metric, "values") is None:
@@ -108,7 +116,9 @@ class Breakdown:
         if not measures or outcome.thinned:
             return recorded
         threshold = outcome.diagnostics.get("threshold", np.nan)
-        prediction = Prediction(outcome.columns, pairs=outcome.pairs, threshold=threshold)
+        prediction = Prediction(
+            outcome.columns, outcome.diagnostics, None, outcome.pairs, threshold
+        )
         added = measure_subgroups(measures, self._samples, split, prediction, self.grouping.codes)
         return SubgroupValues(
             **{name: {**field, **vars(recorded)[name]} for name, field in vars(added).items()}

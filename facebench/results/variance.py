@@ -35,8 +35,8 @@ class Variance:
     """The same for samples."""
 
 
-def variance(design: Design, score: Estimate) -> Variance | None:
-    """Add up the three terms. None if only one person was tested."""
+def variance(design: Design, score: Estimate, as_fitted: bool = False) -> Variance | None:
+    """Add up the terms, less the training sets' if `as_fitted`. None if one person was tested."""
     is_counted = score.weights > 0
     tested, person = np.unique(design.unit[is_counted], return_inverse=True)
     if len(tested) < 2:
@@ -47,13 +47,26 @@ def variance(design: Design, score: Estimate) -> Variance | None:
     if score.shared is not None:
         total = max(total - float(score.shared @ score.shared), total / 2)
     total += _between_look_alikes(score, len(tested))
-    total += _between_splits(score, design.overlap, people)
+    if not as_fitted:
+        total += _between_splits(score, design.overlap, people)
+    elif score.shared is not None and score.shared.any():
+        total *= _for_pairs_of_few(score) * (1 - 1 / len(tested))
     # What is left below this is rounding: every person has the same score.
     if total <= (1e-10 * max(abs(score.value), 1e-3)) ** 2:
         total = 0.0
     # A sample may hold many pairs or faces, so only a mean over samples has a binomial floor.
     samples = 1 / float(weights @ weights) if score.per_sample else np.inf
     return Variance(total, freedom, people, samples)
+
+
+def _for_pairs_of_few(score: Estimate) -> float:
+    """Return the factor that makes the variance of a mean over pairs of n people unbiased.
+
+    Such a mean is a U-statistic, whose unbiased variance is n (n − 1) / ((n − 2) (n − 3)) times the
+    sum of the products of those pairs' residuals that share a person. Here n is a split's people.
+    """
+    n = max(float(np.count_nonzero(score.cells[~np.isnan(score.by_split)], axis=1).mean()), 4)
+    return n * (n - 1) / ((n - 2) * (n - 3))
 
 
 def _between_people(

@@ -16,7 +16,7 @@ from facebench.base.rows import Outcome
 from facebench.base.samples import Split
 from facebench.base.tables import Figure
 from facebench.tasks.curves import class_score_figures, pair_figures
-from facebench.tasks.error_rates import ERROR_RATES
+from facebench.tasks.error_rates import ERROR_RATES, MATCH_RATES
 from facebench.tasks.roc import thinned
 
 PredictionTable: TypeAlias = dict[str, Array]
@@ -91,14 +91,20 @@ class Answers:
     """The further columns that the page needs, to show a test and to move a threshold."""
     identities: ClassVar[tuple[str, ...]] = ("person",)
     """The samples' columns that can say who is shown. predictions.csv has the first that exists."""
-    subgroup_metrics: ClassVar[tuple[AnyMeasure, ...]] = ()
-    """Metrics that only subgroups get. They lead the subgroups' tables, plots and findings."""
-    person_metrics: ClassVar[tuple[str, ...]] = ()
-    """The names of those `subgroup_metrics` that also apply to one person."""
+    ratio_metrics: ClassVar[tuple[str, ...]] = ()
+    """The error rates for which the worst subgroup's is also divided by the best one's."""
     subgroup_note: ClassVar[str] = ""
     """What the legend of the subgroups' tables adds."""
     unscored_note: ClassVar[str] = ""
     """Why a subgroup can lack a score that the whole setting has."""
+
+    @property
+    def subgroup_metrics(self) -> tuple[AnyMeasure, ...]:
+        """Metrics that lead the subgroups' tables, plots and findings, though the run lacks them.
+
+        The last of them also applies to one person.
+        """
+        return ()
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -313,19 +319,23 @@ class PairAnswers(Answers):
     sides = ("left", "right")
     details = ("truth", "weight", "score")
     identities = ("person", "label")
-    # Gaps in the two error rates may cancel in any other metric.
-    subgroup_metrics = ERROR_RATES
-    person_metrics = ("frr",)
+    ratio_metrics = tuple(rate.name for rate in MATCH_RATES)
     subgroup_note = (
         "A pair is in a subgroup if both its samples are, and otherwise in (mixed). All "
         "subgroups share one threshold."
     )
     unscored_note = "Too few pairs for this metric."
 
+    @property
+    def subgroup_metrics(self) -> tuple[AnyMeasure, ...]:
+        """The two error rates, whose gaps may cancel in any other metric."""
+        has_operating_point = any(metric.name in self.ratio_metrics for metric in self.metrics)
+        return MATCH_RATES if has_operating_point else ERROR_RATES
+
     def known_measures(self) -> Sequence[AnyMeasure]:
         from facebench.tasks.verification import VERIFICATION_METRICS
 
-        return *ERROR_RATES, *VERIFICATION_METRICS
+        return *ERROR_RATES, *MATCH_RATES, *VERIFICATION_METRICS
 
     def n_tests(self, split: Split, answered: Outcome | Prediction) -> int:
         return len(answered.pairs or ())

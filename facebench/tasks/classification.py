@@ -1,5 +1,6 @@
 """Predicting labels: classes such as expressions, or who is shown."""
 
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -128,7 +129,7 @@ class Classification(Task):
 def _meaning(label: str) -> str | float:
     with suppress(ValueError):
         return float(label)
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 class Identity(Classification):

@@ -11,7 +11,7 @@ from facebench.base.pairs import ScoredPairs
 from facebench.base.rows import SubgroupValues
 from facebench.base.samples import Samples, Split
 from facebench.errors import PluginError, blaming
-from facebench.tasks.error_rates import ERROR_RATES
+from facebench.tasks.error_rates import ERROR_RATES, MATCH_RATES
 
 BUCKETS = 512
 
@@ -155,8 +155,9 @@ def _scorable(
 ) -> Iterator[tuple[list[AnyMeasure], ScoredPairs]]:
     """Yield the metrics that some pairs allow, with the pairs that they read."""
     impostor, genuine = pairs.take(~pairs.same), pairs.take(pairs.same)
-    for error_rate, counted_pairs in zip(ERROR_RATES, (impostor, genuine), strict=True):
-        if error_rate in metrics and len(counted_pairs):
-            yield [error_rate], counted_pairs
+    others = {metric.name: metric for metric in metrics}
+    for rate, counted_pairs in zip(ERROR_RATES + MATCH_RATES, 2 * [impostor, genuine], strict=True):
+        if others.pop(rate.name, None) and len(counted_pairs):
+            yield [rate], counted_pairs
     if min(len(impostor), len(genuine)) >= FEWEST_PAIRS:
-        yield [metric for metric in metrics if metric not in ERROR_RATES], pairs
+        yield list(others.values()), pairs

@@ -1,5 +1,6 @@
 """Verifying whether two pictures show one person."""
 
+import math
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,9 +13,9 @@ from facebench.base.head import Head
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Array, FloatArray, IntArray, TextArray
 from facebench.base.method import Method
-from facebench.base.metrics import PairMeasure, Prediction
+from facebench.base.metrics import AnyMeasure, PairMeasure, Prediction
 from facebench.base.pairs import Pairs, ScoredPairs
-from facebench.base.protocol import Protocol
+from facebench.base.protocol import Experiment, Protocol
 from facebench.base.representation import Representation
 from facebench.base.samples import Samples, Split
 from facebench.base.task import Task
@@ -23,6 +24,7 @@ from facebench.errors import InputError
 from facebench.pipeline.pair_scores import PairScorer, PairSet
 from facebench.tasks.classification import Classification
 from facebench.tasks.cross_subject import CrossSubjectSplitter
+from facebench.tasks.error_rates import operating_metrics
 from facebench.tasks.folds import group_folds
 from facebench.tasks.roc import Roc
 
@@ -105,7 +107,6 @@ class Verification(Task):
     labels_are_people = True
     tests_new_people = True
     splitter = CrossSubjectSplitter
-    model_command = "verify"
     roles = (Representation, Kernel)
     optional_roles = ()
     embedding_chain = "embedding-pairs"
@@ -167,6 +168,20 @@ class Verification(Task):
         best = np.flatnonzero(gains >= gains.max() - 1e-12)
         return curve.between(int(best[len(best) // 2]))
 
+    def operating_metrics(
+        self, false_accept: float, experiment: Experiment
+    ) -> tuple[AnyMeasure, ...]:
+        splits = (split for setting in experiment.settings for split in setting.splits)
+        sides = (PairSet.of(experiment.samples, split.train, split.train_pairs) for split in splits)
+        _check_support(false_accept, min(side.n_impostors for side in sides), "the training side")
+        return operating_metrics(false_accept)
+
+    def operating_threshold(self, held_out: Iterable[ScoredPairs], false_accept: float) -> float:
+        """Take the lowest score that at most this share of the impostors exceed, as `fit` does."""
+        curve = _curve_of_scored(list(held_out))
+        _check_support(false_accept, round(curve.n_impostors), "what this method can hold out")
+        return float(curve.thresholds[curve.place_of(false_accept) + 1])
+
     def check_side(self, samples: Samples, rows: IntArray, pairs: Pairs | None) -> None:
         side = PairSet.of(samples, rows, pairs)
         if pairs is not None and side.listed is not None and len(side.listed) < len(pairs):
@@ -182,6 +197,15 @@ class Verification(Task):
 
     def record(self, answer: ScoredPairs, samples: Samples, split: Split) -> Prediction:
         return Prediction({}, pairs=answer)
+
+
+def _check_support(false_accept: float, n_impostors: int, where: str) -> None:
+    """Raise `InputError` if a single false match would already exceed the rate."""
+    if n_impostors < (needed := math.ceil(round(1 / false_accept, 6))):
+        raise InputError(
+            f"--false-accept {false_accept:g} takes at least {needed:,} impostor pairs to set the "
+            f"threshold on, and {where} has {n_impostors:,}. Add pairs, or raise the rate."
+        )
 
 
 def _curve_of_scored(answers: Sequence[ScoredPairs]) -> Roc:

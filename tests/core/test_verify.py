@@ -54,6 +54,9 @@ def test_the_command_gives_one_row(photos, other, status, same):
     (row,) = rows_of(done.stdout)
     assert (done.returncode, row["same"].title()) == (status, same)
     assert ("no.png" in row["status"]) == bool(status)
+    threshold = fb.load_model(photos / "m").threshold_at()
+    assert float(row["threshold"]) == pytest.approx(threshold)
+    assert status or (float(row["score"]) > threshold) == (same == "True")
     assert "too few strangers" in done.stderr
 
 
