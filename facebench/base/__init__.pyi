@@ -29,6 +29,7 @@ from .online import Calibrated as Calibrated
 from .online import QualityWeighted as QualityWeighted
 from .online import TemplateMaker as TemplateMaker
 from .online import TrainingFace as TrainingFace
+from .pairs import NO_SCORE as NO_SCORE
 from .pairs import Pairs as Pairs
 from .pairs import ScoredPairs as ScoredPairs
 from .part import DataOrigin as DataOrigin

@@ -261,8 +261,13 @@ class TableFile:
             yield Sheet.of_rows(self.path, header, block, known, "," if source == ";" else ".")
             block = _take(rows, n_characters)
 
-    def rows_without_header(self) -> Iterator[Row]:
+    def rows_without_header(self, delimiters: str = _DELIMITERS) -> Iterator[Row]:
         """Yield the filled cells of each row, split at the delimiter that splits most lines.
+
+        Parameters
+        ----------
+        delimiters
+            The characters to choose among.
 
         Yields
         ------
@@ -273,7 +278,7 @@ class TableFile:
         def n_split(source: str) -> int:
             return sum(len(list(filter(None, cells))) > 1 for _, cells in self._top(source))
 
-        source = max(self._worksheets or _DELIMITERS, key=n_split)
+        source = max(self._worksheets or delimiters, key=n_split)
         for line, cells in self._within_limit(self._rows(source)):
             yield line, list(filter(None, cells))
 

@@ -23,12 +23,13 @@ from facebench_protocols.qmul_clips import QmulClips
 from facebench_protocols.qmul_pose import QmulPose
 from facebench_protocols.qmul_trajectories import QmulTrajectories
 from facebench_protocols.qmul_views import QmulViews
+from facebench_protocols.scores import GivenScore, ScoreFiles
 from facebench_protocols.youtube_celebrities import YoutubeCelebrities
 
 
 @hookimpl
 def facebench_parts() -> list[type[Part]]:
-    """Return the protocols, in the order in which they are listed."""
+    """Return the protocols, in the order in which they are listed, and a kernel of theirs."""
     return [
         Demo,
         Pointing04,
@@ -53,6 +54,8 @@ def facebench_parts() -> list[type[Part]]:
         Folder,
         ManifestFile,
         PairsFile,
+        ScoreFiles,
+        GivenScore,
     ]
 
 
