@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 from zipfile import BadZipFile
 
 import numpy as np
@@ -31,6 +32,17 @@ class EmbeddingFile:
     """Of a table: which columns were read."""
     columns: Sequence[str] = ()
     """The names of those columns, in lower case."""
+
+    def with_folders(self) -> Self:
+        """Add each folder as a template, with the mean of the vectors that its images have."""
+        parents = [path.rpartition("/")[0] for path in self.paths]
+        folders, members = np.unique(parents, return_inverse=True)
+        sums = np.zeros((len(folders), self.vectors.shape[1]), np.float32)
+        np.add.at(sums, members, self.vectors)
+        counts = np.bincount(members, self.vectors.any(axis=1)).clip(1).astype(np.float32)
+        is_new = ~np.isin(folders, ["", *self.paths])
+        vectors = np.concatenate([self.vectors, (sums / counts[:, None])[is_new]])
+        return replace(self, paths=[*self.paths, *folders[is_new].tolist()], vectors=vectors)
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,7 @@ def refuse_one_kind(source: str, pairs: Pairs) -> None:
 
 
 def _name(text: str) -> str:
-    return portable_path(text).removeprefix("./")
+    return portable_path(text).removeprefix("./").removesuffix("/")
 
 
 def _answer(text: str) -> bool:

@@ -137,10 +137,20 @@ class MethodData:
     def fronts(self, method: Method, sources: Sequence[Stage] = ()) -> list[Front]:
         """Take each branch through its steps that learn nothing, from its view or its source."""
         sources = sources or [self.stage(branch.view) for branch in method.branches]
-        return [
-            Front(source, steps_of(branch, method, self.samples.kind)).advanced(self.engine)
-            for source, branch in zip(sources, method.branches, strict=True)
-        ]
+        fronts = []
+        for source, branch in zip(sources, method.branches, strict=True):
+            steps = steps_of(branch, method, self.samples.kind)
+            front = Front(source, steps).advanced(self.engine)
+            gives_vectors = front.applied and front.applied[-1].gives == ("vectors",)
+            if (
+                self.samples.adds_mirror_image
+                and gives_vectors
+                and not isinstance(branch.view, str)
+            ):
+                mirrored = Front(self.engine.stage(mirror, source), steps).advanced(self.engine)
+                front = replace(front, stage=self.engine.stage(mean, front.stage, mirrored.stage))
+            fronts.append(front)
+        return fronts
 
     def damaged_fronts(
         self, method: Method, degradation: Degradation, rows: IntArray, seed: int
@@ -192,6 +202,16 @@ def spaced_with_neighbours(n_rows: int, count: int) -> IntArray:
 def represent(step: Representation, X: Array, fit_rows: IntArray | None, y: Array | None) -> Array:
     """Transform all of X, by a step that is fitted on some of its rows."""
     return transform([step if fit_rows is None else fit_representation(step, X[fit_rows], y)], X)
+
+
+def mirror(pictures: Pictures) -> Pictures:
+    """Flip pictures from left to right."""
+    return np.ascontiguousarray(pictures[:, :, ::-1])
+
+
+def mean(first: Array, second: Array) -> Array:
+    """Average two sets of vectors."""
+    return np.asarray((first + second) / 2)
 
 
 def _probe_represent(

@@ -213,6 +213,9 @@ def _named(base: type[P], name: str, **attributes: object) -> type[P]:
 
 def _vectors(table: EmbeddingFile, samples: Samples, splits: Sequence[Split]) -> FloatArray:
     places = match_paths(samples.names.tolist(), table.paths, table.file)
+    if (places < 0).any():
+        table = table.with_folders()
+        places = match_paths(samples.names.tolist(), table.paths, table.file)
     needed = np.zeros(len(samples), bool)
     for split in splits:
         needed[np.r_[split.train, split.reference, split.test]] = True

@@ -33,7 +33,7 @@ _SIGNATURES = {
 
 # These start as a TIFF does, and read as one they would give a thumbnail.
 _RAW_SUFFIXES = {".arw", ".cr2", ".dng", ".nef", ".pef", ".srw"}
-_SUFFIXES = _RAW_SUFFIXES | {
+PICTURE_SUFFIXES = _RAW_SUFFIXES | {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".ras", ".jp2", ".avif", ".heic", ".heif", ".jxl", ".tga"),
 }
@@ -59,7 +59,7 @@ def looks_like_picture(path: Path) -> bool:
     bool
         By its suffix, or else by its first bytes.
     """
-    if path.suffix.lower() in _SUFFIXES:
+    if path.suffix.lower() in PICTURE_SUFFIXES:
         return True
     try:
         with path.open("rb") as file:

@@ -14,6 +14,7 @@ from facebench.base.protocol import Request
 from facebench.errors import InputError, PluginError
 from facebench.io.decoding import decode_picture
 from facebench.io.digests import file_digest
+from facebench.io.formats import PICTURE_SUFFIXES
 from facebench.io.listing import entries, is_picture
 from facebench.io.videos import decode_video
 from facebench.preprocessing.probes import probing_keys
@@ -29,7 +30,8 @@ def read_frames(
     Parameters
     ----------
     source
-        A video file, a folder of frames in natural order, or a camera such as ``camera:0``.
+        A video file, a folder of frames in natural order, or a camera such as ``camera:0``. A
+        picture is a clip of one frame.
     on_break
         Called with a message if a video is damaged or truncated. All frames that can be decoded are
         kept.
@@ -41,6 +43,8 @@ def read_frames(
     """
     if Path(source).is_dir():
         return (decode_picture(file, colour=True) for file in frame_files(Path(source)))
+    if Path(source).suffix.lower() in PICTURE_SUFFIXES - {".gif"}:  # a GIF may be animated
+        return iter([decode_picture(Path(source), colour=True)])
     return (frame.pixels for frame in decode_video(source, on_break))
 
 

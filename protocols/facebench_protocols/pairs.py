@@ -18,6 +18,7 @@ from facebench_protocols.own.checks import refuse_too_many
 from facebench_protocols.own.experiment import experiment_of, samples_of
 from facebench_protocols.own.faces import crop_inventory
 from facebench_protocols.own.inventory import Findings, Inventory, picture_folder
+from facebench_protocols.own.pack_views import as_insightface_scores
 from facebench_protocols.own.packs import read_pack
 from facebench_protocols.own.pair_folds import (
     draw_folds,
@@ -48,7 +49,8 @@ class PairsFile(PairListProtocol):
 
     Give the file as --data: a CSV or .xlsx file with the columns left, right, same and optionally
     fold or split (train or test), a list in the layout of LFW or CPLFW, or a .bin pack. Without
-    folds or a split, up to ten folds are drawn with no person in two.
+    folds or a split, up to ten folds are drawn with no person in two. A side of a pair may be a
+    folder of images, which is a template: a method describes it by the mean of their vectors.
 
     Parameters
     ----------
@@ -58,7 +60,8 @@ class PairsFile(PairListProtocol):
         The side of the crops, in pixels.
     crop
         "auto" leaves face crops alone and finds the face in whole photos. Or "none", a detector's
-        name, or a model file of `facebench video train`.
+        name, or a model file of `facebench video train`. Without a detector, a pack is scored as
+        InsightFace does: its faces aren't aligned again, and are summed with their mirror images.
     contact_sheet
         Whether to put pictures of all the crops into the run's folder.
     task
@@ -86,8 +89,10 @@ class PairsFile(PairListProtocol):
     def load(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
         setting, findings = _setting_of(inventory.source, listing, request)
-        cropped = crop_inventory(inventory, self.size, self.crop, request)
-        return self._experiment(listing, inventory, cropped, setting, findings)
+        is_aligned = inventory.picture_folder is None and self.crop in ("auto", "none")
+        cropped = crop_inventory(inventory, self.size, "none" if is_aligned else self.crop, request)
+        experiment = self._experiment(listing, inventory, cropped, setting, findings)
+        return as_insightface_scores(experiment, request) if is_aligned else experiment
 
     def load_for_training(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
@@ -111,7 +116,7 @@ class PairsFile(PairListProtocol):
         people = identities(listing)
         return listing, Inventory(
             source=source,
-            kind="pictures",
+            kind="clips" if any(map(Path.is_dir, listing.paths)) else "pictures",
             items=items,
             names=listing.names,
             task=Verification(),

@@ -18,7 +18,7 @@ import pytest
 import facebench
 from data_trees import encoded_face, face, write
 from facebench import InputError, View
-from facebench.base import Request, object_array
+from facebench.base import Request, ScoredPairs, object_array
 from facebench_protocols import lfw_pairs
 from facebench_protocols.lfw_pairs import LfwPairs
 from facebench_protocols.own.packs import read_pack
@@ -359,3 +359,79 @@ def test_view_2_has_its_published_size_and_no_person_in_two_folds(real_data):
         (600, 300)
     ] * 10
     assert (len(experiment.samples), setting.overlap, len(experiment.notes)) == (7701, "", 1)
+
+
+def scores_and_cosines(run, row, vectors_by_name):
+    """Return a row's scores of the test pairs, and the cosines of the given vectors."""
+    vectors = np.array([vectors_by_name[name] for name in run.names])
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    pairs = ScoredPairs.joined([outcome.pairs for outcome in row.outcomes])
+    return pairs.scores, np.vecdot(vectors[pairs.left], vectors[pairs.right])
+
+
+@facebench.representation(size=16, colour=False)
+def squares(faces):
+    return faces.reshape(len(faces), -1) ** 2.0 / 255**2 - 0.3
+
+
+@pytest.mark.parametrize("source", ["pictures", "embeddings"])
+def test_a_side_that_is_a_folder_is_the_mean_of_its_pictures_vectors(tmp_path, source):
+    vectors, pooled = {}, {}
+    for person in range(20):
+        shots = {f"P_{person}/set/{shot}.png": shot for shot in range(1, 3 + person % 3)}
+        for path, shot in (shots | {f"P_{person}/still.png": 0}).items():
+            write(tmp_path / path, encoded_face(person, shot, (16, 16), "PNG"))
+            pixels = face(person, shot, (16, 16)).ravel() ** 2.0 / 255**2 - 0.3
+            vectors[path] = pooled[path] = pixels
+        pooled[f"P_{person}/set"] = np.mean([vectors[path] for path in shots], axis=0)
+    sides = {1: "set/", 2: "still.png"}
+    lines = (f"P_{a}/{sides[i]},P_{b}/{sides[j]},{a == b}" for (a, i), (b, j) in PAIRS)
+    write(tmp_path / "pairs.csv", "\n".join(["left,right,same", *lines]))
+    np.savez(tmp_path / "e.npz", paths=list(vectors), vectors=list(vectors.values()))
+    files = {"e": tmp_path / "e.npz"} if source == "embeddings" else {}
+    options = {"data": tmp_path / "pairs.csv", "set": "protocol.crop=none", "splits": 2, "jobs": 1}
+    method = "e" if files else (squares, "cosine")
+    run = facebench.compare("pairs", [method], embeddings=files, **options).run
+    assert np.allclose(*scores_and_cosines(run, run.rows[0], pooled), atol=1e-5)
+
+
+PACK_PLUGIN = """
+import numpy as np
+from facebench import Aligner, Representation, View
+
+class Five(Aligner):
+    name = "five"
+    template = np.array([[38.3, 51.7], [73.5, 51.5], [56, 71.7], [41.5, 92.4], [70.7, 92.2]]) / 112
+    def landmarks(self, picture, box):
+        return 100 * self.template
+
+class Two(Five):
+    name = "two"
+    template = Five.template[:2]
+
+class Corner(Representation):
+    name = "corner"
+    def __init__(self, template: str = "five"):
+        self.template = template
+    @property
+    def view(self):
+        return View(112, template=self.template)
+    def transform(self, X):
+        return X[:, :60, :40].reshape(len(X), -1) - 128.0
+"""
+
+
+@pytest.mark.slow
+def test_a_pack_is_summed_with_its_mirror_image_and_aligned_only_to_another_template(tmp_path):
+    pictures = [picture for pair in PAIRS for picture in pair]
+    encoded = {picture: encoded_face(*picture, (112, 112), "PNG") for picture in set(pictures)}
+    write(tmp_path / "a.bin", pickle.dumps(([encoded[picture] for picture in pictures], SAME)))
+    write(tmp_path / "corner.py", PACK_PLUGIN)
+    faces = {
+        str(place): face(*picture, (112, 112)) - 128.0 for place, picture in enumerate(pictures)
+    }
+    summed = {name: (X + X[:, ::-1])[:60, :40].ravel() for name, X in faces.items()}
+    options = {"data": tmp_path / "a.bin", "plugins": tmp_path / "corner.py", "jobs": 1}
+    run = facebench.compare("pairs", "corner+cosine", set="corner.template=five,two", **options).run
+    assert np.allclose(*scores_and_cosines(run, run.rows[0], summed), atol=1e-5)
+    assert not np.allclose(*scores_and_cosines(run, run.rows[1], summed), atol=1e-3)
