@@ -198,7 +198,8 @@ class Model(ModelContents):
             None if the model has no threshold, as for ages and poses.
         """
         check_rate(false_accept)
-        return self.threshold and self.threshold.at(false_accept or self.about["false_accept"])
+        rate = false_accept or self.about["false_accept"]
+        return self.threshold.at(rate) if self.threshold else None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, for `load_model`.

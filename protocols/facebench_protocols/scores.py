@@ -51,7 +51,8 @@ class GivenScore(Kernel):
     in_grid = False
 
     def pairwise(self, left: Array, right: Array) -> FloatArray:
-        return np.asarray(left[:, :1] + right[:, 0]) / 2
+        # A sample is compared with itself alone, which gives back its score.
+        return np.asarray(np.minimum(left[:, :1], right[:, 0]))
 
 
 class ScoreFiles(Protocol):

@@ -52,7 +52,8 @@ class ScoreList:
         rows = _rows(file, is_one_kind)
         scores = Column.of_text([cells[-1] for cells in rows.values()])
         same = [role == "genuine" if is_one_kind else _is_genuine(row) for row in rows.values()]
-        is_faulty = np.equal(np.array(same), None) | (np.isnan(scores.numbers) & ~scores.missing)
+        lacks_label = np.array([is_genuine is None for is_genuine in same])
+        is_faulty = lacks_label | (np.isnan(scores.numbers) & ~scores.missing)
         lines = np.array(list(rows))
         if is_faulty.any():
             raise faulty_rows(
