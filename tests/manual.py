@@ -30,6 +30,8 @@ PAGES = ["README.md", *MANUAL_PAGES, DEEP_PAGE]
 
 # The keys of these tables are patterns that are searched for in a command.
 NOT_RUN = {
+    "import timm": "facebench-deep's test_libraries.py runs it, on real pictures.",
+    r"deepface\.model": "It downloads the libraries' weights. test_libraries.py places others.",
     "--scheduler": "It needs a cluster at a fixed port. test_cluster.py runs one at a free port.",
     r"--plugin (edges|colours|manhattan|class_means|one_shot|brightness|rating)\.py": (
         "test_plugin_manual.py runs it, and checks its scores too."
@@ -65,7 +67,7 @@ STAND_IN_PATHS = {
     "clips/visit.mp4": "concert.mp4",
 }
 NEEDS_DEEP = (
-    r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery|network\.py"
+    r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery"
 )
 
 _N_PEOPLE, _N_PHOTOS = 12, 4
@@ -160,10 +162,10 @@ def _matching(table, command):
 
 def _adapted(example):
     """List what runs in an example's place."""
-    if example.program != "facebench":
-        return [example]
     if _matching(NOT_RUN, example.text):
         return []
+    if example.program != "facebench":
+        return [example]
     commands = [*_matching(EARLIER_COMMANDS, example.text), example.text]
     return [Example("facebench", shlex.join(_arguments(command))) for command in commands]
 

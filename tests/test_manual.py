@@ -52,7 +52,7 @@ def test_no_example_is_overlooked_and_no_exception_is_out_of_date():
         text = (manual.ROOT / page).read_text("utf-8")
         blocks = "".join(re.findall(r"```.*?```", text, re.S))
         assert len(found) == len(re.findall(r"(?m)(?:^ *|bin/|&& )facebench \w", blocks))
-        commands += found
+        commands += [example.text for example in examples]
         # test_plugin_manual.py runs the two files that no command names.
         for name in manual.files_of(page).keys() - {"estimators.py", "test_edges.py"}:
             assert any(name in example.text for example in examples), f"Nothing runs {name}."

@@ -120,8 +120,9 @@ def facebench_defaults() -> dict[str, str]:
 def facebench_optional_parts() -> dict[str, str]:
     """Point to facebench-deep's parts, which the manual recommends."""
     extras = dict.fromkeys(("yunet", "blazeface", "dlib", "facemesh"), "faces")
+    extras |= {name: name for name in ("onnx", "dinov2", "deepface", "insightface")}
     return {
         name: "It comes with facebench-deep. In facebench's source folder, run: "
         f'python -m pip install "./plugins/facebench-deep[{extra}]"'
-        for name, extra in (extras | {"onnx": "onnx", "dinov2": "dinov2"}).items()
+        for name, extra in extras.items()
     }

@@ -40,6 +40,12 @@ def weights():
 
 
 @pytest.fixture(scope="session")
+def libraries(weights):
+    """The folder of deepface, insightface and timm, for the path of another interpreter."""
+    return _needed("FACEBENCH_WEIGHTS", "libraries")
+
+
+@pytest.fixture(scope="session")
 def facenet():
     return _needed("FACEBENCH_WEIGHTS", "facenet.onnx")
 

@@ -1,7 +1,6 @@
 """DINOv2's self-supervised features (Oquab et al. 2023)."""
 
 import functools
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
@@ -12,7 +11,7 @@ from annotated_types import Ge, Le, MultipleOf
 from facebench import Citation, FloatArray, ParameterError, Pictures, View
 from facebench.base import Value
 from facebench_deep.batches import in_batches, network_input, unit_length
-from facebench_deep.pretrained import NamedWeights
+from facebench_deep.pretrained import NamedWeights, is_offline
 
 OQUAB_2023 = Citation(
     "M. Oquab et al. DINOv2: Learning robust visual features without supervision. "
@@ -123,7 +122,7 @@ def _from_hub(model: str, name: str) -> Path:
     try:
         if isinstance(cached := try_to_load_from_cache(model, name), str):
             return Path(cached)
-        if os.environ.get("FACEBENCH_OFFLINE", "") not in ("", "0"):
+        if is_offline():
             raise OSError("FACEBENCH_OFFLINE is set")
         return Path(hf_hub_download(model, name))
     except Exception as error:

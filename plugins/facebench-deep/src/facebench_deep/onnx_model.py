@@ -17,7 +17,7 @@ from facebench_deep.batches import in_batches, network_input, unit_length
 from facebench_deep.dlib import DlibChip
 from facebench_deep.engines import onnx_session
 from facebench_deep.onnx_files import Signature, read_signature
-from facebench_deep.pretrained import NamedWeights
+from facebench_deep.pretrained import UNKNOWN_DATA, NamedWeights
 
 
 class Preset(NamedTuple):
@@ -74,7 +74,7 @@ class Onnx(NamedWeights):
     """
 
     name = "onnx"
-    trained_on = "data unknown to facebench, which may include the test people"
+    trained_on = UNKNOWN_DATA
     stored_defaults: ClassVar[Mapping[str, Value]] = {"cut": False}
 
     def __init__(

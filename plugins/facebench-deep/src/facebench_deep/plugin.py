@@ -2,7 +2,9 @@
 
 from facebench import Part, hookimpl
 from facebench_deep import ArcFacePoints, BlazeFace, Dinov2, Dlib, DlibChip, FaceMesh, Onnx
+from facebench_deep.deepface_model import DeepFace
 from facebench_deep.facemesh import Calibration, MeshAngles, Surroundings
+from facebench_deep.insightface_model import InsightFace
 from facebench_deep.mobilefacenet import MobileFaceNet
 from facebench_deep.yunet import YuNet, YuNetPoints
 
@@ -15,6 +17,8 @@ def facebench_parts() -> list[type[Part]]:
         Dlib,
         Dinov2,
         Onnx,
+        DeepFace,
+        InsightFace,
         MeshAngles,
         Calibration,
         FaceMesh,

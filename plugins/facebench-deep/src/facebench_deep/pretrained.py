@@ -1,5 +1,6 @@
 """What parts whose weights lie in files have in common."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,14 @@ from facebench import InputError, ParameterError, Part, Representation
 from facebench.base import Array, digest_of
 from facebench_deep.weights import WeightsFile, digest
 
-_EXTRAS = {"onnx": ("onnx", "onnxruntime"), "dinov2": ("torch", "transformers")}
+UNKNOWN_DATA = "data unknown to facebench, which may include the test people"
+
+_EXTRAS = {
+    "onnx": ("onnx", "onnxruntime"),
+    "dinov2": ("torch", "transformers"),
+    "deepface": ("deepface", "werkzeug"),
+    "insightface": ("insightface",),
+}
 _ENGINES = {
     ".onnx": ("onnxruntime",),
     ".dat": ("onnx", "onnxruntime"),
@@ -36,6 +44,11 @@ def require(extra: str, name: str, modules: Iterable[str] = ()) -> None:
             f"{name} needs {' and '.join(missing)}. Install facebench-deep with its extra "
             f"`{extra}`.{advice}"
         )
+
+
+def is_offline() -> bool:
+    """Return whether the user has forbidden downloads, which other libraries don't know."""
+    return os.environ.get("FACEBENCH_OFFLINE", "") not in ("", "0")
 
 
 class PinnedWeights(Part):
