@@ -24,6 +24,7 @@ SECTIONS = (
     "pairs",
     "search",
     "embeddings",
+    "functions",
     "sets",
     "page",
 )
