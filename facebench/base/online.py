@@ -217,6 +217,9 @@ class Calibrated:
     It can then tell strangers from the people of any gallery, without training data.
     """
 
-    impostor_scores: ClassVar[Mapping[str, tuple[float, float]]]
+    impostor_scores: ClassVar[Mapping[str, tuple[float, float] | Sequence[tuple[float, float]]]]
     """By the name of the online classifier that follows it: the mean and the standard deviation of
-    the score of one person's photo for another person, who is enrolled from one photo."""
+    the score of one person's photo for another person, who is enrolled from one photo.
+
+    Give a second such pair for the upper tail among the people whom it finds most alike. The false
+    accept rate of a small gallery then holds for them too."""

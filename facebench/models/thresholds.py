@@ -155,5 +155,9 @@ def deviations_of(moments: FloatArray) -> FloatArray:
 
 def best_of_normal(false_accept: float, n_scores: int) -> float:
     """Return the value that the best of so many standard normal scores exceeds at this rate."""
-    rate_per_score = -np.expm1(np.log1p(-false_accept) / n_scores)
-    return float(-special.ndtri(rate_per_score))
+    return float(-special.ndtri(false_match_rate(false_accept, n_scores)))
+
+
+def false_match_rate(false_accept: float, n_people: int) -> float:
+    """Return the FMR at which a stranger matches any of N people at a rate: 1 − (1 − FMR)^N."""
+    return float(-np.expm1(np.log1p(-false_accept) / n_people))

@@ -11,13 +11,11 @@ from dataclasses import replace
 from functools import partial
 from itertools import count, islice, product
 from pathlib import Path
-from string import ascii_lowercase
 
 import av
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
-from scipy import stats
 from typer.testing import CliRunner
 
 import facebench
@@ -25,12 +23,10 @@ from facebench import Box, Detection, InputError, VideoModel, appearances, enrol
 from facebench._archive import read_archive, write_archive
 from facebench.cli.app import app
 from facebench.models import FaceTemplates, Gallery, Sighting, TrackIdentifier
-from facebench.models.galleries.aliases import CrossScores
-from facebench.models.galleries.matching import GalleryThreshold
+from facebench.models.galleries.impostors import GalleryThreshold
 from facebench.registry import Registry
 
 RELEASED = Path(__file__).parents[1] / "released"
-STANDARD_NORMAL = np.array([[0, 1, 0]])
 PARTS = """
 import numpy as np
 from scipy import ndimage
@@ -316,19 +312,6 @@ def test_aliases_are_reported_and_cost_nobody_else_a_name(
     assert all(a == b for a, b in re.findall(r"'(p\d+)[^']*' and '(p\d+)", caplog.text))
     others = range(n_doubled, 12 + n_doubled)
     assert labels(gallery, model, *others, 99) == [*(f"p{n}" for n in others), "unknown"]
-
-
-def test_a_look_alike_of_two_people_is_not_taken_for_an_alias_of_both(model):
-    vectors = np.eye(14)
-    vectors[0, 1:3] = 1.1, 1.0  # like the next two people, who are unlike each other
-    vectors[4, 3] = 3  # a second name
-    templates = FaceTemplates(
-        np.array(list(ascii_lowercase[:14])), vectors, np.zeros((14, 2)), np.ones(14)
-    )
-    best_scores = CrossScores(model.recogniser, templates).impostors().max(axis=1)
-    cosine = 1 / np.linalg.norm(vectors[0])
-    assert best_scores[[0, 2]] == pytest.approx(-np.sqrt(2 - 2 * cosine))
-    assert best_scores[[3, 4]] == pytest.approx(-np.sqrt(2))
 
 
 def test_an_alias_is_reported_only_when_it_is_added(gallery, model, caplog):
@@ -675,40 +658,76 @@ def test_memory_does_not_grow_with_the_clip(gallery, model):
     assert used[2] - used[1] < scene().nbytes
 
 
-@pytest.mark.parametrize("excess", [0, 2])
-@pytest.mark.parametrize("n_people", [1, 10, 143, 5000])
-def test_the_threshold_holds_for_any_size_and_for_people_who_are_more_alike(n_people, excess):
-    random, rates = np.random.default_rng(0), []
+def directions(random, count, likeness=0.0):
+    """Generated embeddings, whose cosines with each other have the mean `likeness`."""
+    vectors = np.sqrt(likeness) + np.sqrt(1 - likeness) * random.normal(size=(count, 48))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def threshold_of(recogniser, vectors, rate=0.05):
+    count = len(vectors)
+    people = np.arange(count).astype(str)
+    templates = FaceTemplates(people, vectors, np.zeros((count, 2)), np.ones(count))
+    return GalleryThreshold(recogniser, templates).at(rate)
+
+
+def share_named(recogniser, draw, n_people, rate=0.05):
+    """The share of strangers who pass, in ten galleries that are drawn as they are."""
+    shares = []
     for _ in range(10):
-        impostors = random.normal(excess, 1, (min(n_people, 100), n_people - 1))
-        threshold = GalleryThreshold(STANDARD_NORMAL, impostors).at(0.05)
-        rates.append(1 - stats.norm.cdf(threshold - excess) ** n_people)
-    assert np.mean(rates) < (0.06 if n_people > 1 else 0.09)  # one person shows no excess
-    assert n_people < 143 or np.mean(rates) > 0.025
+        enrolled, strangers = draw(n_people), draw(500)
+        best_scores = -np.sqrt(2 - 2 * (strangers @ enrolled.T).max(axis=1))
+        shares.append(np.mean(best_scores > threshold_of(recogniser, enrolled, rate)))
+    return np.mean(shares)
+
+
+@pytest.fixture
+def recogniser(model, monkeypatch):
+    """With the upper tails of `directions`, at a likeness of 0 and of 0.2."""
+    scores = {"running-mean": ((-1.41, 0.12), (-1.26, 0.12))}
+    monkeypatch.setattr(type(model.recogniser.steps[0]), "impostor_scores", scores)
+    return model.recogniser
+
+
+@pytest.mark.parametrize("likeness", [0, 0.2])
+@pytest.mark.parametrize("n_people", [1, 3, 10, 143, 1200])
+def test_the_rate_holds_for_any_size_and_for_the_most_alike_people(recogniser, n_people, likeness):
+    draw = partial(directions, np.random.default_rng(0), likeness=likeness)
+    share = share_named(recogniser, draw, n_people)
+    assert share < 0.06
+    assert share > 0.01 or (n_people < 143 and not likeness)
+
+
+@pytest.mark.parametrize("n_people", [10, 50])
+def test_the_rate_holds_for_people_who_are_more_alike_than_any_measured(recogniser, n_people):
+    draw = partial(directions, np.random.default_rng(0), likeness=0.6)
+    assert share_named(recogniser, draw, n_people) < 0.05
+
+
+@pytest.mark.parametrize("n_people", [10, 40, 400])
+def test_the_rate_holds_for_an_embedding_without_statistics(parts, n_people):
+    recogniser = VideoModel.pretrained("squares", "colours", registry=parts).recogniser
+    assert share_named(recogniser, partial(directions, np.random.default_rng(0)), n_people) < 0.06
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.2])
-def test_the_threshold_holds_where_a_minority_is_much_more_alike(rate):
-    def scores(rows, columns):
-        alike = np.outer(np.arange(rows) % 10 == 0, np.arange(columns) % 10 == 0)
-        return random.normal(2.5 * alike, 1)
+def test_the_rate_holds_where_a_minority_is_much_more_alike(recogniser, rate):
+    def draw(count):
+        return np.vstack(
+            [directions(random, count // 10, 0.5), directions(random, count * 9 // 10)]
+        )
 
-    random, rates = np.random.default_rng(0), []
-    for _ in range(10):
-        own = np.triu(scores(600, 600))
-        impostors = (own + own.T)[~np.eye(600, dtype=bool)].reshape(600, 599)
-        threshold = GalleryThreshold(STANDARD_NORMAL, impostors).at(rate)
-        rates.append(np.mean(scores(600, 600).max(axis=1) > threshold))
-    assert rate / 3 < np.mean(rates) < 1.25 * rate
+    random = np.random.default_rng(0)
+    assert rate / 5 < share_named(recogniser, draw, 600, rate) < 1.25 * rate
 
 
-@pytest.mark.parametrize("n_people", [2, 5, 11, 40])
-def test_one_person_under_two_names_hardly_moves_the_threshold(n_people):
-    impostors = np.random.default_rng(0).normal(0, 1, (n_people, n_people - 1))
-    doubled = impostors.copy()
-    doubled[:2, 0] = 9
-    plain, moved = (GalleryThreshold(STANDARD_NORMAL, s).at(0.05) for s in (impostors, doubled))
-    assert moved < plain + 0.2
+@pytest.mark.parametrize(("n_people", "n_aliases"), [(1, 1), (4, 1), (11, 3), (300, 30)])
+def test_second_names_hardly_move_the_threshold(recogniser, n_people, n_aliases):
+    random = np.random.default_rng(0)
+    people, others = directions(random, n_people), directions(random, n_aliases)
+    aliases = people[:n_aliases] + 0.3 * others
+    plain, moved = (threshold_of(recogniser, np.vstack([people, X])) for X in (others, aliases))
+    assert moved < plain + 0.05
 
 
 def test_a_cut_that_the_tracker_misses_passes_on_no_name(gallery, model):
@@ -719,8 +738,3 @@ def test_a_cut_that_the_tracker_misses_passes_on_no_name(gallery, model):
             {1: face}, partial(model.recogniser.describe, scene(person))
         ).values()
     assert names == ["anna"] * 9 + ["unknown"] * 4
-
-
-def test_people_who_are_alike_but_never_close_get_a_threshold_near_their_highest_score():
-    impostors = np.random.default_rng(0).uniform(1, 2.8, (15, 14))
-    assert 2.8 < GalleryThreshold(STANDARD_NORMAL, impostors).at(0.05) < 3.6

@@ -10,8 +10,8 @@ import numpy as np
 from facebench._files import check_writable, locked
 from facebench._progress import log, progress_bar
 from facebench.errors import InputError
-from facebench.models.galleries.aliases import CrossScores
 from facebench.models.galleries.gallery import KIND, Gallery
+from facebench.models.galleries.impostors import GalleryThreshold
 from facebench.models.galleries.names import (
     check_spelling,
     checked_name,
@@ -170,7 +170,7 @@ def _add(path: Path, added: FaceTemplates, model: VideoModel, origin: str) -> Ga
         changed = replace(earlier, templates=templates)
         changed.save(path)
     if recogniser.weighted:
-        _warn_of_aliases(CrossScores(recogniser, templates).aliases_of(added.people))
+        _warn_of_aliases(GalleryThreshold(recogniser, templates).aliases_of(added.people))
     return changed
 
 

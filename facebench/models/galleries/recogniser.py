@@ -151,8 +151,8 @@ class Recogniser:
         calibrations = embedding.impostor_scores if isinstance(embedding, Calibrated) else {}
         if len(self.impostor_moments) or self.classifier.name not in calibrations:
             return self.impostor_moments
-        mean, deviation = calibrations[self.classifier.name]
-        return np.array([[mean, deviation**2, 0]])
+        groups = np.reshape(calibrations[self.classifier.name], (-1, 2))
+        return np.array([[mean, deviation**2, 0] for mean, deviation in groups])
 
     def difference_from(self, records: Sequence[Mapping[str, Any]]) -> str:
         """Say how a stored recogniser's features differ from this one's.

@@ -88,7 +88,7 @@ class VideoModel:
             ``detector[+tracker]``. With facebench-deep, the default is ``yunet+kalman``.
         recogniser
             Representations that give an embedding, and perhaps an online classifier. With
-            facebench-deep, the default is ``dlib``.
+            facebench-deep, the default is ``mobilefacenet``.
         naming
             If not, there is no default recogniser, and the model only tracks.
         set

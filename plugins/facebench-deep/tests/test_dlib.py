@@ -60,11 +60,12 @@ def test_it_keeps_the_contract(pictures):
     check_part(Dlib(), samples=facebench.Samples(pictures[:8], "pictures", labels, labels))
 
 
-def test_photos_get_a_short_table_that_it_leads(portraits, tmp_path):
+def test_photos_get_a_short_table_that_the_networks_lead(portraits, tmp_path):
     for number, picture in enumerate(portraits):
         (tmp_path / f"photos/{number // 2}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(tmp_path / f"photos/{number // 2}/{number}.png")
     frame = facebench.compare("folder", data=tmp_path / "photos", splits=1, jobs=1).frame
     accuracy = frame[frame.metric == "accuracy"].set_index("method").value
-    assert list(accuracy.index) == ["dlib+rbf+ridge", "lbp+linear+svm", "fusion"]
-    assert accuracy.iloc[0] == accuracy.max() > 0.8
+    pretrained = ["mobilefacenet+cosine+nearest", "dlib+rbf+ridge"]
+    assert list(accuracy.index) == [*pretrained, "lbp+linear+svm", "fusion"]
+    assert accuracy[pretrained].min() >= max(accuracy.iloc[2:].max(), 0.8)

@@ -9,7 +9,7 @@ import facebench
 from facebench import Box, Detection
 from facebench.io import decode_picture
 from facebench.models import Gallery, Recogniser
-from facebench_deep import Dlib
+from facebench_deep import Dlib, MobileFaceNet
 
 pytestmark = pytest.mark.usefixtures("weights")
 
@@ -21,7 +21,7 @@ def test_one_portrait_names_a_person_in_other_photos_and_in_video(real_data, tmp
     for name in (first, second):
         facebench.enroll(name, photos[name][0], gallery=tmp_path / "g")
     gallery, expected = Gallery.load(tmp_path / "g"), [first, second, "unknown"]
-    assert gallery.made_by == "dlib+running-mean"
+    assert gallery.made_by == "mobilefacenet+running-mean"
     rows = gallery.predict([own[2] for own in photos.values()], jobs=1)
     assert rows[rows.face == 1].label.tolist() == expected
 
@@ -37,13 +37,14 @@ def test_one_portrait_names_a_person_in_other_photos_and_in_video(real_data, tmp
         assert names[name] >= 11
 
 
-def test_the_impostor_scores_are_those_of_real_strangers(real_data):
-    recogniser = Recogniser.from_chain("dlib", facebench.registry())
+@pytest.mark.parametrize("network", [MobileFaceNet, Dlib])
+def test_the_impostor_scores_are_those_of_real_strangers(real_data, network):
+    recogniser = Recogniser.from_chain(network.name, facebench.registry())
     folders = sorted(path for path in real_data("lfw-112").iterdir() if path.is_dir())[::70]
     pictures = [decode_picture(min(folder.glob("*.jpg")), colour=True) for folder in folders]
     whole = [Detection(Box(0, 0, 112, 112), 1)]
     vectors = np.concatenate([recogniser.describe(picture, whole) for picture in pictures])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     distances = np.linalg.norm(vectors[:, None] - vectors, axis=2)[np.triu_indices(len(vectors), 1)]
-    expected = Dlib.impostor_scores["running-mean"]
+    expected = network.impostor_scores["running-mean"][0]
     assert (-distances.mean(), distances.std()) == pytest.approx(expected, abs=0.02)

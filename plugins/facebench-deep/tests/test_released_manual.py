@@ -35,7 +35,7 @@ def test_a_gallery_names_photos_and_tracks():
     facebench.unenroll("anna", "people.gallery")
     gallery = facebench.models.Gallery.load("people.gallery")
     assert gallery.people == ["ben"]
-    assert "dlib" in gallery.made_by
+    assert "mobilefacenet" in gallery.made_by
     assert list(gallery.predict(["photos", photo_of(2)]).label) == ["ben", "ben"]
     assert {row.track for row in facebench.track_faces("clip.mp4", gallery=gallery)} == {1}
 

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -71,8 +71,10 @@ class Dlib(PinnedWeights, Representation, Calibrated):
         "verification": "dlib+cosine",
         **dict.fromkeys(("identity", "classification", "regression"), "dlib+rbf+ridge"),
     }
-    # reports/deep/galleries.py measures these, on other people of LFW than it reports on.
-    impostor_scores: ClassVar[Mapping[str, tuple[float, float]]] = {"running-mean": (-0.572, 0.060)}
+    # Among LFW's people, and among those whom it finds most alike: see reports/deep/galleries.md.
+    impostor_scores: ClassVar[Mapping[str, Sequence[tuple[float, float]]]] = {
+        "running-mean": ((-0.572, 0.060), (-0.455, 0.065))
+    }
     view = View(SIDE, colour=True, template=DlibChip.name)
     threaded = True
 

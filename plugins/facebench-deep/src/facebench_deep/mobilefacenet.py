@@ -1,7 +1,7 @@
 """MobileFaceNet: a small face embedding that runs in ONNX Runtime."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,7 +33,15 @@ class MobileFaceNet(PinnedWeights, Representation, Calibrated):
     weight_files = (MOBILEFACENET, *YuNetPoints.weight_files)
     citations = (CHEN_2018,)
     trained_on = MOBILEFACENET.trained_on
-    impostor_scores: ClassVar[Mapping[str, tuple[float, float]]] = {"running-mean": (-1.405, 0.072)}
+    suggested: ClassVar[Mapping[str, str]] = {
+        "verification": "mobilefacenet+cosine",
+        "identity": "mobilefacenet+cosine+nearest",
+        **dict.fromkeys(("classification", "regression"), "mobilefacenet+cosine+ridge"),
+    }
+    # Among LFW's people, and among those whom it finds most alike: see reports/deep/galleries.md.
+    impostor_scores: ClassVar[Mapping[str, Sequence[tuple[float, float]]]] = {
+        "running-mean": ((-1.405, 0.072), (-1.334, 0.108))
+    }
     view = View(_SIDE, colour=True, template=YuNetPoints.name)
     threaded = True
 

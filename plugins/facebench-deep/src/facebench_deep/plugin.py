@@ -34,4 +34,4 @@ def facebench_parts() -> list[type[Part]]:
 @hookimpl
 def facebench_defaults() -> dict[str, str]:
     """Name the parts for `--crop auto`, and for galleries and video without a model."""
-    return {"photo-detector": YuNet.name, "pretrained-recogniser": Dlib.name}
+    return {"photo-detector": YuNet.name, "pretrained-recogniser": MobileFaceNet.name}
