@@ -10,8 +10,8 @@ from facebench.base.tables import Published, Table, TableRow
 from facebench.errors import InputError, ParameterError, PluginError, blaming, unknown_name
 from facebench.evaluation.selection import RowSpec, unused_name
 from facebench.pipeline.chains import read_method, with_usual_head
-from facebench.pipeline.compatibility import Problem
-from facebench.pipeline.grid import Grid
+from facebench.pipeline.compatibility import MismatchError, Problem
+from facebench.pipeline.grid import grid_chains
 from facebench.pipeline.parameters import (
     ParameterKey,
     Pins,
@@ -21,16 +21,16 @@ from facebench.pipeline.parameters import (
     read_assignments,
 )
 from facebench.pipeline.variants import (
-    MAX_ROWS,
     Variant,
     addressed,
     combinations,
     parts_of,
-    refuse_too_many,
     variants_of,
     with_pins,
 )
 from facebench.registry import Registry
+
+MAX_ROWS = 2_000
 
 
 @dataclass
@@ -73,18 +73,21 @@ class Lineup:
         """Add the user's methods, and return their rows."""
         return [row for spec in specs for row in self._enter(spec)]
 
-    def rows_of_grid(self, grid: Grid) -> list[TableRow]:
-        """Add a grid, except the parts that can't run until the user sets a parameter."""
-        self.left_out |= grid.left_out
-        pinned = {ParameterKey.parse(key).part for key in (*self.pins, *self.tune)}
+    def rows_of_grid(self, *axes: Sequence[str]) -> list[TableRow]:
+        """Add those of the `grid_chains` that can run. Each part named must be in one of them."""
         rows = []
-        for chain in grid.chains:
+        for chain in grid_chains(self.registry, self.problem.task, *axes):
             try:
                 rows += self._enter(RowSpec(chain))
-            except (ParameterError, PluginError) as error:
-                if pinned & set(chain.split("+")):
+            except (MismatchError, ParameterError, PluginError) as error:
+                assigned = {ParameterKey.parse(key).part for key in (*self.pins, *self.tune)}
+                if not isinstance(error, MismatchError) and assigned & set(chain.split("+")):
                     raise
-                self.left_out[chain] = str(error).removesuffix(".")
+                self.left_out[chain] = str(error).removeprefix(f"{chain} doesn't fit: ").rstrip(".")
+        for name in sorted({name.lower() for axis in axes for name in axis} - self._part_names()):
+            reasons = (why for chain, why in self.left_out.items() if name in chain.split("+"))
+            reason = next(reasons, f"the task is {self.problem.task.name}")
+            raise InputError(f"No chain with {name} can run here: {reason}.")
         return rows
 
     def extend_tables(self, rows: Sequence[TableRow]) -> None:
@@ -96,7 +99,7 @@ class Lineup:
 
     def refuse_unused_assignments(self) -> None:
         """Raise `InputError` for a ``--set`` or ``--tune`` that no method took."""
-        present = {name_of(part) for row in self.variants.values() for part in row.parts}
+        present = self._part_names()
         for key in (*self.pins, *self.tune):
             if key in self.pins and key in self.tune:
                 raise InputError(f"{key} is given to both --set and --tune. Choose one.")
@@ -117,15 +120,22 @@ class Lineup:
             if figure.method in quoted or figure.method in self._untouched
         ]
 
-    def _enter(self, spec: RowSpec, row: TableRow | None = None) -> list[TableRow]:
-        """Add a method's variants. `row` is its line in the protocol's table, if it has one."""
+    def _part_names(self) -> set[str]:
+        return {name_of(part) for variant in self.variants.values() for part in variant.parts}
+
+    def _method_of(self, spec: RowSpec) -> Method:
+        """Build a row's method, under a name that no different method has."""
         written = with_usual_head(spec.method, self.registry, self.problem.task)
         method = read_method(written, self.registry, self.problem)
-        is_plain_chain = isinstance(spec.method, str) and not spec.name
-        if not is_plain_chain or method.name in self._given_names:
-            taken = {variant.method.name for variant in self.variants.values()}
-            method = replace(method, name=unused_name(spec.name or method.name, taken))
-            self._given_names.add(method.name)
+        if spec.is_plain_chain and method.name not in self._given_names:
+            return method
+        taken = {variant.method.name for variant in self.variants.values()}
+        self._given_names.add(name := unused_name(spec.name or method.name, taken))
+        return replace(method, name=name)
+
+    def _enter(self, spec: RowSpec, row: TableRow | None = None) -> list[TableRow]:
+        """Add a method's variants. `row` is its line in the protocol's table, if it has one."""
+        method = self._method_of(spec)
         rows_pins = _checked_pins(spec, method)
         shared_pins, tuned = addressed(method, self.pins), addressed(method, self.tune)
         self.checked |= shared_pins | tuned
@@ -133,7 +143,6 @@ class Lineup:
         self.touched |= {ParameterKey.parse(key).part for key in users_pins | tuned}
         tables_pins = read_assignments(row.parameters if row else (), "A table's parameter")
         tables_pins = {key: values for key, values in tables_pins.items() if key not in self.tune}
-        refuse_too_many(users_pins, MAX_ROWS, f"rows of {method.name}")
         if (count := len(self.variants) + math.prod(map(len, users_pins.values()))) > MAX_ROWS:
             raise InputError(
                 f"With {method.name}, the methods and their sweeps make {count:,} rows, past the "
@@ -152,7 +161,7 @@ class Lineup:
             pinned = {key: value for key, value in variant.pinned.items() if key not in implied}
             name = with_pins(method.name, pinned)
             self.variants.setdefault(name, replace(variant, pinned=pinned))
-            if is_plain_chain and not users_pins:
+            if spec.is_plain_chain and not users_pins:
                 self._untouched[name] = name
                 self._untouched.setdefault(method.name, name)
             shown = {key: value for key, value in pinned.items() if key in users_pins}

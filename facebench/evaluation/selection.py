@@ -49,6 +49,11 @@ class RowSpec:
         return cls(match[2].strip(), name or match[1], pins)
 
     @property
+    def is_plain_chain(self) -> bool:
+        """Whether it is a chain without a name of its own."""
+        return isinstance(self.method, str) and not self.name
+
+    @property
     def text(self) -> str:
         """The chain and the parameters, as `read` parses them."""
         pins = ", ".join(f"{key}={join_values(values)}" for key, values in self.pins.items())
@@ -91,7 +96,7 @@ class Selection:
             for row in rows:
                 is_chain = isinstance(row.method, str)
                 names.append(name := unused_name(row.name or method_name(row.method), names))
-                if is_chain and not row.name:
+                if row.is_plain_chain:
                     fields[option].append(row.text)
                 elif is_chain and re.fullmatch(_NAME, name):
                     fields[option].append(f"{name}={row.text}")

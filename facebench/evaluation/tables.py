@@ -13,7 +13,6 @@ from facebench.evaluation.lineup import Lineup
 from facebench.evaluation.loading import LoadedProtocol
 from facebench.evaluation.selection import RowSpec, Selection
 from facebench.pipeline.compatibility import MismatchError, Problem
-from facebench.pipeline.grid import build_grid
 from facebench.pipeline.parameters import is_for_protocol, name_of
 from facebench.pipeline.variants import Variant
 from facebench.registry import Registry
@@ -140,7 +139,7 @@ def _enter(
     rows = lineup.rows_of(selection.methods)
     axes = (options.representations, options.kernels, options.classifiers)
     if options.grid or any(axes):
-        rows += lineup.rows_of_grid(build_grid(registry, problem, *axes))
+        rows += lineup.rows_of_grid(*axes)
     replaces_tables = bool(rows)
     if not replaces_tables:
         for table in protocol_tables:

@@ -21,7 +21,6 @@ from facebench.pipeline.parameters import (
     with_values,
 )
 
-MAX_ROWS = 2_000
 MAX_CANDIDATES = 10_000
 """For one method, over all the values of its sweep."""
 
@@ -85,7 +84,6 @@ def variants_of(method: Method, pins: Pins, tune: Pins, seed: int) -> Iterator[V
     fixed = {key: values[0] for key, values in choices.items() if len(values) == 1}
     candidates = {key: values for key, values in choices.items() if len(values) > 1}
     _refuse_untunable(method, candidates | tuned)
-    refuse_too_many(pinned, MAX_ROWS, f"rows of {method.name}")
     refuse_too_many(pinned | tuned, MAX_CANDIDATES, f"candidates for {method.name}")
     refuse_too_many(candidates, MAX_CANDIDATES, f"candidates for {method.name}")
 

@@ -5,11 +5,11 @@ import pytest
 
 import facebench as fb
 from facebench.base import Pairs, object_array
+from facebench.evaluation.lineup import Lineup
 from facebench.pipeline.adapters import MOST_FRAMES
 from facebench.pipeline.chains import read_method
 from facebench.pipeline.compatibility import Problem
 from facebench.pipeline.estimator import MethodEstimator
-from facebench.pipeline.grid import build_grid
 from facebench.testing import ContractError, check_part
 from facebench_methods.representations.hog import Hog
 from facebench_methods.representations.lda import Lda
@@ -96,9 +96,14 @@ def test_pairs_of_clips_are_verified_as_sets():
 def test_the_grid_crosses_them_on_clips_only():
     registry = fb.registry()
     task = registry.make(fb.Task, "identity")
-    on_clips, on_pictures = (build_grid(registry, Problem(task, k)) for k in ("clips", "pictures"))
+    on_clips, on_pictures = (
+        Lineup(registry, Problem(task, kind), pins={}, tune={}, seed=0)
+        for kind in ("clips", "pictures")
+    )
+    for lineup in (on_clips, on_pictures):
+        lineup.rows_of_grid((), (), ())
     wanted = {"lbp+mmd+nearest", "hog+ksanp+svm", "pca+mmd+nearest", "mda+mmd+nearest"}
-    assert wanted <= set(on_clips.chains)
+    assert wanted <= set(on_clips.variants)
     assert all("Sets come from clips" in on_pictures.left_out[chain] for chain in wanted)
 
 

@@ -115,7 +115,7 @@ MANY = range(1, 201)
 @pytest.mark.parametrize(
     ("options", "numbers"),
     [
-        ({"set": {"svm.C": MANY, "rbf.gamma": MANY}}, "40,000 rows .* 2,000"),
+        ({"set": {"svm.C": MANY, "rbf.gamma": MANY}}, "40,000 rows, .* 2,000"),
         ({"tune": {"svm.C": MANY, "rbf.gamma": MANY}}, "40,000 candidates .* 10,000"),
         ({"set": {"svm.C": MANY}, "tune": {"rbf.gamma": MANY}}, "40,000 candidates"),
         ({"set": {"protocol.size": range(16, 200)}}, "184 variants .* 100"),
