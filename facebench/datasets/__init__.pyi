@@ -1,10 +1,12 @@
 from .download import download as download
 from .generated.shots import Shot as Shot
 from .generated.shots import render_background as render_background
+from .imported_files import check_scores as check_scores
 from .locate import data_folder as data_folder
 from .locate import unpacked_folder as unpacked_folder
 from .manifests import Manifest as Manifest
 from .manifests import read_manifest as read_manifest
+from .manifests import refuse_twin_labels as refuse_twin_labels
 from .open_set import open_set_setting as open_set_setting
 from .pair_lists import PairList as PairList
 from .pair_lists import read_pair_list as read_pair_list

@@ -1,7 +1,7 @@
 """Reading embeddings and pair scores that were made elsewhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from facebench.base.kinds import Array, FloatArray, IntArray, object_array
+from facebench.base.kinds import Array, BoolArray, FloatArray, IntArray, object_array
 from facebench.datasets.splits import first_occurrences
 from facebench.datasets.vector_columns import VectorColumns, read_numbers
 from facebench.errors import InputError, describe_error
@@ -88,17 +88,9 @@ def read_embeddings(file: Path) -> EmbeddingFile:
     if not vectors.any():
         raise InputError(f"{file} holds no vectors: each is zero or NaN. Compute them again.")
     paths = object_array(list(map(plain_path, written)))
-    first_rows = first_occurrences(paths)
-    repeats = np.flatnonzero(first_rows != np.arange(len(paths)))
-    conflicts = repeats[
-        _differ(vectors[repeats], vectors[first_rows[repeats]], vectors).any(axis=1)
-    ]
-    if len(conflicts):
-        raise faulty_rows(
-            f"{file} lists a path twice, with different vectors",
-            (f"rows {first_rows[row] + 1} and {row + 1}: {paths[row]}" for row in conflicts),
-            "Keep one row for each picture.",
-        )
+    repeats = _repeats(
+        file, paths, vectors, lambda a, b: f"rows {a + 1} and {b + 1}: {paths[b]}", "picture"
+    )
     if len(repeats):
         paths, vectors = np.delete(paths, repeats), np.delete(vectors, repeats, axis=0)
     return EmbeddingFile(file, paths.tolist(), vectors, notes, names)
@@ -115,26 +107,63 @@ def read_scores(file: Path) -> ScoreFile:
     if np.isnan(scores).all():
         raise InputError(f"{file} holds no scores: each is empty or NaN. Give each pair its score.")
     codes, paths = pd.factorize(np.concatenate(sides))
-    left, right = codes.reshape(2, -1)
-    keys, first, inverse = np.unique(pair_keys(left, right), return_index=True, return_inverse=True)
-    first_rows, lines = first[inverse], sheet.cells.index.to_numpy()
-    if len(conflicts := np.flatnonzero(_differ(scores, scores[first_rows], scores))):
-        raise faulty_rows(
-            f"{file} lists a pair twice, with different scores",
-            (
-                f"lines {lines[first_rows[row]]} and {lines[row]}: "
-                f"{paths[left[row]]} and {paths[right[row]]}"
-                for row in conflicts
-            ),
-            "Keep one row for each pair, in either order.",
+    keys, lines = pair_keys(*codes.reshape(2, -1)), sheet.cells.index
+
+    def describe(first: int, again: int) -> str:
+        return f"lines {lines[first]} and {lines[again]}: {sides[0][again]} and {sides[1][again]}"
+
+    _repeats(file, keys, scores[:, None], describe, "pair, in either order")
+    keys, first_rows = np.unique(keys, return_index=True)
+    return ScoreFile(file, paths.tolist(), keys, scores[first_rows])
+
+
+def check_scores(source: str, scores: FloatArray, same: BoolArray) -> None:
+    """Raise `InputError` for scores that lack one kind of pair, or that seem to be distances.
+
+    Parameters
+    ----------
+    source
+        What to call them in the message.
+    scores : (n_pairs,)
+        Without the failures to acquire.
+    same : (n_pairs,)
+    """
+    from scipy.stats import mannwhitneyu  # slow to import
+
+    genuine, impostor = scores[same], scores[~same]
+    if not (len(genuine) and len(impostor)):
+        raise InputError(
+            f"{source} has no score for any {'impostor' if len(genuine) else 'genuine'} pair. "
+            "Verification needs both kinds."
         )
-    return ScoreFile(file, paths.tolist(), keys, scores[first])
+    test = mannwhitneyu(genuine, impostor, alternative="less", method="asymptotic")
+    auc = test.statistic / len(genuine) / len(impostor)
+    # Scores that are merely useless fall below 0.5 half of the time, and must still be shown.
+    if auc <= 0.2 or (auc < 0.45 and test.pvalue < 1e-4):
+        raise InputError(
+            f"The scores in {source} seem to be distances, which are lower for more similar faces "
+            f"(AUC {auc:.2f}). The median genuine pair has {np.median(genuine):.4g}, and the "
+            f"median impostor pair {np.median(impostor):.4g}. Negate them, so that a higher score "
+            "means more alike. If it does already, the labels of the pairs are inverted."
+        )
 
 
-def _differ(first: FloatArray, second: FloatArray, population: FloatArray) -> Array:
-    """Allow for the rounding of a program that computed one thing twice."""
-    tolerance = 1e-4 * np.std(np.nan_to_num(population[:1000]))
-    return np.asarray(~np.isclose(first, second, rtol=0, atol=tolerance, equal_nan=True))
+def _repeats(
+    file: Path, keys: Array, values: FloatArray, describe: Callable[[int, int], str], noun: str
+) -> IntArray:
+    """Return the rows that repeat a key, or raise `InputError` if their numbers differ."""
+    first_rows = first_occurrences(keys)
+    repeats = np.flatnonzero(first_rows != np.arange(len(keys)))
+    # A program that computed one thing twice may have rounded it differently.
+    tolerance = 1e-4 * np.std(np.nan_to_num(values[:1000]))
+    agree = np.isclose(values[repeats], values[first_rows[repeats]], 0, tolerance, equal_nan=True)
+    if len(conflicts := repeats[~agree.all(axis=1)]):
+        raise faulty_rows(
+            f"{file} lists an entry twice, with different numbers",
+            map(describe, first_rows[conflicts], conflicts),
+            f"Keep one row for each {noun}.",
+        )
+    return repeats
 
 
 def _from_npz(file: Path) -> tuple[list[str], Array]:

@@ -121,7 +121,7 @@ def read_manifest(
 
     arrays = {name: np.array(column.tolist()) for name, column in values.items()}
     for name in ("label", "group"):
-        _refuse_case_variants(path, name, values.get(name, ()))
+        refuse_twin_labels(str(path), f"{name}s", set(values.get(name, ())))
     not_kept = ("path", "split", *(Box._fields if _has(sheet, Box._fields) else ()))
     columns = {
         sheet.heading(name): _column(sheet, name, arrays.get(name), name in targets)
@@ -160,6 +160,27 @@ def read_picture_list(path: Path) -> list[tuple[str, Path, Box | None, str]]:
         else (portable_path(written), file, box, "")
         for line, written, file, box in rows
     ]
+
+
+def refuse_twin_labels(source: str, noun: str, labels: Iterable[str]) -> None:
+    """Raise `InputError` if two labels look like variants of one, which would split a class.
+
+    Parameters
+    ----------
+    source, noun
+        What to call the data and the labels in the message.
+    labels
+        Each once.
+    """
+    seen: dict[str, str] = {}
+    for label in sorted(labels):
+        folded = " ".join(unicodedata.normalize("NFC", label).casefold().split())
+        if (first := seen.setdefault(folded, label)) != label:
+            raise InputError(
+                f"{source} has the {noun} {first!r} and {label!r}, which differ in letter case, "
+                "spaces or Unicode form alone. If they are one class, merge them. Otherwise give "
+                "them clearly different names."
+            )
 
 
 def _has(sheet: Sheet, columns: Collection[str]) -> bool:
@@ -220,13 +241,3 @@ def _boxes(sheet: Sheet) -> tuple[Box | None, ...]:
             sheet.faults.setdefault(line, fault)
         boxes.append(box)
     return tuple(boxes)
-
-
-def _refuse_case_variants(path: Path, column: str, texts: Iterable[object]) -> None:
-    seen: dict[str, str] = {}
-    for text in sorted(map(str, set(texts))):
-        if (first := seen.setdefault(text.casefold(), text)) != text:
-            raise InputError(
-                f"{path} has the {column}s '{first}' and '{text}', which differ in letter case "
-                "alone. Write them identically if they are the same, or rename one."
-            )

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import ClassVar, Self, TypeVar, cast
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from facebench._progress import examples_of, notes_log
 from facebench.base.degradation import Degradation
@@ -22,6 +21,7 @@ from facebench.base.task import Task
 from facebench.datasets.imported_files import (
     EmbeddingFile,
     ScoreFile,
+    check_scores,
     pair_keys,
     read_embeddings,
     read_scores,
@@ -155,7 +155,7 @@ class ImportedFiles:
         for name, table in self.scores.items():
             numbers = 1 + match_paths(samples.names.tolist(), table.paths, table.file)
             embeddings[name] = numbers[:, None].astype(float)
-            note_failures(name, "score", _check_scores(table, numbers, samples, splits), None)
+            note_failures(name, "score", _unscored_pairs(table, numbers, samples, splits), None)
         for name, path in self.predictions.items():
             tested = np.unique(np.concatenate([split.test for split in splits]))
             predictions[name], failed = _predictions(path, samples, task)
@@ -239,7 +239,7 @@ def _vectors(table: EmbeddingFile, samples: Samples, splits: Sequence[Split]) ->
     return table.vectors if in_order else table.vectors[places]
 
 
-def _check_scores(
+def _unscored_pairs(
     table: ScoreFile, path_numbers: IntArray, samples: Samples, splits: Sequence[Split]
 ) -> BoolArray:
     """Refuse missing or reversed scores. Return which of the needed pairs have `NO_SCORE`."""
@@ -261,26 +261,7 @@ def _check_scores(
     pairs = pairs.take(np.unique(pair_keys(pairs.left, pairs.right), return_index=True)[1])
     scores = lookup.find(path_numbers[pairs.left], path_numbers[pairs.right])
     unscored = scores <= NO_SCORE
-    pairs, scores = pairs.take(~unscored), scores[~unscored]
-    genuine, impostor = scores[pairs.same], scores[~pairs.same]
-    if not (len(genuine) and len(impostor)):
-        raise InputError(
-            f"{table.file} has no score for any {'impostor' if len(genuine) else 'genuine'} pair: "
-            "each is empty or NaN. Check its column `score`."
-        )
-    test = mannwhitneyu(genuine, impostor, alternative="less", method="asymptotic")
-    auc = test.statistic / len(genuine) / len(impostor)
-    # Scores that are merely useless fall below 0.5 half of the time, and must still be shown.
-    if auc <= 0.2 or (auc < 0.45 and test.pvalue < 1e-4):
-        worst = np.flatnonzero(pairs.same)[np.argsort(genuine, kind="stable")]
-        raise faulty_rows(
-            f"The scores in {table.file} seem to be distances, which are lower for more similar "
-            f"faces (AUC {auc:.2f}). The median impostor pair has {np.median(impostor):.4g}, and "
-            "these genuine pairs have",
-            (f"{names[pairs.left[i]]} and {names[pairs.right[i]]}: {scores[i]:.4g}" for i in worst),
-            "Negate them, so that a higher score means more alike. If it does already, the labels "
-            "of the pairs are inverted.",
-        )
+    check_scores(str(table.file), scores[~unscored], pairs.same[~unscored])
     return unscored
 
 

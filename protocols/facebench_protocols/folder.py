@@ -11,7 +11,7 @@ from annotated_types import Ge
 
 from facebench import InputError
 from facebench.base import Kind, Request, log, object_array
-from facebench.datasets import data_folder
+from facebench.datasets import data_folder, refuse_twin_labels
 from facebench.io import (
     VIDEO_SUFFIXES,
     Column,
@@ -23,7 +23,7 @@ from facebench.io import (
     plain_name,
 )
 from facebench_protocols.loading import Side
-from facebench_protocols.own.checks import MAX_SAMPLES, refuse_twin_labels
+from facebench_protocols.own.checks import MAX_SAMPLES
 from facebench_protocols.own.inventory import Findings, Inventory
 from facebench_protocols.own.patterns import Pattern
 from facebench_protocols.own.protocol import OwnData

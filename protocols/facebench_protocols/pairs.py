@@ -21,10 +21,8 @@ from facebench_protocols.own.inventory import Findings, Inventory, picture_folde
 from facebench_protocols.own.pack_views import as_insightface_scores
 from facebench_protocols.own.packs import read_pack
 from facebench_protocols.own.pair_folds import (
-    draw_folds,
-    fold_setting,
-    given_setting,
     identities,
+    setting_of,
     training_setting,
 )
 from facebench_protocols.own.tables import own_tables
@@ -88,7 +86,7 @@ class PairsFile(PairListProtocol):
 
     def load(self, request: Request) -> Experiment:
         listing, inventory = self._read(request)
-        setting, findings = _setting_of(inventory.source, listing, request)
+        setting, findings = setting_of(inventory.source, listing, request)
         is_aligned = inventory.picture_folder is None and self.crop in ("auto", "none")
         cropped = crop_inventory(inventory, self.size, "none" if is_aligned else self.crop, request)
         experiment = self._experiment(listing, inventory, cropped, setting, findings)
@@ -152,19 +150,6 @@ class PairsFile(PairListProtocol):
         if self.pictures is not None:
             raise InputError(f"{file} holds its own pictures, so protocol.pictures doesn't apply.")
         return None
-
-
-def _setting_of(source: str, listing: PairList, request: Request) -> tuple[Setting, Findings]:
-    """Return the list's split, or its folds, or else drawn folds."""
-    if request.splits is None and listing.training is not None:
-        if listing.folds is not None:
-            log.info("The list's folds are ignored, since the list has a split too.")
-        return given_setting(source, listing, listing.training)
-    if request.splits is None and listing.folds is not None:
-        return fold_setting(source, listing, listing.folds)
-    if listing.folds is not None or listing.training is not None:
-        log.info("The list's own folds or split are ignored, since --splits draws new folds.")
-    return fold_setting(source, listing, draw_folds(source, listing, request.splits, request.seed))
 
 
 def _unpacked(file: Path, needs_pictures: bool) -> tuple[PairList, Array]:

@@ -23,7 +23,6 @@ from facebench import (
 from facebench.base import (
     NO_SCORE,
     Array,
-    BoolArray,
     Kind,
     PairMeasure,
     Pairs,
@@ -31,12 +30,12 @@ from facebench.base import (
     Request,
     ScoredPairs,
 )
-from facebench.datasets import ranks_in_class, refuse_one_kind
+from facebench.datasets import PairList, check_scores
 from facebench.tasks import FACES_FOUND, VERIFICATION_METRICS
+from facebench_protocols.own.pair_folds import setting_of
 from facebench_protocols.own.score_files import ScoreList
 
-_FOLDS = 10
-_ACCURACY, _AUC, _EER, *_ = VERIFICATION_METRICS
+_ACCURACY, _, _EER, *_ = VERIFICATION_METRICS
 _RESAMPLES_PAIRS = (
     "The scores don't say who is shown, so the intervals resample pairs. They may be too narrow, "
     "since pairs share people."
@@ -79,21 +78,15 @@ class ScoreFiles(Protocol):
         rows, failed = np.arange(len(listing.same)), np.isnan(listing.scores)
         scores = np.nan_to_num(listing.scores, nan=NO_SCORE)
         pairs = ScoredPairs(rows, rows, listing.same, scores, np.ones(len(rows)))
-        _check(str(request.data), pairs.take(~failed))
+        check_scores(str(request.data), scores[~failed], listing.same[~failed])
 
+        training = listing.training if listing.training.any() else None
+        unscored = Pairs(rows, rows, listing.same)
+        pair_list = PairList(listing.places, unscored, None, listing.places, training=training)
+        setting, _ = setting_of(request.data.name, pair_list, request)
         metrics: list[Any] = [*VERIFICATION_METRICS]
         notes = [_RESAMPLES_PAIRS]
-        if listing.training.any() and request.splits is None:
-            for side, is_on_side in (
-                ("development", listing.training),
-                ("test", ~listing.training),
-            ):
-                refuse_one_kind(
-                    f"The {side} file of {request.data}", pairs.take(is_on_side & ~failed)
-                )
-            setting = Setting("given", (_split(pairs, ~listing.training),), "Test file")
-        else:
-            setting = _folds(pairs, request)
+        if len(setting.splits) > 1:
             metrics = [m if m is _ACCURACY else _pooled(m, pairs, setting) for m in metrics]
             notes.append(_POOLED)
         if failed.any():
@@ -130,38 +123,6 @@ class ScoreFiles(Protocol):
         if not np.allclose(scored.scores, samples.data[scored.left, 0]):
             raise InputError("the protocol scores has no images, so only its own scores can run")
         return task.record(answer, samples, split)
-
-
-def _check(source: str, pairs: ScoredPairs) -> None:
-    """Refuse scores of one kind, and those whose AUC is significantly below a half."""
-    refuse_one_kind(source, pairs)
-    auc, influences = _of_all(_AUC, pairs)
-    if auc + 1.96 * np.linalg.norm(influences) < 0.5:
-        raise InputError(
-            f"The scores in {source} run the wrong way, as distances do (AUC {auc:.2f}). Negate "
-            "them, so that a higher score means more alike."
-        )
-
-
-def _folds(pairs: ScoredPairs, request: Request) -> Setting:
-    """Deal each kind of pair to the folds, and the pairs without a score as well."""
-    kinds = pairs.same + 2 * pairs.failed_to_acquire
-    n_rarer = int(np.bincount(kinds)[:2].min())
-    count = request.splits or min(_FOLDS, max(n_rarer, 2))
-    if not 2 <= count <= n_rarer:
-        raise InputError(
-            f"{request.data} has {n_rarer:,} scores of its rarer kind, for {count} folds. There "
-            "must be at least 2 folds, each with a genuine and an impostor pair."
-        )
-    folds = ranks_in_class(kinds, np.random.default_rng(request.seed)) % count
-    splits = tuple(_split(pairs, folds == fold) for fold in range(count))
-    return Setting("folds", splits, f"{count} folds")
-
-
-def _split(pairs: ScoredPairs, is_tested: BoolArray) -> Split:
-    unscored = Pairs(pairs.left, pairs.right, pairs.same)
-    train, test = unscored.take(~is_tested), unscored.take(is_tested)
-    return Split(train.left, test.left, train_pairs=train, test_pairs=test)
 
 
 def _of_all(metric: PairMeasure, pairs: ScoredPairs) -> tuple[float, FloatArray]:

@@ -87,8 +87,8 @@ def test_a_development_file_sets_the_threshold_of_a_test_file(tmp_path):
     [
         ("1 0.5\n2 0.5\n1 high\n", "{sign} {score}", r"line 2: 2 0.5\s+line 3: 1 high"),
         ("", "{score}", "a_true.txt and a_false.txt"),
-        ("", "1 {score}", "no impostor pair"),
-        ("", "{sign} -{bit}", "wrong way"),
+        ("", "1 {score}", "no score for any impostor pair"),
+        ("", "{sign} -{bit}", "seem to be distances"),
         ("", "", "holds no scores"),
     ],
 )

@@ -1,7 +1,6 @@
 """Validation of a user's data: the errors that stop a run before anything is decoded."""
 
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from facebench import Classifier, InputError, Split
@@ -21,19 +20,6 @@ def refuse_too_many(source: str, count: int, needs_pictures: bool = True) -> Non
             f"{source} has {count:,} samples or more, past the limit of {limit:,}. Compare the "
             "methods on a part of the data."
         )
-
-
-def refuse_twin_labels(source: str, noun: str, labels: Iterable[str]) -> None:
-    """Raise `InputError` if two labels look like variants of one, which would split a class."""
-    seen: dict[str, str] = {}
-    for label in sorted(labels):
-        folded = " ".join(unicodedata.normalize("NFC", label).casefold().split())
-        if (first := seen.setdefault(folded, label)) != label:
-            raise InputError(
-                f"{source} has the {noun} {first!r} and {label!r}, which differ in letter case, "
-                "spaces or Unicode form alone. If they are one class, merge them. Otherwise give "
-                "them clearly different names."
-            )
 
 
 def check_inventory(inventory: Inventory, request: Request) -> None:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from facebench import FloatArray, InputError, Setting, Split
-from facebench.base import Array, BoolArray, IntArray, Pairs, TextArray
+from facebench.base import Array, BoolArray, IntArray, Pairs, Request, TextArray, log
 from facebench.datasets import PairList, linked_groups, refuse_one_kind
 from facebench_protocols.own.inventory import Findings
 
@@ -26,6 +26,19 @@ def identities(listing: PairList) -> TextArray:
     genuine = listing.pairs.take(listing.pairs.same)
     sets = linked_groups(len(listing.names), genuine.left, genuine.right)
     return np.asarray(listing.names[np.unique(sets, return_index=True)[1][sets]])
+
+
+def setting_of(source: str, listing: PairList, request: Request) -> tuple[Setting, Findings]:
+    """Return the list's split, or its folds, or else drawn folds."""
+    if request.splits is None and listing.training is not None:
+        if listing.folds is not None:
+            log.info("The list's folds are ignored, since the list has a split too.")
+        return given_setting(source, listing, listing.training)
+    if request.splits is None and listing.folds is not None:
+        return fold_setting(source, listing, listing.folds)
+    if listing.folds is not None or listing.training is not None:
+        log.info("The list's own folds or split are ignored, since --splits draws new folds.")
+    return fold_setting(source, listing, draw_folds(source, listing, request.splits, request.seed))
 
 
 def draw_folds(source: str, listing: PairList, count: int | None, seed: int) -> IntArray:

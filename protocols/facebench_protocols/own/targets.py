@@ -18,9 +18,9 @@ from facebench.base import (
     log,
     notes_log,
 )
+from facebench.datasets import refuse_twin_labels
 from facebench.io import Column
 from facebench.tasks import Classification, Identity, Pose, Regression
-from facebench_protocols.own.checks import refuse_twin_labels
 from facebench_protocols.own.inventory import Inventory
 
 _RESERVED = ("label", "group", "split", *Pose.target_columns)
