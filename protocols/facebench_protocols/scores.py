@@ -18,11 +18,11 @@ from facebench import (
     Split,
     Table,
     TableRow,
-    Task,
 )
 from facebench.base import (
     NO_SCORE,
     Array,
+    Judge,
     Kind,
     PairMeasure,
     Pairs,
@@ -116,13 +116,13 @@ class ScoreFiles(Protocol):
         )
 
     def record(
-        self, task: Task, answer: ScoredPairs, samples: Samples, split: Split, setting: Setting
+        self, judge: Judge, answer: ScoredPairs, samples: Samples, split: Split, setting: Setting
     ) -> Prediction:
         """Refuse any other method, for which the pooled metrics wouldn't hold."""
         scored = answer.take(~answer.failed_to_acquire)
         if not np.allclose(scored.scores, samples.data[scored.left, 0]):
             raise InputError("the protocol scores has no images, so only its own scores can run")
-        return task.record(answer, samples, split)
+        return judge(answer, samples, split)
 
 
 def _of_all(metric: PairMeasure, pairs: ScoredPairs) -> tuple[float, FloatArray]:
