@@ -20,6 +20,8 @@ SECTIONS = (
     "growth",
     "classes",
     "photos",
+    "vectors",
+    "video",
     "cascade",
     "pairs",
     "search",
