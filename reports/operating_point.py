@@ -141,6 +141,6 @@ def coverage(design: Design, n_trials: int) -> dict[tuple[float, str], float]:
 if __name__ == "__main__":
     print("| Design | `--false-accept` | FMR | FNMR |\n|---|--:|--:|--:|")
     for name, design in DESIGNS.items():
-        shares = coverage(design, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        shares = coverage(design, int(sys.argv[1]) if sys.argv[1:] else 600)
         for rate in design.rates:
             print(f"| {name} | {rate:g} | {shares[rate, 'fmr']:.1%} | {shares[rate, 'fnmr']:.1%} |")

@@ -73,5 +73,4 @@ def operating_metrics(false_accept: float) -> tuple[AnyMeasure, ...]:
     """Return the threshold and both rates. The FMR is shown and checked on the scale of its aim."""
     digits = max(0, math.ceil(-math.log10(false_accept)) - 2)
     tolerance = min(false_accept / 2, 0.01)
-    # All methods aim at one FMR, so it doesn't rank them.
-    return THRESHOLD, replace(FMR, better="neither", extra_digits=digits, tolerance=tolerance), FNMR
+    return THRESHOLD, replace(FMR, extra_digits=digits, tolerance=tolerance), FNMR
