@@ -28,7 +28,9 @@ class Prediction:
     "failed_to_acquire".
 
     Where a sample has any number of answers, such as boxes, the column is an `object_array` of
-    arrays that differ only in their lengths.
+    arrays that differ only in their lengths. The report's page draws the columns "hits", "misses"
+    and "false_positives" on the images, if all three are there. Each of their rows is an x, a y, a
+    width, a height and perhaps a confidence.
     """
     diagnostics: Mapping[str, float] = field(default_factory=dict)
     impostors: FloatArray | None = None
@@ -157,11 +159,15 @@ def jackknife(
     whole, deviations = score_of(counted), np.zeros(len(test))
     units = np.arange(len(samples)) if samples.units is None else samples.units
     blocks = jackknife_blocks(units)[test]
-    for block in np.unique(blocks[counted]):
-        left_out = counted & (blocks == block)
+    members = [counted & (blocks == block) for block in np.unique(blocks[counted])]
+    for left_out in members:
         kept = counted & ~left_out
         if kept.any() and np.isfinite(without := score_of(kept)):
             deviations[left_out] = (whole - without) * kept.sum() / left_out.sum()
+    if metric.prepare and not deviations.any():
+        # An interval then counts each block as a trial, but a block without a face is none.
+        defined = [block for block in members if np.isfinite(score_of(block))]
+        counted = np.any(defined or members, axis=0)
     mean_deviation = float(deviations[counted].mean())
     values[counted] = whole + deviations[counted] - mean_deviation
     return values, -mean_deviation
