@@ -175,8 +175,10 @@ def _load_faces(chapter: Chapter, trusted: _Plugins) -> Samples:
     """Load the data again, as the first of the runs that read pictures did."""
     name, run = max(chapter.runs.items(), key=lambda item: item[1].read_pictures)
     check_protocol_loads(run, trusted[name])
-    experiment = load_experiment(run, plugins=trusted[name]) if run.read_pictures else None
-    if experiment is None or experiment.samples.kind not in ("pictures", "clips"):
+    has_pictures = run.read_pictures or run.answers.boxes
+    experiment = load_experiment(run, plugins=trusted[name]) if has_pictures else None
+    kinds = ("scenes",) if run.answers.boxes else ("pictures", "clips")
+    if experiment is None or experiment.samples.kind not in kinds:
         raise InputError(
             f"--faces needs pictures or clips, and {name} used none. Leave --faces out."
         )

@@ -8,7 +8,7 @@ import numpy as np
 from facebench.base.kinds import Array, IntArray
 from facebench.results.grouping import columns_of, group_by, in_natural_order
 from facebench.results.run import Run
-from facebench.tasks.answers import PredictionTable
+from facebench.tasks.answers import PredictionTable, counted
 
 NO_FACE = "(no face)"
 
@@ -42,7 +42,7 @@ def named_predictions(run: Run, convert: Callable[[Array], Array]) -> Iterator[P
                 "method": convert(np.array([row.method])).repeat(n_tests),
             }
             for name in names:
-                column = table.get(name, np.full(n_tests, np.nan))
+                column = counted(table.get(name, np.full(n_tests, np.nan)))
                 if name == "correct":
                     column = np.where(np.isnan(column), np.array(None), column == 1)
                 named[name] = sample_names[column] if name in answers.sides else convert(column)

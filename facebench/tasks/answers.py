@@ -89,6 +89,8 @@ class Answers:
     """The columns of the table that say which samples a test is of."""
     details: ClassVar[tuple[str, ...]] = ()
     """The further columns that the page needs, to show a test and to move a threshold."""
+    boxes: ClassVar[tuple[str, ...]] = ()
+    """The columns that hold boxes, which the page draws on each test's image."""
     identities: ClassVar[tuple[str, ...]] = ("person",)
     """The samples' columns that can say who is shown. predictions.csv has the first that exists."""
     ratio_metrics: ClassVar[tuple[str, ...]] = ()
@@ -192,7 +194,7 @@ class Answers:
     def _answer_columns(self, split: Split, outcome: Outcome) -> PredictionTable:
         reserved = ("setting", "method", "split", "sample", "correct")
         return {
-            f"answer_{name}" if name in reserved else name: _as_cells(column)
+            f"answer_{name}" if name in reserved else name: column
             for name, column in outcome.columns.items()
             if column.ndim == 1
         }
@@ -396,10 +398,39 @@ class PairAnswers(Answers):
         }
 
 
+class BoxAnswers(Answers):
+    """Boxes on each image, sorted into those that were found, missed and falsely reported."""
+
+    words = ExplorerWords(noun="image")
+    boxes = ("hits", "misses", "false_positives")
+
+    def test_scores(self, table: PredictionTable) -> dict[Metric, FloatArray]:
+        labels = {"misses": "Misses", "false_positives": "False positives"}
+        return {
+            Metric(name=name, label=label, unit="number", better="lower"): counted(table[name])
+            for name, label in labels.items()
+        }
+
+    def describe(self, table: PredictionTable, test: int) -> tuple[str, str]:
+        n_hits, n_misses, n_false = (len(table[name][test]) for name in self.boxes)
+        return f"{n_hits + n_misses} to find", f"{n_misses} missed, {n_false} false"
+
+    def _columns(self, split: Split, outcome: Outcome) -> PredictionTable:
+        """Keep the boxes where a metric that counts them has the same name."""
+        return super()._columns(split, outcome) | self._answer_columns(split, outcome)
+
+
+def counted(column: Array) -> Array:
+    """Count each test's answers in a column that holds several. Return any other as it is."""
+    return np.array(list(map(len, column))) if isinstance(column[0], np.ndarray) else column
+
+
 def form_of(answered: Sequence[Outcome | Prediction], target: Array) -> type[Answers]:
     """Return the class that reads some splits' answers, by what they hold."""
     if any(answer.pairs is not None for answer in answered):
         return PairAnswers
+    if any(answer.columns.keys() >= {*BoxAnswers.boxes} for answer in answered):
+        return BoxAnswers
     predictions = [answer.columns.get("predicted") for answer in answered]
     if not predictions or not all(_has_form_of(target, column) for column in predictions):
         return Answers
@@ -412,11 +443,6 @@ def _has_form_of(target: Array, predicted: Array | None) -> bool:
     if target.dtype.kind == "U":
         return predicted.dtype.kind in "UO" and target.ndim == 1
     return {predicted.dtype.kind, target.dtype.kind} <= set("iuf")
-
-
-def _as_cells(column: Array) -> Array:
-    """Count the answers of samples that have several, since a table's cell holds one value."""
-    return np.array(list(map(len, column))) if isinstance(column[0], np.ndarray) else column
 
 
 def _failed_to_acquire(split: Split, outcome: Outcome) -> BoolArray:

@@ -20,7 +20,7 @@ from facebench.report.wording import heading_of, scale_of, title_of
 from facebench.results.analysis import Analysis
 from facebench.results.grouping import MOST_SUBGROUPS, columns_of, groupings_of
 from facebench.results.run import Run
-from facebench.tasks.answers import Answers, PredictionTable
+from facebench.tasks.answers import Answers, PredictionTable, counted
 
 MAX_BYTES = 21_000_000
 """Bytes for the explorers of one page, so that it can be sent by mail. Tests take at most half."""
@@ -28,7 +28,7 @@ MAX_BYTES = 21_000_000
 _FEWEST_BYTES_A_TEST = 2
 _MOST_SHRINKINGS = 4
 _MOST_MISTAKES = 16
-_THUMBNAIL_SIDE = 112
+_THUMBNAIL_SIDE, _SCENE_SIDE = 112, 512
 _ANGLE_LIMIT = 5.0
 """Degrees. It is below the spacing of the usual pose grids, so a neighbouring pose is wrong."""
 
@@ -120,21 +120,28 @@ def _worst_errors(
 def _error_limit(answers: Answers, best: PredictionTable) -> tuple[Metric, float] | None:
     """Return the error above which a test counts as wrong, unless each is right or wrong anyway."""
     metric, errors = next(iter(answers.test_scores(best))), answers.errors(best)
-    if metric.unit == "rate" and np.isin(errors, (0, 1)).all():
+    if answers.boxes or (metric.unit == "rate" and np.isin(errors, (0, 1)).all()):
         return None
     return metric, _ANGLE_LIMIT if metric.unit == "degrees" else errors.mean() * scale_of(metric)
 
 
 def _thumbnails(samples: Samples, wanted: IntArray, max_bytes: int) -> dict[int, str]:
-    """Return data URLs by sample, for the first of `wanted` that fit into `max_bytes`."""
+    """Return data URLs by sample, for the first of `wanted` that fit into `max_bytes`.
+
+    That of a scene ends in its full size, as in "#1024,768", to which its boxes refer.
+    """
     urls = {}
     for index in wanted.tolist():
         data = samples.data[index]
+        side, fragment = _THUMBNAIL_SIDE, ""
+        if samples.kind == "scenes":
+            data = data.frame()
+            side, fragment = _SCENE_SIDE, "#{1},{0}".format(*data.shape)
         picture = Image.fromarray(data[len(data) // 2] if samples.kind == "clips" else data)
-        picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        picture.thumbnail((side, side))
         file = io.BytesIO()
         picture.save(file, "webp", quality=75, method=2)
-        url = "data:image/webp;base64," + b64encode(file.getvalue()).decode("ascii")
+        url = "data:image/webp;base64," + b64encode(file.getvalue()).decode("ascii") + fragment
         if (max_bytes := max_bytes - len(url)) < 0:
             break
         urls[index] = url
@@ -167,6 +174,11 @@ def _pack(chapter: Chapter, tables: _Tables, shown: IntArray, blame: FloatArray)
             "thresholds": add(np.unique(table.get("threshold", [])), exact=True),
             "worst": add(_worst_first(answers, table, blame)),
             "answers": [add(table[output]) for output in answers.outputs],
+            "boxes": {
+                name: [add(counted(table[name])), add(np.concatenate(table[name]))]
+                for name in answers.boxes
+                if chapter.samples is not None
+            },
             "values": list(map(add, test_scores.values())),
             "metrics": [
                 {"label": heading_of(m), "scale": scale_of(m), "higher": m.better == "higher"}

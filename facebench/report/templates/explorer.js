@@ -91,7 +91,7 @@ function explore(root) {
     );
     const tests = Array.from(samples[0], (_, at) => {
       const entry = (column) => column[at];
-      const test = { method, weight: 1, samples: samples.map(entry), values: values.map(entry) };
+      const test = { method, at, weight: 1, samples: samples.map(entry), values: values.map(entry) };
       for (const [name, column] of columns) test[name] = column[at];
       test.answer = answers.map(entry);
       const errors = test.values.map((value, k) => (method.metrics[k].higher ? 1 - value : value));
@@ -123,13 +123,42 @@ function explore(root) {
   function answerOf(test, accepted = test.truth !== test.error) {
     if (words.decisions.length) return words.decisions[Number(accepted)];
     if (test.answer.length) return describe(test.answer);
+    const { metrics } = test.method;
+    if (metrics[1]) return metrics.map(({ label }, k) => `${label} ${test.values[k]}`).join(", ");
     if (!inputs.tolerance) return test.error ? "fails" : "succeeds";
-    const [metric] = test.method.metrics;
-    return `${metric.label} ${short(test.values[0] * metric.scale)}`;
+    return `${metrics[0].label} ${short(test.values[0] * metrics[0].scale)}`;
+  }
+
+  // Draws a test's boxes over a copy of its image, whose address ends in the full size.
+  function withBoxes(image, { method, at }) {
+    const shape = (tag, attributes) => {
+      const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+      for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+      return node;
+    };
+    const drawing = shape("svg", { viewBox: `0,0,${image.src.split("#")[1]}` });
+    for (const [name, places] of Object.entries(method.boxes)) {
+      const [counts, numbers] = places.map(array);
+      const stride = numbers.length / sum(counts, Number);
+      const first = sum(counts.subarray(0, at), Number);
+      let opacityOf = () => 1;
+      if (name === "false_positives" && stride > 4) {
+        const confidences = numbers.filter((_, place) => place % stride === 4);
+        const [low, high] = [Math.min, Math.max].map((f) => confidences.reduce((a, b) => f(a, b)));
+        if (low < high) opacityOf = (confidence) => 0.3 + (0.7 * (confidence - low)) / (high - low);
+      }
+      for (let box = first; box < first + counts[at]; box++) {
+        const [x, y, width, height, confidence] = numbers.subarray(box * stride, (box + 1) * stride);
+        const opacity = opacityOf(confidence);
+        drawing.append(shape("rect", { class: name, x, y, width, height, opacity }));
+      }
+    }
+    return element("div", "scene", image.cloneNode(), drawing);
   }
 
   // Each of `answers` is [who, what, whether that is wrong, any words to follow].
-  function card(test, answers, remark) {
+  // An image with boxes is shown once for each of the `compared` tests.
+  function card(test, answers, remark, compared = [test]) {
     const line = ([who, what, wrong, after = ""]) => {
       const key = element("span", "", named(who), ": ");
       return element("div", wrong ? "wrong" : "", key, element("bdi", "", what), after);
@@ -139,9 +168,11 @@ function explore(root) {
     const stranger = test.role === "stranger" ? ", a stranger" : "";
     const lines = [...(truth ? [["Truth", truth, false, stranger]] : []), ...answers].map(line);
     const notes = [remark, ...samples.map((sample) => data.names[sample])].filter(Boolean);
+    const hasBoxes = Object.keys(test.method.boxes).length > 0;
     const pictures = samples
       .filter((sample) => faces[sample])
-      .map((sample) => Object.assign(new Image(), { src: faces[sample], alt: data.names[sample] }));
+      .map((sample) => Object.assign(new Image(), { src: faces[sample], alt: data.names[sample] }))
+      .flatMap((image) => (hasBoxes ? compared.map((each) => withBoxes(image, each)) : image));
     const caption = element("figcaption", "", ...lines);
     caption.append(...notes.map((note) => element("small", "", note)));
     return element("figure", samples.length > 1 ? "pair" : "", ...pictures, caption);
@@ -201,7 +232,7 @@ function explore(root) {
         const who = methods[1] ? test.method.label : "Answer";
         return [who, answerOf(test), isWrong(test), words.decisions.length ? scoreOf(test) : ""];
       });
-      return card(tests[0], answers, more.length ? `Wrong ${more.length + 1} times` : "");
+      return card(tests[0], answers, more.length ? `Wrong ${more.length + 1} times` : "", tests);
     });
     part("errors").replaceChildren(...cards);
     const noun = words.noun + (repeats[1] ? "s" : "");
