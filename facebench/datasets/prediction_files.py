@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -104,7 +105,7 @@ def find_samples(
     InputError
         For unknown paths, with the first of them.
     """
-    distinct, codes = np.unique(list(map(plain_path, paths)), return_inverse=True)
+    distinct, codes = np.unique(list(map(cache(plain_path), paths)), return_inverse=True)
     names = [*samples.names.tolist(), *samples.left_out]
     places = match_paths(names, distinct.tolist(), file)
     matched = np.flatnonzero(places >= 0)

@@ -13,6 +13,7 @@ from .listing import plain_name as plain_name
 from .path_matching import FileFinder as FileFinder
 from .path_matching import plain_path as plain_path
 from .photos import Photo as Photo
+from .spreadsheets import NoRowsError as NoRowsError
 from .spreadsheets import Sheet as Sheet
 from .spreadsheets import TableFile as TableFile
 from .spreadsheets import faulty_rows as faulty_rows

@@ -50,6 +50,10 @@ class NoHeaderError(InputError):
     """A table in which no header was found."""
 
 
+class NoRowsError(InputError):
+    """A table that has its header, and nothing below it."""
+
+
 class _MalformedError(InputError):
     """A file that can't be split at some delimiter."""
 
@@ -256,7 +260,7 @@ class TableFile:
 
         rows = self._within_limit(self._below_header(source, start, names))
         if not (block := _take(rows, n_characters)):
-            raise InputError(f"{self.path} has a header and no rows.")
+            raise NoRowsError(f"{self.path} has a header and no rows.")
         while block:
             yield Sheet.of_rows(self.path, header, block, known, "," if source == ";" else ".")
             block = _take(rows, n_characters)
