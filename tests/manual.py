@@ -66,9 +66,7 @@ STAND_IN_PATHS = {
     "clips/head2.mp4": "ben.mp4",
     "clips/visit.mp4": "concert.mp4",
 }
-NEEDS_DEEP = (
-    r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery"
-)
+NEEDS_DEEP = r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery"
 
 _N_PEOPLE, _N_PHOTOS = 12, 4
 _FILE_NAME = r"# (\S+\.py)\n"

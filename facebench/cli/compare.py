@@ -129,7 +129,13 @@ def compare(
     debug: shared.DebugOption = False,
     false_accept: Annotated[
         float | None,
-        _option("--false-accept", "RATE", OUTPUT, "Add the threshold, FMR and FNMR at this rate."),
+        _option(
+            "--false-accept",
+            "RATE",
+            OUTPUT,
+            "For verification: set a threshold for this false match rate, and show it with the "
+            "FMR and FNMR that it gives.",
+        ),
     ] = None,
     by: Annotated[
         list[str] | None,

@@ -22,7 +22,10 @@ def embed(
     ] = False,
     crop: shared.CropOption = None,
     size: Annotated[
-        int, typer.Option(metavar="PIXELS", help="The side of grey crops, as for hog or lbp.")
+        int,
+        typer.Option(
+            metavar="PIXELS", help="The width and height of the grey crops that hog or lbp reads."
+        ),
     ] = 64,
     plugins: shared.PluginOption = None,
     pins: shared.SetOption = None,

@@ -24,8 +24,8 @@ _FOLDS, _FOLDS_IF_LARGE, _LARGE = 10, 5, 2000
 _KNOWN_SCORED = 64
 _MOST_DRAWS, _ENOUGH_PAIRS_OF_PEOPLE = 10, 1000
 _TO_NAME_MORE = (
-    "To name more, add photos of each person, raise --false-accept, or use a pretrained method or "
-    "`facebench gallery add`, which come with facebench-deep."
+    "To recognise more of them, add photos of each person, raise --false-accept, or use a "
+    "pretrained method or `facebench gallery add`, which come with facebench-deep."
 )
 
 
@@ -109,8 +109,8 @@ class NamingCalibration(Calibration):
         """Say how many held-out faces of known people the threshold names, and what helps."""
         if not self._known_splits:
             log.warning(
-                "With one photo or one occasion of each person, no known face could be held out to "
-                f"test the threshold, and the model may call most of them unknown. {_TO_NAME_MORE}"
+                "Each person has only one photo or one session, so the threshold couldn't be "
+                f"tested on known faces. The model may call most of them unknown. {_TO_NAME_MORE}"
             )
             return
         is_named = np.concatenate(
@@ -120,7 +120,7 @@ class NamingCalibration(Calibration):
             ]
         )
         finding = (
-            f"At a false accept rate of {100 * false_accept:g}%, the threshold names "
+            f"At a false accept rate of {100 * false_accept:g}%, the model recognises "
             f"{is_named.mean():.0%} of {len(is_named):,} held-out faces of known people."
         )
         if is_named.mean() < 0.5:

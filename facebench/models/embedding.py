@@ -12,7 +12,7 @@ import numpy as np
 from facebench._execution.calls import attempt
 from facebench._execution.resources import Resources
 from facebench._files import check_replaceable, replacing
-from facebench._progress import log
+from facebench._progress import examples_of, log
 from facebench._reprs import short_repr
 from facebench._signatures import short_signature
 from facebench.base.kinds import FloatArray, IntArray, TextArray
@@ -200,7 +200,7 @@ def _collected(rows: Iterable[Row]) -> Embeddings:
             f"No photo has a usable face: {listed(failures)}. For face crops, use --crop none."
         )
     if failures:
-        log.warning(f"Photos without a vector ({len(failures):,}): {listed(failures)}.")
+        log.warning(f"Photos without a vector: {examples_of(failures)}.")
     absent = np.full_like(vectors[statuses.index(OK)], np.nan, np.float32)
     return Embeddings(
         np.array(names, str),

@@ -176,7 +176,10 @@ class Model(ModelContents):
             if not faces:
                 return Verdict(None, None, None, f"{source.name}: {status}")
             if len(faces) > 1:
-                log.warning(f"{source.name} shows {len(faces)} faces. The main one is compared.")
+                log.warning(
+                    f"{source.name} shows {len(faces)} faces. The largest and most "
+                    "central one is compared."
+                )
             main_faces.append(faces[0])
         pair = Pairs(np.array([0]), np.array([1]), np.array([True]))
         call = self.estimator.score_pairs, stack_faces(self, main_faces), pair
@@ -239,16 +242,16 @@ class Model(ModelContents):
                 log.warning(f"--false-accept changes nothing for {self.task.name}.")
         elif self.threshold is None:
             cause = (
-                "This model can't tell strangers apart: that takes a classifier with scores, and "
-                f"at least {FEWEST_PEOPLE} people to fit on."
+                "This model can't recognise that a face is a stranger's. That needs a classifier "
+                f"with scores, and at least {FEWEST_PEOPLE} people to fit on."
             )
             if requested:
                 raise InputError(f"{cause} Leave --false-accept out.")
             log.warning(f"{cause} Every face gets a name.")
         elif rate < self.threshold.lowest_rate:
             log.warning(
-                "The model saw too few strangers to vouch for a false accept rate "
-                f"under {self.threshold.lowest_rate:.2g}, and {rate:g} is asked for."
+                f"The false accept rate may be as high as {self.threshold.lowest_rate:.2g}, and "
+                f"not {rate:g}, since the model was fitted on too few people. Fit it on more."
             )
         return rate
 

@@ -93,6 +93,6 @@ def _warn_if_boxes_are_needed(model: Model, files: tuple[Any, ...], boxed: ByVie
     if n_changed + n_unanswered > _MOST_NEEDING_BOXES * len(files):
         log.warning(
             f"Without their boxes, {n_changed} of {len(files)} training pictures get a clearly "
-            f"different answer, and {n_unanswered} get none. For the best results, give `predict` "
-            "a manifest with boxes drawn like these."
+            f"different prediction, and {n_unanswered} get none. For the best results, give "
+            "`predict` a manifest with boxes drawn like these."
         )

@@ -110,8 +110,8 @@ def check_rate(false_accept: float | None) -> None:
     """Raise `InputError` for a false accept rate outside (0, 1]."""
     if false_accept is not None and not 0 < false_accept <= 1:
         raise InputError(
-            f"--false-accept is {false_accept:g}. It must be above 0 and at most 1, which names "
-            "every face."
+            f"--false-accept is {false_accept:g}. It must be above 0 and at most 1, where 1 gives "
+            "every face a name."
         )
 
 

@@ -23,7 +23,7 @@ MethodLike: TypeAlias = str | Method | Sequence[Any] | Any
 P = TypeVar("P", bound=Part)
 
 _HOW_TO_WRAP = """\
-A bare function or network is no method, since it doesn't say how its faces are to be cut. Wrap it:
+A bare function or network is not a method, since it doesn't say how to crop its faces. Wrap it:
 
     @facebench.representation(size=112, colour=True, template="arcface")
     def mine(faces):  # (n, 112, 112, 3), RGB, uint8

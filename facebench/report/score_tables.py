@@ -24,11 +24,13 @@ from facebench.results.run import Run
 from facebench.results.scores import Measured, Scores, SettingScores
 from facebench.results.statistics import Paired
 from facebench.results.subgroups import MIXED, NO_GAP, Breakdown
+from facebench.tasks.acquisition import FACES_FOUND
 
 _GAP_LEGEND = (
-    "Largest gap: the highest subgroup minus the lowest. They differ if p < 0.05, corrected for "
-    "all pairs of subgroups."
+    "The gap is the highest subgroup minus the lowest. They differ if p < 0.05, corrected for all "
+    "pairs of subgroups."
 )
+_SHORT_HEADINGS = {"Largest gap": "Gap", "p of the gap": "p"}
 
 
 @dataclass(frozen=True)
@@ -277,7 +279,8 @@ def with_methods_down(table: FilledTable, *, gap_only: bool) -> FilledTable:
     ]
     headings, *rows = zip(map(Cell.of, ["Method", *table.columns[1:]]), *columns, strict=True)
     legend = [_GAP_LEGEND] if footer else []
-    return replace(table, columns=[cell.text for cell in headings], rows=rows, legend=legend)
+    titles = [_SHORT_HEADINGS.get(cell.text, cell.text) for cell in headings]
+    return replace(table, columns=titles, rows=rows, legend=legend)
 
 
 def measured_cell(measured: Measured | None, metric: Metric, digits: int) -> Cell:
@@ -289,7 +292,7 @@ def measured_cell(measured: Measured | None, metric: Metric, digits: int) -> Cel
         number=measured.value,
         spread="" if measured.spread is None else number_text(measured.spread, metric, digits),
         interval=_interval(measured, metric, digits),
-        is_ranked=metric.better != "neither" and not metric.is_timing,
+        is_secondary=metric.is_timing or metric.name == FACES_FOUND.name,
     )
 
 

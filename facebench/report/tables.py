@@ -30,8 +30,8 @@ class Cell:
     spread: str = ""
     interval: tuple[str, str] | None = None
     published: str = ""
-    is_ranked: bool = True
-    """False for a timing, or for a figure that only describes, such as the share of faces found."""
+    is_secondary: bool = False
+    """Whether it is a cost or the share of faces found, of which a brief table gives the value."""
     between: str = ""
     """For a gap: the highest subgroup and the lowest, as in "a vs b"."""
     failed: bool = False
@@ -105,20 +105,20 @@ class FilledTable:
         return self.subject
 
     def in_brief(self, *, keeps_chains: bool = True) -> Self:
-        """Drop the spreads, and the intervals of the figures that aren't ranked."""
+        """Drop the spreads, and the intervals of secondary figures."""
 
         def shortened(cell: Cell) -> Cell:
             cell = replace(cell, spread="", method=cell.method if keeps_chains else "")
-            return cell if cell.is_ranked else replace(cell, interval=None, number=None)
+            return replace(cell, interval=None, number=None) if cell.is_secondary else cell
 
         return replace(self, rows=[list(map(shortened, row)) for row in self.rows])
 
     def without_uniform_columns(self) -> Self:
-        """Turn into a note the unranked figures that are the same for every method."""
+        """Turn into a note the secondary figures that are the same for every method."""
         kept, figures = [], []
         for index, heading in enumerate(self.columns):
             cells = {cell for cell in self.column(index) if not cell.failed}
-            if len(cells) == 1 and not (cell := cells.pop()).is_ranked and not cell.published:
+            if len(cells) == 1 and (cell := cells.pop()).is_secondary and not cell.published:
                 figures.append(f"{heading}: {cell.text}.")
             else:
                 kept.append(index)

@@ -79,7 +79,12 @@ def headline_of(analysis: Analysis) -> str:
     if len(rankings) > 1:
         leader, wins = Counter(ranking[0] for ranking in rankings.values()).most_common(1)[0]
         if len(labels) == 1:
-            return f"{labels[leader]} was measured in {len(rankings)} settings."
+            values = sorted(scores.value_of(leader, metric.name) or 0 for scores in rankings)
+            low, high = (amount_of(values[end], metric, 2) for end in (0, -1))
+            return (
+                f"{labels[leader]} scores {low} to {high} on {metric.label}, depending on the "
+                "setting."
+            )
         if 2 * wins <= len(rankings):
             return f"Which method is best on {metric.label} depends on the setting."
         return f"{labels[leader]} is best on {metric.label} in {wins} of {len(rankings)} settings."
@@ -91,8 +96,7 @@ def verdict_of(
 ) -> str:
     """Say which method is best in a setting, and whether significantly. Some must have a score."""
     leader, *others = scores.ranking(metric.name)
-    value = number_text(scores.value_of(leader, metric.name) or 0, metric, digits)
-    value += UNIT_SYMBOLS[metric.unit]
+    value = amount_of(scores.value_of(leader, metric.name) or 0, metric, digits)
     if not (standings := scores.standings_of_all(metric.name)):
         return f"{labels[leader]} scores {value} on {metric.label}."
     if equals := [labels[method] for method in others if standings[method].best]:
@@ -125,6 +129,12 @@ def scale_of(metric: Metric) -> int:
 def number_text(value: float, metric: Metric, digits: int, sign: str = "") -> str:
     """Write a score in the unit in which it is shown."""
     return f"{value * scale_of(metric):{sign}z.{digits + metric.extra_digits}f}"
+
+
+def amount_of(value: float, metric: Metric, digits: int, *, difference: bool = False) -> str:
+    """Write a score, or a difference of two, with its unit."""
+    unit = " points" if difference and metric.unit == "rate" else UNIT_SYMBOLS[metric.unit]
+    return number_text(value, metric, digits) + unit
 
 
 def isolated(name: str) -> str:

@@ -54,7 +54,7 @@ class CrossSubjectSplitter(Splitter):
         return Setting(
             f"train-{size:g}",
             splits,
-            label=f"{held_out} people held out",
+            label=f"Test on {held_out} people",
             groups=people,
             training_size=float(size),
         )

@@ -203,8 +203,8 @@ def _check_support(false_accept: float, n_impostors: int, where: str) -> None:
     """Raise `InputError` if a single false match would already exceed the rate."""
     if n_impostors < (needed := math.ceil(round(1 / false_accept, 6))):
         raise InputError(
-            f"--false-accept {false_accept:g} takes at least {needed:,} impostor pairs to set the "
-            f"threshold on, and {where} has {n_impostors:,}. Add pairs, or raise the rate."
+            f"--false-accept {false_accept:g} needs at least {needed:,} impostor pairs to set the "
+            f"threshold, and {where} has {n_impostors:,}. Add pairs, or raise the rate."
         )
 
 

@@ -343,7 +343,7 @@ def test_a_person_with_an_empty_folder_is_left_out(model, caplog):
 
 def test_two_folders_do_not_spell_one_name_in_two_ways(model):
     photo("all/li wei/1.png", 1), photo("all/Li  Wei/2.png", 1, look=1)
-    with pytest.raises(InputError, match="is nearly"):
+    with pytest.raises(InputError, match="is almost the same"):
         facebench.enroll_people("all", "g", model)
     assert not Path("g").exists()
 
@@ -590,7 +590,7 @@ def test_rows_have_their_frames_own_times(gallery, model):
         times = [frame.time for frame in video.decode(video=0)]
     assert [row.time for row in track_faces(path, model)] == pytest.approx(times, abs=1e-3)
     assert [row.time for row in track_faces([scene(1)] * 3, model, rate=10)] == [0, 0.1, 0.2]
-    with pytest.raises(InputError, match="has its own times"):
+    with pytest.raises(InputError, match="has its own frame times"):
         next(track_faces(path, model, rate=10))
 
 

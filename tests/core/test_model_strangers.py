@@ -102,9 +102,13 @@ def test_the_score_of_nearest_is_the_best_cosine():
 @pytest.mark.parametrize(
     ("each", "noise", "words"),
     [
-        (4, 0.1, "names 100% of 80 held-out faces of known people.$"),
-        (2, 9, r"names \d% of 40 held-out faces of known people. To name more, add photos"),
-        (1, 0.1, "no known face could be held out.*To name more"),
+        (4, 0.1, "recognises 100% of 80 held-out faces of known people.$"),
+        (
+            2,
+            9,
+            r"recognises \d% of 40 held-out faces of known people. To recognise more of them",
+        ),
+        (1, 0.1, "couldn't be tested on known faces.*To recognise more"),
     ],
 )
 def test_fit_says_how_many_known_faces_its_threshold_names(caplog, each, noise, words):

@@ -188,7 +188,7 @@ def test_the_threshold_is_the_lowest_that_keeps_to_the_rate(pictures, rate):
 def test_two_people_are_too_few_for_a_threshold(caplog):
     model = fb.fit(Arrays(PICTURES[:20], labels=PEOPLE[:20], size=32, crop="none"), QUICK, jobs=1)
     assert model.predict(PICTURES[0]).label.tolist() == ["a"]
-    assert "can't tell strangers apart" in caplog.text
+    assert "can't recognise that a face is a stranger's" in caplog.text
     with pytest.raises(fb.InputError, match="at least 3 people"):
         model.predict(PICTURES[0], false_accept=0.01)
 

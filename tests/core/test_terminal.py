@@ -112,6 +112,9 @@ def test_the_first_sentence_is_the_finding(skills, finding):
 def test_the_finding_covers_all_settings():
     text = fb.Results(identity_run({"a": 0, "b": 4})).render()
     assert text.startswith("b is best on Accuracy in 2 of 2 settings.\n")
+    alone = fb.Results(identity_run({"a": 1}))
+    low, high = sorted(alone.frame.query("metric == 'accuracy'").value)
+    assert alone.render().startswith(f"a scores {low:.2%} to {high:.2%} on Accuracy")
 
 
 def test_a_note_is_printed_once_however_many_tables_it_concerns():

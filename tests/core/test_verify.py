@@ -57,7 +57,7 @@ def test_the_command_gives_one_row(photos, other, status, same):
     threshold = fb.load_model(photos / "m").threshold_at()
     assert float(row["threshold"]) == pytest.approx(threshold)
     assert status or (float(row["score"]) > threshold) == (same == "True")
-    assert "too few strangers" in done.stderr
+    assert "fitted on too few people" in done.stderr
 
 
 def test_each_model_says_which_question_it_answers(photos):

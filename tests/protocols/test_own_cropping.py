@@ -78,7 +78,7 @@ def test_whole_photos_left_whole_get_a_warning(photos, caplog):
     assert cropped.failed_to_acquire is None
     (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
     assert "2 of 6" in warning
-    assert "Clothes and background" in warning
+    assert "clothes and background" in warning
 
 
 def test_the_table_shows_the_share_of_faces_found(photos):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from facebench._files import check_writable, locked
-from facebench._progress import log, progress_bar
+from facebench._progress import examples_of, log, progress_bar
 from facebench.errors import InputError
 from facebench.models.galleries.gallery import KIND, Gallery
 from facebench.models.galleries.impostors import GalleryThreshold
@@ -19,7 +19,7 @@ from facebench.models.galleries.names import (
     normalised_name,
 )
 from facebench.models.galleries.selection import FaceSelection
-from facebench.models.galleries.sources import first_and_count, folders_in, media_in
+from facebench.models.galleries.sources import folders_in, media_in
 from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.galleries.video_model import VideoModel, recogniser_of
 
@@ -91,7 +91,7 @@ def enroll_people(
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
     people = [(checked_name(path.name), _files_in(path)) for path in folders]
     if loose_files := media_in(Path(folder)):
-        log.warning(f"Skipped files outside any person's folder: {first_and_count(loose_files)}.")
+        log.warning(f"Skipped files outside any person's folder: {examples_of(loose_files)}.")
     model, enrolled = _prepare(Path(gallery), model, [name for name, _ in people])
     added = []
     with progress_bar("Enrolling", len(people)) as advance:
@@ -155,7 +155,7 @@ def _add(path: Path, added: FaceTemplates, model: VideoModel, origin: str) -> Ga
     if not added:
         raise InputError(
             f"No face {origin} could be enrolled, so the gallery is unchanged. Use a clip or "
-            "pictures in which the face is sharp, and alone or much the largest."
+            "pictures in which the face is sharp, and is the only one or clearly the largest."
         )
     recogniser = recogniser_of(model)
     with locked(path):
@@ -180,9 +180,8 @@ def _warn_of_aliases(pairs: Sequence[tuple[str, str]]) -> None:
         lines.append(f"  and {len(pairs) - len(lines):,} more pairs")
     if lines:
         log.warning(
-            "These names seem to be one person, or two who look much alike, so a face may get "
-            "either. For one person, remove a name and add its photos to the other:\n"
-            + "\n".join(lines)
+            "Each of these pairs of names may be one person, so a face may get either name. If "
+            "so, remove one name and add its photos to the other:\n" + "\n".join(lines)
         )
 
 
@@ -200,11 +199,13 @@ def _files_of(source: Path | str) -> Sequence[Path | str]:
         return [source]
     files = _files_in(Path(source))
     if not files:
-        raise InputError(f"{source} holds no pictures or videos. Give the folder that they lie in.")
+        raise InputError(
+            f"{source} holds no pictures or videos. Give the folder that contains them."
+        )
     return files
 
 
 def _files_in(folder: Path) -> list[Path]:
     if subfolders := folders_in(folder):
-        log.warning(f"Skipped folders within a person's folder: {first_and_count(subfolders)}.")
+        log.warning(f"Skipped folders within a person's folder: {examples_of(subfolders)}.")
     return media_in(folder)

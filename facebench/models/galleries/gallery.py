@@ -126,8 +126,8 @@ class Gallery:
         if self.parts is None:
             if self.model_digest != model.digest:
                 raise InputError(
-                    f"{name} was made with another model, and its features mean nothing to this "
-                    "one. Use that model, or enrol the people again in a new gallery."
+                    f"{name} was made with another model, so this model can't use its templates. "
+                    "Use that model, or enrol the people again in a new gallery."
                 )
         elif difference := recogniser_of(model).difference_from(self.parts["recogniser"]):
             raise InputError(

@@ -40,8 +40,8 @@ def check_spelling(names: Iterable[str], enrolled: Sequence[str]) -> None:
         other = spellings.setdefault(_folded(name), name)
         if other != name and name not in known_names:
             raise InputError(
-                f"'{name}' is nearly '{other}', so the gallery is unchanged. If they are one "
-                f"person, write '{other}'. Give anyone else a name that differs more."
+                f"'{name}' is almost the same as '{other}', so the gallery is unchanged. If they "
+                f"are one person, write '{other}'. Give anyone else a name that differs more."
             )
 
 

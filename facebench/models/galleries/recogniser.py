@@ -307,8 +307,8 @@ class Recogniser:
         ]
         if (n_people := len({row[0] for row in rows})) < _MIN_PEOPLE:
             raise TooFewPeopleError(
-                f"The training pictures show {n_people} named people more than once, and learning "
-                f"to tell people apart takes {_MIN_PEOPLE}."
+                f"The training pictures show {n_people} named people more than once, and a "
+                f"recogniser needs at least {_MIN_PEOPLE}."
             )
         people, crops, poses, sources = map(np.array, zip(*rows, strict=True))
         return FaceTemplates(people, transform(steps, crops), poses, np.ones(len(rows))), sources

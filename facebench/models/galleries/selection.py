@@ -11,13 +11,13 @@ from typing import TypeAlias
 import numpy as np
 from skimage.measure import blur_effect
 
-from facebench._progress import log
+from facebench._progress import examples_of, log
 from facebench.base.detection import Detection
 from facebench.base.kinds import BoolArray, Pictures
 from facebench.errors import InputError
 from facebench.io.decoding import decode_picture
 from facebench.io.videos import CAMERA
-from facebench.models.galleries.sources import first_and_count, is_photo
+from facebench.models.galleries.sources import is_photo
 from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.galleries.video_model import VideoModel, recogniser_of
 from facebench.models.thresholds import impostor_bound
@@ -252,7 +252,7 @@ class FaceSelection:
                 self.outcomes[candidates.source] = Counter([_Outcome.UNLIKE])
         if doubtful:
             log.warning(
-                f"The face in {first_and_count(doubtful)} is enrolled, but doesn't match the other "
+                f"The face in {examples_of(doubtful)} is enrolled, but doesn't match the other "
                 f"face of {self.name}. If either is someone else's, remove {self.name} and add "
                 "them again."
             )
@@ -269,9 +269,9 @@ class FaceSelection:
             return self._most_seen(main_faces, among=main_faces)
         if not with_main:
             return None
-        files = first_and_count([candidates.source for candidates in with_main])
+        files = examples_of([candidates.source for candidates in with_main])
         log.warning(
-            f"Nothing shows {self.name} alone, so the largest of several faces is taken for "
+            f"No picture shows {self.name} alone, so the largest of several faces is taken to be "
             f"theirs, in {files}. If that is someone else, remove {self.name} and add a portrait "
             "first."
         )
@@ -312,11 +312,11 @@ class FaceSelection:
             return [source for source, counts in self.outcomes.items() if counts[outcome]]
 
         if empty := [path for path in sources if set(self.outcomes[path]) <= {_Outcome.EMPTY}]:
-            log.warning(f"Skipped {first_and_count(empty)}: no clear face was found.")
+            log.warning(f"Skipped {examples_of(empty)}: no clear face was found.")
         if unlike := sources_with(_Outcome.UNLIKE):
             log.warning(
                 f"Skipped files without a face that matches the others of {self.name}: "
-                f"{first_and_count(unlike)}. If that is {self.name} with a very different look, "
+                f"{examples_of(unlike)}. If that is {self.name} with a very different look, "
                 "crop it to one face and add it under another name."
             )
         totals = sum(self.outcomes.values(), Counter[_Outcome]())
@@ -327,7 +327,7 @@ class FaceSelection:
             if totals[outcome]:
                 log.warning(
                     f"Skipped {totals[outcome]:,} of {totals.total():,} pictures or frames for "
-                    f"{reason}, in {first_and_count(sources_with(outcome))}. {advice}"
+                    f"{reason}, in {examples_of(sources_with(outcome))}. {advice}"
                 )
 
 

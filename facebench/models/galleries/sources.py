@@ -1,6 +1,5 @@
 """The sources of faces to enrol or to track: photos, clips, and folders of them."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from facebench.io.formats import looks_like_picture
@@ -26,8 +25,3 @@ def folders_in(folder: Path) -> list[Path]:
 def media_in(folder: Path) -> list[Path]:
     """List a folder's visible pictures and videos, in natural order."""
     return [path for path in entries(folder) if not is_hidden(path) and is_media(path)]
-
-
-def first_and_count(files: Sequence[Path | str]) -> str:
-    """Name the first of some files in a message, and count the rest."""
-    return f"{files[0]} and {len(files) - 1:,} more" if len(files) > 1 else str(files[0])

@@ -118,7 +118,7 @@ def track_faces(
     elif Path(clip).is_dir():
         pictures = read_frames(clip)
     elif rate is not None:
-        raise InputError(f"{clip} has its own times. --rate is for a folder of frames.")
+        raise InputError(f"{clip} has its own frame times. --rate is for a folder of frames.")
     else:
         if video_out:
             _refuse_overwriting(Path(clip), Path(video_out))
@@ -146,7 +146,7 @@ def track_faces(
                 yield _sighting(number, time, track, face, names[track])
     if not any_face:
         unit = "frame" if number == 1 else "frames"
-        log.warning(f"{clip} shows no face in {number:,} {unit}: no rows.")
+        log.warning(f"{clip} shows no face in {number:,} {unit}, so there are no rows.")
 
 
 def _identifier(

@@ -115,7 +115,7 @@ def _empty_scenes(folder: Path) -> list[Scene]:
     """Read a folder of pictures without faces."""
     files = list(filter(is_photo, media_in(folder)))
     if not files:
-        raise InputError(f"{folder} holds no pictures. Give the folder that they lie in.")
+        raise InputError(f"{folder} holds no pictures. Give the folder that contains them.")
     for file in files:
         decode_picture(file, at_least=1)  # refuses a damaged file by its name, before any training
     return [Scene(file.read_bytes()) for file in files]

@@ -89,8 +89,8 @@ def crop_set(
         recorded = None
     if recorded and recorded.fallback_boxes:
         log.warning(
-            "The run gave pictures without a face a fallback crop. They are now failures to "
-            "acquire, so its scores may not repeat."
+            "When this run was made, pictures without a detected face got a fallback crop. They "
+            "are now failures to acquire, so the scores may differ."
         )
         recorded = replace(recorded, fallback_boxes=())
     if kind == "clips":
@@ -121,6 +121,8 @@ def prepare_for_training(cropped: CroppedSet, request: Request) -> CroppedSet:
     plan, source = cropped.plan, cropped.source
     if not (plan and source and isinstance(source.faces, PictureSource)):
         return cropped
+    if plan.in_predict:
+        log.warning(plan.in_predict)
     photos, boxes = source.faces.photos, [box for _, box in source.items]
     if plan.are_crops and not plan.checked_by:
         planner = CropPlanner("auto", cropped.cropping.size[0], request)

@@ -35,7 +35,9 @@ Aligners: TypeAlias = Mapping[View, Aligner | None]
 """Views, each with the aligner of its template."""
 
 NO_FACE = "no face was found"
-NEEDS_BOX = "it needs a box in a manifest, since the model was fitted on boxes that no search finds"
+NEEDS_BOX = (
+    "it needs a box in a manifest, since the model was fitted on boxes that no detector reproduces"
+)
 
 _TRACKED_SIDE = 96
 _FACE_IN_CROP = 0.3

@@ -39,8 +39,8 @@ _SKIN_AGREEMENT, _SKIN_GAIN = 0.7, 0.2
 _ODDLY_SMALL = 0.6
 """Of the size of the set's usual face."""
 
-_RISK = "clothes and background may carry the answer"
-_WAY_OUT = "To crop them, give boxes in a manifest, or --crop MODEL from `facebench video train`."
+_RISK = "methods may recognise clothes and background instead of faces"
+_WAY_OUT = "To crop them, name a detector with --crop, or give boxes in a manifest."
 
 
 class Evidence(NamedTuple):
@@ -106,16 +106,18 @@ def verdict_on(sample: Sequence[Evidence], detector: str, noun: str, frontal_onl
     n_filled = sum(seen.share >= LARGEST_SHARE for seen in sample)
     n_some = max(1, _SOME * n_sampled)
     if max(n_photos, n_filled) < n_some:
-        reason = f"{n_filled + n_photos} {sampled} show a clear face"
+        reason = f"only {n_filled + n_photos} {sampled} show a clear face"
         account = f"Not cropped: {reason}. {unknown} {_WAY_OUT}"
         return Verdict(CropPlan(account, mixed=True, are_crops=n_photos <= n_filled))
-    filled = f"Not cropped: a face fills {n_filled} {sampled}"
+    filled = (
+        f"Not cropped: a face fills {n_filled} {sampled}, so they seem to be face crops already"
+    )
     if n_photos < n_some:
         return Verdict(CropPlan(f"{filled}.", are_crops=True))
     if n_photos < n_filled / 3:
         account = (
-            f"{filled}, though {n_photos} look like whole photos, in which {_RISK}. "
-            f"--crop {detector} crops all."
+            f"{filled}. But {n_photos} look like whole photos, in which {_RISK}. To crop all of "
+            f"them, add --crop {detector}."
         )
         return Verdict(CropPlan(account, mixed=True, are_crops=True))
 
@@ -135,12 +137,19 @@ def verdict_on(sample: Sequence[Evidence], detector: str, noun: str, frontal_onl
         and n_patches - n_faces >= _SKIN_GAIN * n_sampled
         and n_heads >= NEARLY_ALL * n_sampled
     ):
-        account = f"Cropped to the head by skin colour: {finds}, and with skin colour {n_heads}."
+        account = (
+            f"Cropped to the head by skin colour: {finds}, and skin colour raises that to "
+            f"{n_heads}."
+        )
         return Verdict(CropPlan(account), HEAD_SEARCH, doubted_below)
     needed_share = NEARLY_ALL if frontal_only else _MOST
     if n_faces >= needed_share * n_sampled and n_photos >= n_faces / 4:
-        account = f"Cropped to the face: {finds}, {n_faces - n_filled} of them with much around it."
+        account = f"Cropped to the face: {finds}."
         plan = CropPlan(account, mixed=n_faces < NEARLY_ALL * n_sampled)
         return Verdict(plan, FACE_SEARCH, doubted_below)
-    reason = f"{finds}, {n_photos} of them clearly whole photos, which is too few to crop by"
-    return Verdict(CropPlan(f"Not cropped: {reason}. {_RISK.capitalize()}. {_WAY_OUT}", mixed=True))
+    reason = (
+        f"{finds}, and {n_photos} are clearly whole photos. That is too few for automatic cropping"
+    )
+    return Verdict(
+        CropPlan(f"Not cropped: {reason}. In whole photos, {_RISK}. {_WAY_OUT}", mixed=True)
+    )

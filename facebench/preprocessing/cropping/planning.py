@@ -58,10 +58,10 @@ class CropPlanner:
     def plan_unboxed(self, photos: Sequence[Photo], clip_ids: Sequence[int] = ()) -> CropPlan:
         """Decide on pictures without a box, or on frames if the clip of each is given."""
         if self.crop == "none":
-            return CropPlan("Not cropped, as asked.")
+            return CropPlan("Not cropped: the pictures are used whole.")
         faces = self._search(FACE_SEARCH)
         if self.crop != "auto":
-            account = f"Cropped to the face that {self.crop} finds, as asked."
+            account = f"Cropped to the face that {self.crop} finds."
             return CropPlan(account, record_of(faces))
         heads = self._search(HEAD_SEARCH) if self.coarse and self._frontal_only else None
         cropper = FaceCropper(self.size, faces)
@@ -81,7 +81,7 @@ class CropPlanner:
     def plan_like_boxes(self, sample: Sequence[BoxedPhoto]) -> CropPlan:
         """Choose the search that finds the given boxes best, if any finds them well enough."""
         if boxes_are_whole(sample, self.request):
-            return CropPlan("Not cropped, as the boxes hold whole pictures.", are_crops=True)
+            return CropPlan("Not cropped: each box covers its whole picture.", are_crops=True)
         refusal = CropPlan("They get no answer.", needs_box=True, in_predict=f"{_REFUSAL}.")
         if self.crop == "none":
             return refusal
@@ -95,18 +95,18 @@ class CropPlanner:
                 detector, name, match = by_skin, "skin colour", skin_match
         finds = f"{name} finds {match.n_same_face} of {match.n_tried} sampled faces"
         if not match.finds_faces:
-            return replace(refusal, in_predict=f"{_REFUSAL}, as {finds}.")
-        caveat = f"Without a box, `predict` may score lower: {finds}"
+            return replace(refusal, in_predict=f"{_REFUSAL}, since {finds}.")
+        caveat = f"`predict` may be less accurate on pictures without a box: {finds}"
         if match.frames_alike:
-            account = f"Cropped alike, where {name} finds the face."
+            account = f"Cropped like the boxes, around the face that {name} finds."
             return CropPlan(account, record_of(detector), match.window, in_predict=f"{caveat}.")
         return CropPlan(
-            f"Cropped where {name} finds the face.",
+            f"Cropped to the face that {name} finds.",
             record_of(detector),
             detector.window,
             both_ways=True,
-            in_predict=f"{caveat}, but frames them differently, so `fit` learns from each picture "
-            "cropped both ways.",
+            in_predict=f"{caveat}, and frames them unlike the boxes. So `fit` trains on both "
+            "crops of each picture.",
         )
 
     def cropper(self, plan: CropPlan) -> FaceCropper:

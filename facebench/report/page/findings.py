@@ -8,7 +8,7 @@ import numpy as np
 
 from facebench.base.metrics import Metric
 from facebench.report.score_tables import TableOptions
-from facebench.report.wording import UNIT_SYMBOLS, isolated, joined, number_text, p_text, verdict_of
+from facebench.report.wording import amount_of, isolated, joined, p_text, verdict_of
 from facebench.results.analysis import Analysis
 from facebench.results.scores import SettingScores
 from facebench.results.statistics import LEVEL
@@ -69,7 +69,7 @@ def _lead(scores: SettingScores, metric: Metric, labels: Mapping[str, str], digi
     second = next((m for m in ranking if m in standings and not standings[m].best), None)
     if second is None:
         return ""
-    amount, p = partial(_amount, metric, digits), standings[second].p_adjusted
+    amount, p = partial(amount_of, metric=metric, digits=digits), standings[second].p_adjusted
     best, runner_up = (scores.value_of(m, metric.name) or 0 for m in (ranking[0], second))
     lead = amount(abs(best - runner_up), difference=True)
     test = "" if p is None else f" ({p_text(p)})"
@@ -82,7 +82,7 @@ def _gap(
     """Name a method's highest and lowest subgroup, if it has a gap."""
     if (gap := breakdown.gap(method, metric.name)) is None:
         return ""
-    amount = partial(_amount, metric, digits)
+    amount = partial(amount_of, metric=metric, digits=digits)
     values = {group.name: group.value_of(method, metric.name) for group in breakdown.subgroups}
     ends = " against ".join(
         f"{amount(values[name] or 0)} for {isolated(name)}" for name in gap.widest
@@ -93,8 +93,3 @@ def _gap(
         f"is {amount(gap.value, difference=True)}: {ends}. "
         f"The differences between the subgroups are {verdict} ({p_text(gap.p)})."
     )
-
-
-def _amount(metric: Metric, digits: int, value: float, *, difference: bool = False) -> str:
-    unit = " points" if difference and metric.unit == "rate" else UNIT_SYMBOLS[metric.unit]
-    return number_text(value, metric, digits) + unit

@@ -91,7 +91,7 @@ def test_a_library_that_is_missing_is_named(part, monkeypatch):
         (DeepFace("ArcFace"), "no weights for ArcFace .* FACEBENCH_OFFLINE"),
         (DeepFace("dlib"), "write it as Dlib"),
         (InsightFace(), "buffalo_l, and it can't be downloaded: FACEBENCH_OFFLINE"),
-        (InsightFace("absent.onnx"), "absent.onnx is no ONNX file or pack"),
+        (InsightFace("absent.onnx"), "absent.onnx is not an ONNX file"),
     ],
 )
 def test_weights_that_are_missing_are_named(part, message, home, monkeypatch):

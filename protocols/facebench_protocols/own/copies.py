@@ -87,11 +87,11 @@ class Copies:
         kept, linked = _numbered(self.groups, count), _linked(count, self.links)
         shots = _numbered(join_groups(identical, kept, linked), count)
         return {
-            "Sets of near-duplicate pictures, each of which is kept on one side of every split": [
+            "Sets of near copies, each of which is kept on one side of every split": [
                 self._named(rows) for rows in _differing(self.sets, identical)
             ],
-            "Sets of near duplicates that a split may separate, since their class has too few "
-            "other pictures (this can make the scores optimistic)": [
+            "Sets of near copies that a split may separate, since their class has too few other "
+            "pictures (this can make the scores optimistic)": [
                 self._named(rows) for rows in _differing(_sets_of(linked), kept)
             ],
             "Pictures that appear under two labels, one of which may be wrong": self._two_labels(
@@ -131,7 +131,7 @@ class Copies:
             elif shots[row] in near_twins:
                 near.append(f"{names[row]} = {near_twins[shots[row]]}")
         return {
-            "Test samples that are near duplicates of a training sample (these make the scores "
+            "Test samples that are near copies of a training sample (these make the scores "
             "optimistic)": near,
             "Test samples identical to a training sample (these make the scores optimistic)": same,
         }

@@ -136,7 +136,7 @@ class OwnData(Protocol):
                 return find_copies(inventory, whole, request)
             except InputError:
                 obstacle = "not all readable"
-        log.debug(f"Skipped the search for near duplicates, since the pictures are {obstacle}.")
+        log.debug(f"Skipped the search for near copies, since the pictures are {obstacle}.")
         return find_copies(inventory, cropped, request)
 
     def _experiment(

@@ -51,7 +51,9 @@ class InsightFace(NamedWeights):
         path = self._path()
         files = [path] if path.is_file() else sorted(path.rglob("*.onnx"))
         if not files or files[0].suffix != ".onnx":
-            raise ParameterError(f"{path} is no ONNX file or pack. Set insightface.model to one.")
+            raise ParameterError(
+                f"{path} is not an ONNX file or a model pack. Set insightface.model to one."
+            )
         return files
 
     def megabytes(self) -> float:
