@@ -7,7 +7,6 @@ from facebench.base.metrics import Metric
 from facebench.base.rows import Row
 from facebench.base.samples import Setting
 from facebench.base.tables import Table, TableRow
-from facebench.registry import registry
 from facebench.report.tables import FAILED, NO_SCORE, Cell, FilledTable
 from facebench.report.wording import (
     heading_of,
@@ -202,6 +201,8 @@ def _subgroup_table(
     breakdown: Breakdown, metric: Metric, options: TableOptions
 ) -> FilledTable | None:
     """Return None if no subgroup has enough tests for the metric."""
+    from facebench.registry import registry  # late, since it imports scikit-learn
+
     run, setting, name = breakdown.run, breakdown.whole.setting, metric.name
     methods, remark = leaders_in(breakdown.whole)
     # It ignores the samples, so its gaps would only show how the subgroups' targets differ.

@@ -93,7 +93,7 @@ def test_a_long_table_and_any_character_compile(tmp_path):
         [tables.read_text(encoding="utf-8"), r"\raggedright", *map(for_latex, notes)]
     )
     tables.write_text(text, encoding="utf-8")
-    assert len(set(re.findall(r"grid\d+", compiled(tmp_path, "pdflatex")))) == 130
+    assert len(set(re.findall(r"Method \d+", compiled(tmp_path, "pdflatex")))) == 130
 
 
 def test_the_command_line_chooses_what_the_tables_show(tmp_path):
