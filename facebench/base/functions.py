@@ -1,7 +1,6 @@
 """Representations that are made of plain functions."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar, TypeAlias, overload
 
 import numpy as np
@@ -38,9 +37,9 @@ class FunctionRepresentation(Representation):
     def fingerprint(self) -> str:
         return self.closure.arrays_digest
 
-    def megabytes(self) -> float | None:
+    def megabytes(self) -> float:
         # A function that holds next to nothing may well read its weights from a file.
-        return round(self.closure.n_bytes / 1e6, 2) or None
+        return round(self.closure.n_bytes / 1e6, 2) or np.nan
 
     def __call__(self, faces: Pictures) -> Any:
         """Call the function as it was written."""
@@ -126,25 +125,19 @@ def representation(  # type: ignore[misc]
             "representation takes keywords, as in @facebench.representation(size=112), and a "
             "batch_size of at least 1."
         )
-    attributes = {
-        "view": View(size, colour, template),
-        "batch_size": batch_size,
-        "trained_on": trained_on,
-    }
-    decorate = partial(_part_of, name=name, attributes=attributes)
+    view = View(size, colour, template)
+
+    def decorate(function: FaceFunction) -> Any:
+        title = name or getattr(function, "__name__", type(function).__name__).strip("<>")
+        attributes = {
+            "name": title.lower(),
+            "function": staticmethod(function),
+            "view": view,
+            "batch_size": batch_size,
+            "trained_on": trained_on,
+            "__doc__": function.__doc__ or f"The function {title}.",
+            "__module__": __name__,
+        }
+        return type(title, (FunctionRepresentation,), attributes)()
+
     return decorate if function is None else decorate(function)
-
-
-def _part_of(
-    function: FaceFunction, name: str | None, attributes: dict[str, Any]
-) -> FunctionRepresentation:
-    name = name or getattr(function, "__name__", type(function).__name__).strip("<>")
-    body = {
-        **attributes,
-        "name": name.lower(),
-        "function": staticmethod(function),
-        "__doc__": function.__doc__ or f"The function {name}.",
-        "__module__": __name__,
-    }
-    part: FunctionRepresentation = type(name, (FunctionRepresentation,), body)()
-    return part

@@ -108,15 +108,15 @@ class Part(BaseEstimator):  # type: ignore[misc]
         """
         return ""
 
-    def megabytes(self) -> float | None:
+    def megabytes(self) -> float:
         """Give the size of its pretrained weights, which a comparison shows beside the scores.
 
         Returns
         -------
-        float or None
-            In millions of bytes. 0 if it has no such weights, and None if their size is unknown.
+        float
+            In millions of bytes. 0 if it has no such weights, and NaN if their size is unknown.
         """
-        return None if self.trained_on else 0
+        return np.nan if self.trained_on else 0.0
 
     def export(self) -> dict[str, Array]:
         """Export the learned state, for a stored model.

@@ -5,21 +5,24 @@ threads, and its decoding is shared. So a few pictures are timed apart, one afte
 cache keeps those times, and a repeat reports them again.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from statistics import median
 from time import perf_counter
+from typing import Any
+
+import numpy as np
 
 from facebench._execution.calls import StageError
 from facebench._execution.keys import digest_of
 from facebench._execution.stages import Cut
 from facebench.base.detection import Box
 from facebench.base.kinds import Array, IntArray
-from facebench.base.method import Branch, Method
 from facebench.base.metrics import Metric
 from facebench.base.representation import Representation
-from facebench.base.samples import Samples, Split
+from facebench.base.samples import Samples
 from facebench.base.views import View
 from facebench.errors import InputError
 from facebench.evaluation.features import runs_in_caller, spaced_rows, spaced_with_neighbours
@@ -48,23 +51,26 @@ _TRAINING_PAIRS = 128
 
 def measure_costs(bench: Bench, rows: Sequence[PlannedRow]) -> dict[str, dict[str, float]]:
     """Return the cost metrics by method, if faces are detected or some part is pretrained."""
-    methods = {
-        row.variant.name: (with_values(row.variant.method, row.outcomes[0].chosen), row.setting)
+    first_rows = {
+        row.variant.name: row
         for row in reversed(rows)
         if not row.failure and not any(isinstance(view, str) for view in row.variant.method.views)
     }
-    sizes = {name: _megabytes(method) for name, (method, _) in methods.items()}
-    source = bench.samples.source
-    detects = isinstance(source, UserSource) and source.cropping.detector
-    if bench.samples.kind != "pictures" or not (detects or set(sizes.values()) - {0}):
+    sizes = {
+        name: sum(part.megabytes() for part in row.variant.method.parts())
+        for name, row in first_rows.items()
+    }
+    samples, has_weights = bench.samples, any(sizes.values())
+    if samples.kind != "pictures" or not (has_weights or _detecting_cropper(samples)):
         return {}
-    stopwatch = _Stopwatch(bench)
-    costs: dict[str, dict[str, float]] = {name: {} for name in methods}
-    for name, (method, setting) in methods.items():
+    timed = np.flatnonzero(samples.acquired)[spaced_rows(samples.acquired.sum(), _TIMED_PICTURES)]
+    seconds_to_cut = cache(partial(_seconds_to_cut, samples, timed))
+    costs = {}
+    for name, row in first_rows.items():
+        costs[name] = {MEGABYTES.name: sizes[name]} if has_weights and sizes[name] >= 0 else {}
         with suppress(StageError, InputError):  # a few samples may be too few to fit on
-            costs[name][MS_PER_IMAGE.name] = 1000 * stopwatch.seconds(method, setting.splits[0])
-        if (size := sizes[name]) is not None and any(sizes.values()):
-            costs[name][MEGABYTES.name] = size
+            cutting = seconds_to_cut(*row.variant.method.views)
+            costs[name][MS_PER_IMAGE.name] = 1000 * (cutting + sum(_seconds(bench, row, timed)))
     return costs
 
 
@@ -80,58 +86,42 @@ def with_cost_metrics(run: Run) -> Run:
     return replace(run, metrics=(*run.metrics, *costs), tables=tuple(tables))
 
 
-def _megabytes(method: Method) -> float | None:
-    sizes = [part.megabytes() for part in method.parts()]
-    return None if None in sizes else float(sum(filter(None, sizes)))
-
-
-class _Stopwatch:
-    """Times methods on the same few pictures of an experiment."""
-
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self._samples = bench, bench.samples
-        acquired = self._samples.acquired.nonzero()[0]
-        self._rows = acquired[spaced_rows(len(acquired), _TIMED_PICTURES)]
-        self._cutting: dict[tuple[View, ...], float] = {}
-
-    def seconds(self, method: Method, split: Split) -> float:
-        """Return the time for one picture, up to the method's kernel or classifier."""
-        views = tuple(view for view in method.views if isinstance(view, View))
-        if views not in self._cutting:
-            self._cutting[views] = _seconds_to_cut(self._samples, self._rows, views)
-        branches = (self._seconds_to_represent(method, branch, split) for branch in method.branches)
-        return self._cutting[views] + sum(branches)
-
-    def _seconds_to_represent(self, method: Method, branch: Branch, split: Split) -> float:
-        steps, engine = steps_of(branch, method, "pictures"), self._bench.engine
-        training, y = self._rows[:1], None
-        if any(step.learns != "nothing" for step in steps):
-            split = split.among(self._samples.acquired)
-            training = split.train[spaced_with_neighbours(len(split.train), _TRAINING_PAIRS)]
-            y = self._bench.task.training_targets(self._samples, split)[training]
-        pictures = self._bench.views.stage(branch.view)
-        call = (_time_steps, steps, Cut(pictures, training), y, Cut(pictures, self._rows))
-        stage = engine.stage(*call, local=runs_in_caller(steps), probe=_probe_steps)
-        return float(engine.result(stage).value)
-
-
-def _seconds_to_cut(samples: Samples, rows: IntArray, views: Iterable[View]) -> float:
-    """Return the median time to decode a picture, find its face and cut it. 0 without a source."""
+def _detecting_cropper(samples: Samples) -> FaceCropper | None:
     source = samples.source
-    faces = source.faces if isinstance(source, UserSource) else source
+    return source.cropping if isinstance(source, UserSource) and source.cropping.detector else None
+
+
+def _seconds(bench: Bench, row: PlannedRow, timed: IntArray) -> Iterator[float]:
+    """Yield the time of each branch's representations for one face, as tuned on the first split."""
+    method = with_values(row.variant.method, row.outcomes[0].chosen)
+    split = row.setting.splits[0].among(bench.samples.acquired)
+    for branch in method.branches:
+        steps, pictures = steps_of(branch, method, "pictures"), bench.views.stage(branch.view)
+        training, y = timed[:1], None
+        if any(step.learns != "nothing" for step in steps):
+            training = split.train[spaced_with_neighbours(len(split.train), _TRAINING_PAIRS)]
+            y = bench.task.training_targets(bench.samples, split)[training]
+        call = (_time_steps, steps, Cut(pictures, training), y, Cut(pictures, timed))
+        stage = bench.engine.stage(*call, local=runs_in_caller(steps), probe=_probe_steps)
+        yield bench.engine.result(stage).value
+
+
+def _seconds_to_cut(samples: Samples, rows: IntArray, *views: View | None) -> float:
+    """Return the median time to decode a picture, find its face and cut it. 0 without a source."""
+    source: Any = samples.source
+    faces, cropper = getattr(source, "faces", source), _detecting_cropper(samples)
     if not isinstance(faces, PictureSource):
         return 0
     parts = registry(faces.request.plugins)
     aligners = {
-        view: make_aligner(view.template, parts) if view.template else None for view in views
+        view: view.template and make_aligner(view.template, parts)
+        for view in (view or View(samples.data.shape[1:]) for view in views)
     }
-    cropper, boxes = None, dict.fromkeys(rows)
-    if isinstance(source, UserSource):
-        cropper, boxes = source.cropping, {row: source.items[row][1] for row in rows}
-    elif not aligners:
-        aligners = {View(samples.data.shape[1:]): None}
     timed = cached_by_content(_time_cutting, faces.request, cropper, aligners)
-    return float(median(timed(faces.photos[row], boxes[row], faces.regions[row]) for row in rows))
+    return median(
+        timed(faces.photos[row], cropper and source.items[row][1], faces.regions[row])
+        for row in rows
+    )
 
 
 def _time_cutting(

@@ -1,5 +1,6 @@
 """Results that Python holds in memory, saved as temporary files so that one reader serves both."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -53,9 +54,9 @@ def save_vectors(value: Any, stem: Path, protocol: object, data: AnyPath | None)
             if np.array_equal(frame.index, range(len(frame))):
                 frame.index = _paths_in_order(stem.name, len(frame), protocol, data)
             frame = frame.rename_axis("path")
-        # NumPy would print a long vector with "..." in its middle.
-        cells = frame.select_dtypes(exclude="number").map(_as_list)
-        return save_frame(frame.assign(**cells), stem)
+        # NumPy would round a vector in a cell, and cut a long one short.
+        with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
+            return save_frame(frame, stem)
     if hasattr(value, "vectors"):
         value.save(file)
         return file
@@ -71,10 +72,6 @@ def save_vectors(value: Any, stem: Path, protocol: object, data: AnyPath | None)
         paths = _paths_in_order(stem.name, len(vectors), protocol, data)
     np.savez(file, paths=list(map(str, paths)), vectors=vectors)
     return file
-
-
-def _as_list(cell: object) -> object:
-    return cell.tolist() if hasattr(cell, "tolist") else cell
 
 
 def _paths_in_order(name: str, count: int, protocol: object, data: AnyPath | None) -> Any:

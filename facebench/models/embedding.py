@@ -17,29 +17,30 @@ from facebench._reprs import short_repr
 from facebench._signatures import short_signature
 from facebench.base.kinds import FloatArray, IntArray, TextArray
 from facebench.base.method import Method
-from facebench.base.protocol import Request
+from facebench.base.protocol import Protocol, Request
 from facebench.base.representation import Representation
 from facebench.base.task import Task
 from facebench.base.views import View
 from facebench.errors import InputError, listed
 from facebench.evaluation.features import runs_in_caller
-from facebench.evaluation.lineup import Lineup
-from facebench.evaluation.options import AnyPath, several
-from facebench.evaluation.selection import RowSpec
+from facebench.evaluation.options import AnyPath, make_options
+from facebench.evaluation.selection import RowSpec, Selection
+from facebench.evaluation.tables import validate_options
 from facebench.io.photos import Photo
 from facebench.models.faces import find_faces, stack_faces
 from facebench.models.inputs import gather
 from facebench.models.prediction import OK, Face, Row, predict_rows
 from facebench.models.store import ModelContents
 from facebench.pipeline.chains import MethodLike
-from facebench.pipeline.compatibility import MismatchError, Problem, steps_of
+from facebench.pipeline.compatibility import steps_of
 from facebench.pipeline.estimator import MethodEstimator
 from facebench.pipeline.fitted import transform
-from facebench.pipeline.parameters import Assignments, Pins, is_for_protocol, read_assignments
+from facebench.pipeline.parameters import Assignments, is_for_protocol
 from facebench.preprocessing.cropping.crop_set import plan_pictures
 from facebench.preprocessing.cropping.planning import CropPlanner
 from facebench.preprocessing.pictures import make_aligner
 from facebench.registry import Registry, registry
+from facebench.results.run import Options
 
 _BATCH_SIZE = 256
 
@@ -118,16 +119,16 @@ def embed(
     if out is not None:
         _check_destination(Path(out))
     resources = Resources(jobs)
-    plugin_files = tuple(str(Path(path).expanduser()) for path in several(plugins))
-    parts = registry(plugin_files)
-    built, task = _method(RowSpec.read(method), read_assignments(set, "--set"), parts)
+    options = make_options(protocol="embed", plugins=plugins, set=set)
+    parts = registry(options.plugins)
+    built, task = _method(RowSpec.read(method), options, parts)
     steps = _stateless_steps(built)
     (view,) = built.views
     template = view.template if isinstance(view, View) else None
     aligners = {template: make_aligner(template, parts)} if template else {}
 
     inputs = gather(photos, "pictures", None)
-    request = Request(jobs=resources.cores, cache=resources.cache(), plugins=plugin_files)
+    request = Request(jobs=resources.cores, cache=resources.cache(), plugins=options.plugins)
     with parts.sharing_files():
         _, cropper = plan_pictures(
             [Photo(source.item) for source in inputs],
@@ -157,24 +158,17 @@ def embed(
     return embeddings
 
 
-def _method(spec: RowSpec, pins: Pins, parts: Registry) -> tuple[Method, Task]:
+def _method(spec: RowSpec, options: Options, parts: Registry) -> tuple[Method, Task]:
     """Build a row's method for the first task that it fits."""
-    for key in filter(is_for_protocol, (*pins, *spec.pins)):
+    for key in filter(is_for_protocol, (*options.set, *spec.pins)):
         raise InputError(f"embed has no protocol, so {key} doesn't apply. See --crop and --size.")
-    mismatches = []
-    for task in (parts.make(Task, name) for name in parts.names(Task)):
-        lineup = Lineup(parts, Problem(task, "pictures"), pins, tune={}, seed=0)
-        try:
-            lineup.rows_of([spec])
-        except MismatchError as error:
-            mismatches.append(error)
-            continue
-        lineup.refuse_unused_assignments()
-        variant, *others = lineup.variants.values()
-        if others:
-            raise InputError("embed takes one value for each parameter.")
-        return variant.method, task
-    raise mismatches[0]
+    lineup = validate_options(Protocol(), options, Selection([spec], baseline=False), parts)
+    if not lineup or len(lineup.variants) > 1:
+        raise InputError(
+            "embed takes a representation that gives vectors, with one value for each parameter."
+        )
+    (variant,) = lineup.variants.values()
+    return variant.method, lineup.problem.task
 
 
 def _stateless_steps(method: Method) -> list[Representation]:

@@ -87,10 +87,11 @@ class DeepFace(Representation):
                 "is set. Put its file there, or unset that."
             )
 
-    def megabytes(self) -> float | None:
-        """None too if there is a file for each of several engines, since deepface picks one."""
+    def megabytes(self) -> float:
+        """Unknown if there is a file for each of several engines, since deepface picks one."""
         files = self._files()
-        return files[0].stat().st_size / 1e6 if len(files) == 1 and self.model in _MODELS else None
+        is_known = len(files) == 1 and self.model in _MODELS
+        return files[0].stat().st_size / 1e6 if is_known else np.nan
 
     def transform(self, X: Pictures) -> FloatArray:
         self.check()
