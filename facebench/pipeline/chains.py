@@ -1,6 +1,6 @@
 """Reads a method from the way that users write it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
@@ -46,12 +46,8 @@ def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Me
             check_fit(method, problem)
     except MismatchError as error:
         raise MismatchError(f"{name} doesn't fit: {error}.") from None
-    open_types = unset(method.parts(), "target_type")
-    return (
-        with_values(method, dict.fromkeys(open_types, problem.task.target_type))
-        if open_types
-        else method
-    )
+    target_types = dict.fromkeys(unset(method.parts(), "target_type"), problem.task.target_type)
+    return with_values(method, target_types, fresh=False)
 
 
 def with_usual_head(written: MethodLike, registry: Registry, task: Task) -> MethodLike:
@@ -66,46 +62,37 @@ def method_name(written: MethodLike) -> str:
     """Return the name that `read_method` gives a method, without building it."""
     if isinstance(written, Method):
         return written.name
-    names: list[str] = []
-    for item in _items(written):
-        if isinstance(item, str):
-            names += _names_in(item)
-        else:
-            names.append(name_of(item) if isinstance(item, Part) else type(item).__name__.lower())
-    return "+".join(names)
+    return "+".join(link if isinstance(link, str) else name_of(link) for link in _links(written))
 
 
-def _items(written: MethodLike) -> list[Any]:
-    return list(written) if isinstance(written, tuple | list) else [written]
-
-
-def _names_in(chain: str) -> list[str]:
-    return [name.strip().lower() for name in chain.split("+")]
+def _links(written: MethodLike) -> Iterator[Any]:
+    """Yield a method's names and objects in turn."""
+    for item in written if isinstance(written, tuple | list) else [written]:
+        yield from map(str.strip, item.lower().split("+")) if isinstance(item, str) else [item]
 
 
 def _parts(written: MethodLike, registry: Registry) -> list[Part]:
-    items = _items(written)
+    links = list(_links(written))
+    linkable = set(registry.names()) - {*registry.names(Protocol), *registry.names(Task)}
     parts: list[Part] = []
-    for place, item in enumerate(items, 1):
-        if isinstance(item, str):
-            names = _names_in(item)
-            if not all(names):
-                raise InputError(
-                    f"The method '{item}' has an empty part. Join the parts with single + signs, "
-                    "as in lbp+linear+svm."
-                )
-            linkable = set(registry.names()) - {*registry.names(Protocol), *registry.names(Task)}
-            parts += [registry.make(Part, name, linkable) for name in names]
-        elif isinstance(item, Part):
-            parts.append(item)
-        elif callable(item) and not hasattr(item, "get_params"):
-            raise InputError(_HOW_TO_WRAP)
-        elif isinstance(item, type) or not hasattr(item, "get_params"):
+    for place, link in enumerate(links, 1):
+        if isinstance(link, Part):
+            parts.append(link)
+        elif isinstance(link, str) and link:
+            parts.append(registry.make(Part, link, linkable))
+        elif isinstance(link, str):
             raise InputError(
-                f"{item!r} is not a chain, a part or an instance of a scikit-learn estimator."
+                f"The method '{written}' has an empty part. Join the parts with single + signs, "
+                "as in lbp+linear+svm."
             )
+        elif hasattr(link, "get_params") and not isinstance(link, type):
+            parts.append(AnyEstimator(link) if place == len(links) else AnyTransformer(link))
+        elif callable(link) and not isinstance(link, type):
+            raise InputError(_HOW_TO_WRAP)
         else:
-            parts.append(AnyEstimator(item) if place == len(items) else AnyTransformer(item))
+            raise InputError(
+                f"{link!r} is not a chain, a part or an instance of a scikit-learn estimator."
+            )
     return parts
 
 

@@ -8,10 +8,8 @@ from facebench.base.classifier import Classifier, NoClassifier
 from facebench.base.kernel import Kernel
 from facebench.base.kinds import Kind
 from facebench.base.method import Branch, Method, Recipe
-from facebench.base.part import Part
-from facebench.base.representation import Embedding, Representation
+from facebench.base.representation import Augmenter, Embedding, Representation
 from facebench.base.task import Task
-from facebench.base.views import View
 from facebench.errors import InputError
 from facebench.pipeline.adapters import EachFrame, FrameMean
 from facebench.pipeline.parameters import name_of
@@ -43,7 +41,7 @@ def check_fit(method: Method, problem: Problem) -> None:
     """Raise `MismatchError` with the first reason why a method can't serve."""
     if method.repeats_predictions:
         return
-    classifier = method.classifier
+    classifier, augmenter = method.classifier, method.augmenter
     name = name_of(classifier) if method.has_classifier else problem.task.name
     if method.has_classifier:
         task_for(classifier, problem.task)
@@ -54,12 +52,12 @@ def check_fit(method: Method, problem: Problem) -> None:
     )
     if classifier.needs_context and not problem.has_context:
         raise MismatchError(f"{name} needs each sample's pose and clip, which these data lack")
-    if classifier.needs_context and method.augmenter:
+    if classifier.needs_context and augmenter:
         raise MismatchError(
             f"{name} needs each sample's pose and clip, which an augmenter's copies lack"
         )
-    if method.augmenter and problem.kind not in method.augmenter.takes:
-        raise _wrong_kind(method.augmenter, method.augmenter.takes, "the data are", (problem.kind,))
+    if augmenter and problem.kind not in augmenter.takes:
+        raise _wrong_kind(augmenter, "the data are", (problem.kind,))
     if len(method.branches) > 1 and not takes_gram:
         raise MismatchError(f"{name} takes vectors, and several branches give a Gram matrix")
     for branch in method.branches:
@@ -73,15 +71,9 @@ def check_fit(method: Method, problem: Problem) -> None:
             raise MismatchError(
                 f"{name_of(late[0])} reads the pictures itself, so it must come first"
             )
-        augmenter = method.augmenter
         if augmenter and isinstance(branch.view, str):
             raise MismatchError(f"{name_of(augmenter)} can't alter the vectors of {branch.view}")
-        if (
-            augmenter
-            and isinstance(branch.view, View)
-            and branch.view.colour
-            and not augmenter.colour
-        ):
+        if augmenter and getattr(branch.view, "colour", False) and not augmenter.colour:
             raise MismatchError(f"{name_of(augmenter)} takes grey pictures, and these are colour")
 
 
@@ -93,30 +85,28 @@ def steps_of(branch: Branch, method: Method, kind: Kind) -> list[Representation]
     offered: tuple[Kind, ...] = (kind,)
     parts = (*branch.representations, last)
     for place, representation in enumerate(branch.representations, 1):
-        following = parts[place]
+        takes, gives = representation.takes, representation.gives
         if isinstance(representation, Embedding):
-            source, kind, offered = f"{name_of(representation)} gives", "vectors", ("vectors",)
-            continue
-        if (
-            _FRAME_KINDS.get(kind) in representation.takes
-            and "vectors" in representation.gives
+            kind = "vectors"
+        elif (
+            _FRAME_KINDS.get(kind) in takes
+            and "vectors" in gives
             and any(_needs_sets(part.takes) for part in parts[place:])
         ):
             steps += _on_each_frame(representation.steps(_FRAME_KINDS[kind], "vectors"))
-            source, kind, offered = f"{name_of(representation)} gives", "sets", ("sets",)
-            continue
-        given = "pictures" if kind == "clips" and kind not in representation.takes else kind
-        if given not in representation.takes:
-            raise _wrong_kind(representation, representation.takes, source, offered)
-        wanted = next((k for k in representation.gives if k in following.takes), None)
-        first, *rest = representation.steps(given, wanted or representation.gives[0])
-        if kind == "clips" and kind not in first.takes:
-            first, rest = _over_frames(representation, [first, *rest])
-        steps += [first, *rest]
-        source = f"{name_of(representation)} gives"
-        kind, offered = wanted or representation.gives[0], representation.gives
+            kind, gives = "sets", ("sets",)
+        else:
+            given = "pictures" if kind == "clips" and kind not in takes else kind
+            if given not in takes:
+                raise _wrong_kind(representation, source, offered)
+            wanted = next((output for output in gives if output in parts[place].takes), gives[0])
+            added = representation.steps(given, wanted)
+            is_for_frames = kind == "clips" and kind not in added[0].takes
+            steps += _over_frames(representation, added) if is_for_frames else added
+            kind = wanted
+        source, offered = f"{name_of(representation)} gives", gives
     if kind not in last.takes and not isinstance(last, NoClassifier):
-        raise _wrong_kind(last, last.takes, source, offered)
+        raise _wrong_kind(last, source, offered)
     return steps
 
 
@@ -139,8 +129,8 @@ def _on_each_frame(steps: Sequence[Representation]) -> list[Representation]:
 
 
 def _over_frames(
-    representation: Representation, steps: list[Representation]
-) -> tuple[Representation, list[Representation]]:
+    representation: Representation, steps: Sequence[Representation]
+) -> list[Representation]:
     """Put the steps that turn a picture into a vector inside a mean or a set of frames."""
     for count, step in enumerate(steps, 1):
         if step.learns != "nothing":
@@ -148,13 +138,14 @@ def _over_frames(
         if "vectors" in step.gives:
             rest = steps[count:]
             adapter = EachFrame if rest and _needs_sets(rest[0].takes) else FrameMean
-            return adapter(tuple(steps[:count])), rest
-    raise _wrong_kind(representation, representation.takes, "the data are", ("clips",))
+            return [adapter(tuple(steps[:count])), *rest]
+    raise _wrong_kind(representation, "the data are", ("clips",))
 
 
 def _wrong_kind(
-    part: Part, takes: tuple[Kind, ...], source: str, offered: tuple[Kind, ...]
+    part: Augmenter | Representation | Kernel | Classifier, source: str, offered: tuple[Kind, ...]
 ) -> MismatchError:
+    takes = part.takes
     lacks_sets = _needs_sets(takes) and bool({"pictures", "clips", "vectors"} & {*offered})
     hint = ". Sets come from clips, through a representation for pictures" if lacks_sets else ""
     return MismatchError(
