@@ -11,14 +11,14 @@ from facebench.errors import InputError
 from facebench.evaluation.options import several
 from facebench.pipeline.chains import MethodLike, method_name
 from facebench.pipeline.estimator_records import estimator_from_json, estimator_to_json
-from facebench.pipeline.parameters import Pins, is_for_protocol, join_values, read_assignments
+from facebench.pipeline.parameters import Pins, is_for_protocol, read_assignments
 from facebench.results.run import Options
 
 Methods: TypeAlias = Sequence[MethodLike] | Mapping[str, MethodLike]
 """Methods, by name if they are to have names of the user's choice."""
 
 _NAME = r"[^=\[\s](?:[^=\[]*[^=\[\s])?"
-_ROW = re.compile(rf"(?:({_NAME})\s*=)?([^=\[\]]*)(?:\[(.*)\])?", re.DOTALL)
+_ROW = re.compile(rf"(?:({_NAME})\s*=)?(([^=\[\]]*)(?:\[(.*)\])?)", re.DOTALL)
 _ASSIGNMENT = re.compile(r'(?:"[^"]*"|[^,]|,(?!\s*[\w.-]+\s*=))+')
 """Ends at a comma that is outside quotes and before the next key. Other commas part its values."""
 
@@ -29,13 +29,15 @@ class RowSpec:
 
     method: MethodLike
     """A chain or, in Python, an object."""
-    name: str | None = None
+    name: str = ""
     """What the row is called, in place of its chain and its parameters."""
     pins: Pins = field(default_factory=dict)
     """Its own parameters, which override ``--set`` and ``--tune``."""
+    text: str = ""
+    """The chain and the parameters as the user wrote them, for a run's record."""
 
     @classmethod
-    def read(cls, written: MethodLike, name: str | None = None) -> Self:
+    def read(cls, written: MethodLike, name: str = "") -> Self:
         """Parse a row's text, or wrap an object. A `name` replaces that in the text."""
         if not isinstance(written, str):
             return cls(written, name)
@@ -44,26 +46,21 @@ class RowSpec:
                 f"The method '{written}' should read NAME=CHAIN [PART.PARAMETER=VALUE, ...], where "
                 "the name and the brackets are optional."
             )
-        assignments = _ASSIGNMENT.findall(match[3] or "")
+        written_name, text, chain, brackets = match.groups("")
+        assignments = _ASSIGNMENT.findall(brackets)
         pins = read_assignments(assignments, f"In '{written}', the parameter")
-        return cls(match[2].strip(), name or match[1], pins)
+        return cls(chain.strip(), name or written_name, pins, text.strip())
 
     @property
     def is_plain_chain(self) -> bool:
         """Whether it is a chain without a name of its own."""
         return isinstance(self.method, str) and not self.name
 
-    @property
-    def text(self) -> str:
-        """The chain and the parameters, as `read` parses them."""
-        pins = ", ".join(f"{key}={join_values(values)}" for key, values in self.pins.items())
-        return f"{self.method} [{pins}]" if pins else str(self.method)
-
     def resolved_in(self, recorded: Options, overridden: Collection[str] = ()) -> "RowSpec":
         """Look up the name of a stored run's row. The `overridden` keys lose their values."""
         for entry in (*recorded.methods, *recorded.add):
             with suppress(InputError):  # an object that can't be rebuilt
-                if (row := rebuilt(entry, recorded)).name == self.method:
+                if (row := rebuilt(entry, recorded)).name and row.name == self.method:
                     pins = {key: row.pins[key] for key in row.pins if key not in overridden}
                     return RowSpec(row.method, self.name or row.name, {**pins, **self.pins})
         return self
@@ -94,16 +91,15 @@ class Selection:
         names: list[str] = []
         for option, rows in (("methods", self.methods), ("add", self.add)):
             for row in rows:
-                is_chain = isinstance(row.method, str)
                 names.append(name := unused_name(row.name or method_name(row.method), names))
                 if row.is_plain_chain:
                     fields[option].append(row.text)
-                elif is_chain and re.fullmatch(_NAME, name):
+                elif row.text and re.fullmatch(_NAME, name):
                     fields[option].append(f"{name}={row.text}")
                 else:
                     fields[option].append(f"<{name}>")
                     with suppress(InputError):
-                        record = estimator_to_json(row.text if is_chain else row.method)
+                        record = estimator_to_json(row.text or row.method)
                         fields["objects"][f"<{name}>"] = json.dumps(record)
         return fields
 
