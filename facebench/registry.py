@@ -246,7 +246,7 @@ def record_of(part: Part) -> dict[str, Any]:
 
 def role_of(part: type[Part]) -> str:
     """Return a part's role, such as "kernel"."""
-    return next(word for role, word in ROLES.items() if issubclass(part, role))
+    return next((word for role, word in ROLES.items() if issubclass(part, role)), part.role)
 
 
 @functools.cache
@@ -266,7 +266,7 @@ def _conflict(name: str, entries: list[Entry]) -> str:
 
 
 def _check_part(part: type[Part]) -> None:
-    if not (isinstance(part, type) and issubclass(part, tuple(ROLES))):
+    if not (isinstance(part, type) and issubclass(part, Part) and role_of(part)):
         raise TypeError(f"{part!r} is no {', '.join(role.__name__ for role in ROLES)}")
     if not NAME.fullmatch(getattr(part, "name", "")):
         raise ValueError(

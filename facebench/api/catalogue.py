@@ -40,7 +40,8 @@ def summary(part: type[Part]) -> str:
 
 def listed_parts(registry: Registry) -> list[ListedPart]:
     """List every part, role by role."""
-    entries = dict.fromkeys(entry for role in ROLES for entry in registry.entries(role))
+    others = sorted(registry.entries(), key=lambda entry: entry.part.role)
+    entries = dict.fromkeys([entry for role in ROLES for entry in registry.entries(role)] + others)
     return [
         ListedPart(role_of(entry.part), entry.part.name, entry.origin, summary(entry.part))
         for entry in entries

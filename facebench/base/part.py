@@ -67,6 +67,9 @@ class Part(BaseEstimator):  # type: ignore[misc]
     name: ClassVar[str]
     """What users type. Lower case, digits and hyphens."""
 
+    role: ClassVar[str] = ""
+    """For a base class that a task adds to its `Task.roles`: what its parts are called."""
+
     candidates: ClassVar[Mapping[str, Sequence[Value]]] = {}
     """For each parameter that is tuned, the values to choose among."""
 

@@ -15,7 +15,7 @@ from facebench.errors import InputError, blaming
 from facebench.pipeline.adapters import AnyEstimator, AnyTransformer, Rows
 from facebench.pipeline.compatibility import MismatchError, Problem, check_fit, task_for
 from facebench.pipeline.parameters import name_of, unset, with_values
-from facebench.registry import Registry
+from facebench.registry import Registry, role_of
 
 MethodLike: TypeAlias = str | Method | Sequence[Any] | Any
 """A chain, a `Method`, a scikit-learn estimator, or a tuple of names, parts and estimators."""
@@ -127,7 +127,7 @@ def _chain_form(task: Task) -> str:
     """Describe a task's chains, as in "detector + [tracker]"."""
     words = []
     for role in task.roles:
-        word = "representations" if role is Representation else role.__name__.lower()
+        word = "representations" if role is Representation else role_of(role)
         words.append(f"[{word}]" if role in task.optional_roles else word)
     return " + ".join(words)
 
