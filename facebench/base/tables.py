@@ -14,6 +14,7 @@ class TableRow:
     """A line of a table."""
 
     label: str
+    """If it is empty, the row goes by its method's name."""
 
     method: str | None = None
     """A chain, or None for a quoted row, whose scores are published under its label."""

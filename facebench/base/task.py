@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from facebench.base.classifier import Answer, Classifier
 from facebench.base.head import Head
 from facebench.base.kernel import Kernel
-from facebench.base.kinds import Array, IntArray, TargetType, TextArray
+from facebench.base.kinds import Array, IntArray, Kind, TargetType, TextArray
 from facebench.base.method import Method
 from facebench.base.metrics import AnyMeasure, Prediction
 from facebench.base.pairs import Pairs
@@ -57,6 +57,33 @@ class Task(Part):
     """Those that a chain may leave out."""
     embedding_chain: ClassVar[str] = "embedding"
     """The default that names the parts which follow a user's embeddings, unless they name some."""
+
+    predictions_part: ClassVar[type[Part] | None] = None
+    """If ``--predictions`` stand for one part of a chain, and not for a whole row: its class.
+
+    A subclass is registered under each file's name, and finds the file in `Samples.predictions`.
+    """
+
+    def chains_for(
+        self, part: Part, kind: Kind, offered: Sequence[type[Part]]
+    ) -> Sequence[tuple[Part | str, ...]]:
+        """Complete a part that stands alone as a method, to one chain for each row.
+
+        Parameters
+        ----------
+        part
+        kind
+            Of the samples.
+        offered
+            All registered parts, with those of ``--embeddings`` and ``--predictions``.
+
+        Returns
+        -------
+        sequence of tuple
+            Parts and names. By default the part alone. A representation that is left alone gets
+            the `embedding_chain`.
+        """
+        return [(part,)]
 
     def head(self, method: Method) -> Head | None:
         """Make what follows a method's representations.

@@ -93,8 +93,8 @@ class ImportedFiles:
     predictions: dict[str, Path]
 
     @classmethod
-    def read(cls, options: Options, registry: Registry) -> Self:
-        """Read the files, and register a part under each one's name."""
+    def read(cls, options: Options, registry: Registry, task: str | None) -> Self:
+        """Read the files, and register a part under each one's name. `task` is the protocol's."""
         for part in (entry.part for entry in registry.entries()):
             if part.name in options.imported_names and not issubclass(part, Degradation):
                 raise InputError(
@@ -110,10 +110,12 @@ class ImportedFiles:
             registry.add(_named(Embedding, name))
         for name, table in files.scores.items():
             registry.add(_named(ImportedScores, name, table=table))
+        named_task = registry.get(Task, str(task)) if task in registry.names(Task) else Task
+        base = named_task.predictions_part or ImportedPredictions
         for name, path in files.predictions.items():
             if not path.exists():
                 raise InputError(f"There is no {path}, which --predictions names.")
-            registry.add(_named(ImportedPredictions, name, tasks=registry.names(Task)))
+            registry.add(_named(base, name, tasks=registry.names(Task)))
         return files
 
     @property

@@ -89,7 +89,7 @@ class Job:
         self.options = options = replace(options, set=pins)
         variants = list(protocol_variants(named_protocol, options))
         self._degradations = Degradations.of(options, self.registry)
-        self._files = ImportedFiles.read(options, self.registry)
+        self._files = ImportedFiles.read(options, self.registry, variants[0].protocol.task)
 
         needs = self._needs(variants[0].protocol)
         with self.registry.sharing_files():
@@ -198,10 +198,10 @@ class Job:
         methods = [variant.method for variant in planned.variants.values()]
         baseline = self.registry.default("baseline") if planned.problem.task.has_baseline else None
         views = [view for method in methods if method.name != baseline for view in method.views]
+        only_files = self.options.imported_names and all(isinstance(view, str) for view in views)
+        head_parts = (part for method in methods for part in method.head_parts)
         return Needs(
-            needs_pictures=not (
-                self.options.imported_names and all(isinstance(view, str) for view in views)
-            ),
+            needs_pictures=not only_files or any(part.reads_pictures for part in head_parts),
             needs_training=any(map(planned.problem.task.trains, methods)),
             listed=self._files.listed,
         )
@@ -234,7 +234,7 @@ def without_data(options: Options) -> Lineup | None:
     if options.data or not protocol.task or all(data.find() for data in protocol.data_sets):
         return None
     Degradations.of(options, parts)
-    ImportedFiles.read(options, parts)
+    ImportedFiles.read(options, parts, protocol.task)
     return validate_options(protocol, options, _selection(options, None, None), parts)
 
 

@@ -9,7 +9,7 @@ from facebench.base.method import Method
 from facebench.base.tables import Published, Table, TableRow
 from facebench.errors import InputError, ParameterError, PluginError, blaming, unknown_name
 from facebench.evaluation.selection import RowSpec, unused_name
-from facebench.pipeline.chains import read_method, with_usual_head
+from facebench.pipeline.chains import MethodLike, completed, method_name, read_method
 from facebench.pipeline.compatibility import MismatchError, Problem
 from facebench.pipeline.grid import grid_chains
 from facebench.pipeline.parameters import (
@@ -84,7 +84,7 @@ class Lineup:
                 if not isinstance(error, MismatchError) and assigned & set(chain.split("+")):
                     raise
                 self.left_out[chain] = str(error).removeprefix(f"{chain} doesn't fit: ").rstrip(".")
-        for name in sorted({name.lower() for axis in axes for name in axis} - self._part_names()):
+        for name in sorted({name.lower() for axis in axes for name in axis} - self.part_names()):
             reasons = (why for chain, why in self.left_out.items() if name in chain.split("+"))
             reason = next(reasons, f"the task is {self.problem.task.name}")
             raise InputError(f"No chain with {name} can run here: {reason}.")
@@ -99,7 +99,7 @@ class Lineup:
 
     def refuse_unused_assignments(self) -> None:
         """Raise `InputError` for a ``--set`` or ``--tune`` that no method took."""
-        present = self._part_names()
+        present = self.part_names()
         for key in (*self.pins, *self.tune):
             if key in self.pins and key in self.tune:
                 raise InputError(f"{key} is given to both --set and --tune. Choose one.")
@@ -120,12 +120,12 @@ class Lineup:
             if figure.method in quoted or figure.method in self._untouched
         ]
 
-    def _part_names(self) -> set[str]:
+    def part_names(self) -> set[str]:
+        """Name the parts of all rows so far."""
         return {name_of(part) for variant in self.variants.values() for part in variant.parts}
 
-    def _method_of(self, spec: RowSpec) -> Method:
+    def _method_of(self, spec: RowSpec, written: MethodLike) -> Method:
         """Build a row's method, under a name that no different method has."""
-        written = with_usual_head(spec.method, self.registry, self.problem.task)
         method = read_method(written, self.registry, self.problem)
         if spec.is_plain_chain and method.name not in self._given_names:
             return method
@@ -134,8 +134,17 @@ class Lineup:
         return replace(method, name=name)
 
     def _enter(self, spec: RowSpec, row: TableRow | None = None) -> list[TableRow]:
-        """Add a method's variants. `row` is its line in the protocol's table, if it has one."""
-        method = self._method_of(spec)
+        """Add the methods that a row stands for. `row` is its line in the protocol's table."""
+        chains, rows = completed(spec.method, self.registry, self.problem), []
+        for chain in chains:
+            name = spec.name
+            if name and len(chains) > 1:
+                name += f"+{method_name(chain[-1])}"
+            rows += self._enter_method(self._method_of(replace(spec, name=name), chain), spec, row)
+        return rows
+
+    def _enter_method(self, method: Method, spec: RowSpec, row: TableRow | None) -> list[TableRow]:
+        """Add a method's variants."""
         rows_pins = _checked_pins(spec, method)
         shared_pins, tuned = addressed(method, self.pins), addressed(method, self.tune)
         self.checked |= shared_pins | tuned
@@ -165,7 +174,7 @@ class Lineup:
                 self._untouched[name] = name
                 self._untouched.setdefault(method.name, name)
             shown = {key: value for key, value in pinned.items() if key in users_pins}
-            label = with_pins(row.label if row else method.name, shown)
+            label = with_pins((row and row.label) or method.name, shown)
             rows.append(TableRow(label, name, row.remark if row else ""))
         return rows
 

@@ -145,8 +145,7 @@ def _enter(
         for table in protocol_tables:
             lineup.add_table(table)
     rows += lineup.rows_of(selection.add)
-    views_read = {view for variant in lineup.variants.values() for view in variant.method.views}
-    unread = (name for name in options.imported_names if name not in views_read)
+    unread = (name for name in options.imported_names if name not in lineup.part_names())
     rows += lineup.rows_of(map(RowSpec, unread))
     if not lineup.variants:
         raise InputError(f"{options.protocol} has no default methods. Name a --method.")

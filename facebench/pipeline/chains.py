@@ -50,12 +50,18 @@ def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Me
     return with_values(method, target_types, fresh=False)
 
 
-def with_usual_head(written: MethodLike, registry: Registry, task: Task) -> MethodLike:
-    """Follow a representation that stands alone with the parts that a task uses for vectors."""
-    is_name = isinstance(written, str) and written.lower() in registry.names(Representation)
-    if (is_name or isinstance(written, Representation)) and Representation in task.roles:
-        return written, registry.default(task.embedding_chain)
-    return written
+def completed(written: MethodLike, registry: Registry, problem: Problem) -> list[MethodLike]:
+    """Turn a part that stands alone into the task's usual chains. Any other method is kept."""
+    if isinstance(written, str) and written.lower() in registry.names():
+        written = registry.make(Part, written.lower())
+    if not isinstance(written, Part):
+        return [written]
+    task, offered = problem.task, [entry.part for entry in registry.entries()]
+    chains = list(task.chains_for(written, problem.kind, offered))
+    lacks_head = chains == [(written,)] and isinstance(written, Representation)
+    if lacks_head and Representation in task.roles:
+        return [(written, registry.default(task.embedding_chain))]
+    return chains
 
 
 def method_name(written: MethodLike) -> str:
