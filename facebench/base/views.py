@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from facebench.base.kinds import Array, IntArray
+from facebench.base.kinds import Array, FloatArray, IntArray
 from facebench.errors import ParameterError
 
 _LARGEST_SIDE = 1024
@@ -75,6 +75,16 @@ class SampleSource(ABC):
         """
         return []
 
+    def sides(self) -> FloatArray | None:
+        """Return the size of each face in its original picture.
+
+        Returns
+        -------
+        (n_samples,) or None
+            The side of its box or, for a crop, of the picture, in pixels. None if it is unknown.
+        """
+        return None
+
     def take(self, rows: IntArray) -> "SampleSource":
         """Select samples.
 
@@ -101,3 +111,7 @@ class _SomeRows(SampleSource):
 
     def notes(self) -> list[str]:
         return self.source.notes()
+
+    def sides(self) -> FloatArray | None:
+        sides = self.source.sides()
+        return None if sides is None else sides[self.rows]

@@ -14,7 +14,7 @@ from facebench._progress import notes_log, progress_bar
 from facebench._reprs import short_repr
 from facebench.base.aligner import Aligner
 from facebench.base.detection import Box
-from facebench.base.kinds import Pictures
+from facebench.base.kinds import FloatArray, Pictures
 from facebench.base.protocol import Request
 from facebench.base.views import SampleSource, View
 from facebench.errors import InputError, PluginError
@@ -22,7 +22,7 @@ from facebench.io.decoding import OUT_OF_MEMORY, PictureError
 from facebench.io.photos import Photo
 from facebench.preprocessing.crops import Eyes, Size
 from facebench.preprocessing.probes import probing_keys
-from facebench.preprocessing.regions import Region, cut_view
+from facebench.preprocessing.regions import Region, cut_view, rough_place
 from facebench.registry import Registry, registry
 
 T = TypeVar("T")
@@ -79,6 +79,12 @@ class PictureSource(SampleSource):
 
     def notes(self) -> list[str]:
         return list(self._notes.values())
+
+    def sides(self) -> FloatArray:
+        def side(row: int) -> float:
+            return rough_place(self.photos[row], self.regions[row])[0].side
+
+        return np.array(for_each_photo("Measuring faces", side, self.photos, self.request.jobs))
 
     def _aligned(self, view: View, aligner: Aligner) -> Pictures:
         """Landmarks are slow to find, so each picture is cached by itself."""

@@ -83,7 +83,7 @@ def _upright(photo: Photo, region: Region, view: View) -> Pictures:
 
 
 def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
-    box = region.box or _rough_place(photo, region)[0]
+    box = region.box or rough_place(photo, region)[0]
     shrinkage = min(box.width, box.height) / (_WARP_OVERSAMPLING * max(view.size))
     picture, zoom = _enough_pixels(photo, shrinkage)
     (height, width), turn = view.size, cmath.rect(zoom, math.radians(region.roll))
@@ -92,7 +92,7 @@ def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
 
 
 def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pictures | None:
-    box, roll = _rough_place(photo, region)
+    box, roll = rough_place(photo, region)
     # A template shows more than the face's box, so the view has no more pixels than the picture.
     picture, zoom = _enough_pixels(photo, box.side / max(view.size))
     points = _landmarks(picture, Box(*(zoom * value for value in box)), roll, aligner)
@@ -114,7 +114,7 @@ def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pict
     return as_picture(aligned, view.colour)
 
 
-def _rough_place(photo: Photo, region: Region) -> tuple[Box, float]:
+def rough_place(photo: Photo, region: Region) -> tuple[Box, float]:
     """Return a box around the face, and its roll."""
     if region.eyes:
         left, right = (complex(*eye) for eye in region.eyes)

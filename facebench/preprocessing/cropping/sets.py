@@ -48,6 +48,9 @@ class UserSource(SampleSource):
     def notes(self) -> list[str]:
         return self.faces.notes()
 
+    def sides(self) -> FloatArray | None:
+        return self.faces.sides()
+
 
 @short_repr
 @dataclass(frozen=True)
