@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from facebench.base.kinds import Array, BoolArray, FloatArray
+from facebench.base.kinds import Array, BoolArray, FloatArray, object_array
 from facebench.base.metrics import Measure, Prediction
 from facebench.base.samples import Samples, Split
 
@@ -31,6 +31,8 @@ def _spread(column: Array, acquired: BoolArray) -> Array:
     shape = (len(acquired), *column.shape[1:])
     if column.dtype.kind == "U":
         spread = np.full(shape, "", column.dtype)
+    elif isinstance(column[0], np.ndarray) and column.dtype == object:
+        spread = object_array([column[0][:0]] * len(acquired))
     else:
         spread = np.full(shape, np.nan, np.promote_types(column.dtype, np.float32))
     spread[acquired] = column
