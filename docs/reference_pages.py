@@ -8,6 +8,7 @@ import typer
 from sphinx.ext.napoleon import Config, NumpyDocstring
 
 import facebench
+from facebench.cli.app import add_plugin_commands
 from facebench.cli.app import app as command_line
 from facebench.registry import role_of
 
@@ -132,5 +133,6 @@ def _skip_scikit_learns_setters(app, what, name, value, skip, options):
 
 def setup(app):
     """Register the extension with Sphinx."""
+    add_plugin_commands()
     app.connect("source-read", _fill_page)
     app.connect("autodoc-skip-member", _skip_scikit_learns_setters)

@@ -81,6 +81,7 @@ from .preprocessing.cropping.cropper import FaceCropper as FaceCropper
 from .preprocessing.pictures import Source as Source
 from .preprocessing.pictures import read_pictures as read_pictures
 from .registry import registry as registry
+from .report.formats import write_records as write_records
 from .results.store import load_run as load_run
 from .tasks.classification import IDENTITY_METRICS as IDENTITY_METRICS
 from .tasks.pose import POSE_METRICS as POSE_METRICS

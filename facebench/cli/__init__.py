@@ -4,5 +4,6 @@ Nothing here imports NumPy or scikit-learn until a command runs, so that ``--hel
 """
 
 from facebench.cli.app import main
+from facebench.cli.options import Format, FormatOption, JobsOption, PluginOption, VerboseOption
 
-__all__ = ["main"]
+__all__ = ["Format", "FormatOption", "JobsOption", "PluginOption", "VerboseOption", "main"]

@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -51,11 +52,18 @@ app.add_typer(gallery.app, name="gallery")
 app.add_typer(video.app, name="video")
 
 
+def add_plugin_commands() -> None:
+    """Add the Typer functions that packages name in the entry point group facebench.commands."""
+    for point in metadata.entry_points(group="facebench.commands"):
+        try:
+            app.command(point.name)(point.load())
+        except Exception as error:
+            _say(f"The command {point.name} failed to load: {describe_error(error)}", "yellow")
+
+
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"facebench {version('facebench')}")
+        print(f"facebench {metadata.version('facebench')}")
         raise typer.Exit
 
 
@@ -94,6 +102,7 @@ def main() -> None:
     log.addHandler(_ToStandardError())
     try:
         with exit_cleanly_on_signals():
+            add_plugin_commands()
             app(prog_name="facebench")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -27,6 +27,12 @@ def write_records(columns: Sequence[str], rows: Records, format: str) -> None:
     """Write rows to standard output, each with a value for every column.
 
     CSV and JSON are written as the rows come, with numbers in full. None and NaN are left empty.
+
+    Parameters
+    ----------
+    columns, rows
+    format
+        "table", "csv", "json", "markdown" or "latex".
     """
     pieces = render_records(columns, rows, format, output_encoding())
     if format == "table":
