@@ -2,6 +2,7 @@ from .galleries.gallery import Gallery as Gallery
 from .galleries.recogniser import Recogniser as Recogniser
 from .galleries.selection import main_face as main_face
 from .galleries.templates import FaceTemplates as FaceTemplates
+from .inputs import gather as gather
 from .model import Verdict as Verdict
 from .thresholds import FALSE_ACCEPT as FALSE_ACCEPT
 from .thresholds import UNKNOWN as UNKNOWN

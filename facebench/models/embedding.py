@@ -127,7 +127,7 @@ def embed(
     template = view.template if isinstance(view, View) else None
     aligners = {template: make_aligner(template, parts)} if template else {}
 
-    inputs = gather(photos, "pictures", None)
+    inputs = gather(photos, "pictures")
     request = Request(jobs=resources.cores, cache=resources.cache(), plugins=options.plugins)
     with parts.sharing_files():
         _, cropper = plan_pictures(

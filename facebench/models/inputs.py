@@ -32,15 +32,30 @@ class Input:
     """Why a manifest's row can't be used."""
 
 
-def gather(samples: Any, kind: Kind, boxes: Sequence[Box | None] | None) -> list[Input]:
-    """List the samples among paths and arrays. Folders are searched, and other files skipped."""
+def gather(samples: Any, kind: Kind, boxes: Sequence[Box | None] | None = None) -> list[Input]:
+    """List the samples among paths and arrays. Folders are searched, and other files skipped.
+
+    Parameters
+    ----------
+    samples
+        Files, folders, manifests, arrays, or an earlier result of this function.
+    kind
+        "pictures", "clips" or "vectors".
+    boxes
+        One for each sample.
+
+    Returns
+    -------
+    list
+        Each has a `name`, as in the rows of a prediction, and an `item`: its file or its array.
+    """
     if isinstance(samples, str | PathLike) or _is_one_array(samples, kind):
         samples = [samples]
     inputs: list[Input] = []
     skipped: list[Path] = []
     for number, item in enumerate(samples):
         if not isinstance(item, str | PathLike):
-            inputs.append(Input(number, np.asarray(item)))
+            inputs.append(item if isinstance(item, Input) else Input(number, np.asarray(item)))
             continue
         path = Path(item)
         if kind == "vectors":
@@ -55,7 +70,7 @@ def gather(samples: Any, kind: Kind, boxes: Sequence[Box | None] | None) -> list
         log.info(f"Skipped files that are hidden or of another type: {examples_of(skipped)}.")
     if not inputs:
         places = ", ".join(map(str, samples)) or "that"
-        raise InputError(f"There are no {kind} to predict in {places}.")
+        raise InputError(f"There are no {kind} in {places}.")
     if kind == "clips" and any(source.box for source in inputs):
         raise InputError("This model was fitted on clips, which take no boxes. Leave them out.")
     if boxes is None:

@@ -40,7 +40,7 @@ def contact_sheets(cropped: CroppedSet, names: Sequence[str]) -> dict[str, bytes
         for place, index in enumerate(range(first, first + count)):
             x, y = _GAP + place % _COLUMNS * across, _GAP + place // _COLUMNS * down
             sample = np.asarray(cropped.data[index])
-            picture = sample[len(sample) // 2] if sample.ndim == 3 else sample
+            picture = sample[len(sample) // 2] if cropped.data.dtype == object else sample
             sheet.paste(Image.fromarray(picture).resize((_SIDE, _SIDE)), (x, y))
             faceless = cropped.failed_to_acquire is not None and cropped.failed_to_acquire[index]
             if faceless or cropped.crowded[index]:
