@@ -13,6 +13,7 @@ from facebench._execution.calls import StageError, attempt
 from facebench._execution.resources import Resources
 from facebench._progress import log, progress_bar
 from facebench._signatures import short_signature
+from facebench.base.head import Head
 from facebench.base.kinds import IntArray, Value
 from facebench.base.pairs import Pairs
 from facebench.base.protocol import Experiment, Protocol, Request
@@ -37,6 +38,7 @@ from facebench.models.round_trip import check_stored
 from facebench.models.thresholds import check_rate
 from facebench.pipeline.chains import MethodLike
 from facebench.pipeline.estimator import MethodEstimator
+from facebench.pipeline.heads import head_of
 from facebench.pipeline.parameters import Assignments, name_of
 from facebench.pipeline.variants import Variant
 from facebench.preprocessing.cropping.cropper import FaceCropper
@@ -173,6 +175,8 @@ def _fit(job: Job, split_number: int | None, false_accept: float | None, cores: 
         raise InputError(
             "A model has one value for each parameter. Use --tune to choose among them."
         )
+    if type(head_of(variant.method, task)).export is Head.export:
+        raise InputError(f"The task {task.name} has no model to store. Use `facebench compare`.")
     store.check_storable(variant.method, job.registry)
     if variant.method.has_classifier:
         refuse_if_too_large(samples, [training])

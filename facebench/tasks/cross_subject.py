@@ -36,7 +36,7 @@ class CrossSubjectSplitter(Splitter):
         if n_people < 2 * _FEWEST_PEOPLE or n_paired < 2:
             raise InputError(
                 f"There are {n_people:,} people, of whom {n_paired:,} have two pictures that are "
-                "neither near copies nor in one group. Verification trains and tests on "
+                "neither near copies nor in one group. This task trains and tests on "
                 "different people, so it needs at least 4 people, and 2 of them with such "
                 "pictures."
             )
@@ -75,7 +75,7 @@ def _training_count(size: float, n_people: int) -> int:
         return int(np.clip(size * n_people + 1e-9, _FEWEST_PEOPLE, most))
     if size not in range(_FEWEST_PEOPLE, most + 1):
         raise InputError(
-            f"--train is {size:g}. For verification, give a fraction between 0 and 1, or a number "
+            f"--train is {size:g}. For this task, give a fraction between 0 and 1, or a number "
             f"of people from {_FEWEST_PEOPLE} to {most:,}."
         )
     return int(size)
