@@ -143,7 +143,8 @@ def test_colour_beside_grey_decodes_each_picture_once_a_view(folder, plugin, dec
     assert set(results.frame.query("metric == 'accuracy'").dropna(subset="value").method) == {
         *methods
     }
-    assert decodings == {f"{number}.png": 2 for number in range(12)}
+    n_timed = 11 if crop == "auto" else 0  # the cost of detection is measured apart
+    assert sorted(decodings.values()) == [2] * (12 - n_timed) + [4] * n_timed
     decodings.clear()
     fb.compare("folder", methods, jobs=1, **options)
     assert not decodings
@@ -261,7 +262,7 @@ def test_detectors_share_a_table_whose_timings_survive_the_cache(folder, plugin)
     assert times[0] == times[1]
     by_cascade, by_square = first.frame.query("metric == 'faces_found'").value
     assert by_cascade < by_square
-    assert "(ms)" in str(first)
+    assert "ms/image" in str(first)
     assert "[protocol.crop=square] Cropped to the face that square finds" in " ".join(
         first.run.notes
     )
