@@ -43,16 +43,14 @@ def imported_for(plugins: Collection[str]) -> frozenset[Imported]:
     """
     if not plugins:
         return frozenset()
-    skipped = {"__main__", "__mp_main__", *built_in_packages(), *plugins}
+    skipped = {"__main__", "__mp_main__", *plugins}
     if all(_is_installed(plugin) for plugin in plugins):
         # A released plugin doesn't import one that its user is still writing.
         skipped |= {package for package in packages_with_parts() if not _is_installed(package)}
-    paths = _loaded_files()
     return frozenset(
         Imported(name, path, _stamp_as_run(path))
-        for name, path in paths.items()
+        for name, path in _loaded_files().items()
         if name.partition(".")[0] not in skipped and not name.startswith(FILE_PLUGIN)
-        if not _is_library(path) or _is_top_of_library(name, paths)
     )
 
 
@@ -69,14 +67,26 @@ def clear_cache() -> None:
 def _loaded_files() -> dict[str, str]:
     """Return each loaded module's file by its name, with those that a user loaded from a path."""
     modules = sys.modules.copy()
-    paths = {name: path for name, module in modules.items() if (path := _file_of(module))}
+    paths = _notable_files(tuple(modules), tuple(map(id, modules.values()))).copy()
     for name, path in paths.copy().items():
-        if not _is_library(path) and name.partition(".")[0] not in built_in_packages():
+        if not _is_library(path):
             for value in vars(modules[name]).copy().values():
                 unlisted = type(value) is ModuleType and modules.get(value.__name__) is not value
                 if unlisted and (file := _file_of(value)):
                     paths[f"<{file}>"] = file
     return paths
+
+
+@functools.lru_cache(1)
+def _notable_files(names: tuple[str, ...], identities: tuple[int, ...]) -> dict[str, str]:
+    """Leave out built-in modules and libraries' inner ones. Each picture's entry asks again."""
+    paths = {name: path for name in names if (path := _file_of(sys.modules.get(name)))}
+    return {
+        name: path
+        for name, path in paths.items()
+        if name.partition(".")[0] not in built_in_packages()
+        if not _is_library(path) or _is_top_of_library(name, paths)
+    }
 
 
 def _is_top_of_library(name: str, loaded: Collection[str]) -> bool:
