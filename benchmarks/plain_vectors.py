@@ -1,5 +1,6 @@
 """A user's own loop over OpenCV and ONNX Runtime: ``python plain_vectors.py WEIGHTS PHOTOS OUT``.
 
+It embeds each photo's largest face or, with ``--all-faces`` at the end, every face.
 Both libraries use their own threads on all cores. It imports nothing of facebench.
 """
 
@@ -15,7 +16,8 @@ TEMPLATE = np.float32(
 )
 MEAN, STD = np.float32([(123.675, 116.28, 103.53), (58.395, 57.12, 57.375)])
 
-weights, photos, out = map(Path, sys.argv[1:])
+weights, photos, out = map(Path, sys.argv[1:4])
+most = None if "--all-faces" in sys.argv else 1
 detector = cv2.FaceDetectorYN.create(str(weights / "yunet_n_640_640.onnx"), "", (640, 480), 0.7)
 recogniser = onnxruntime.InferenceSession(weights / "MobileFaceNet.onnx")
 vectors = []
@@ -25,7 +27,8 @@ for path in sorted(photos.iterdir()):
     small = cv2.resize(photo, None, fx=zoom, fy=zoom)
     detector.setInputSize(small.shape[1::-1])
     _, faces = detector.detect(small)
-    for face in () if faces is None else faces:
+    largest_first = [] if faces is None else sorted(faces, key=lambda face: -face[2] * face[3])
+    for face in largest_first[:most]:
         points = face[4:14].reshape(5, 2) / zoom
         matrix, _ = cv2.estimateAffinePartial2D(points, TEMPLATE, method=cv2.LMEDS)
         aligned = cv2.warpAffine(photo, matrix, (112, 112))[..., ::-1]

@@ -26,7 +26,7 @@ _PAIR_EVERY = 4
 
 def measure() -> list[Ratio]:
     """The photos are composed: LFW's, enlarged, on a grainy ground. Every fourth has two."""
-    return [_compare(size, count) for size, count in SETS.items()]
+    return [ratio for size, count in SETS.items() for ratio in _measure_set(size, count)]
 
 
 def portraits() -> list[Path]:
@@ -41,33 +41,40 @@ def backdrop(size: tuple[int, int]) -> Image.Image:
     return Image.fromarray((smooth + _GRAIN * grain).clip(0, 255).astype(np.uint8))
 
 
-def _compare(size: tuple[int, int], count: int) -> Ratio:
+def _measure_set(size: tuple[int, int], count: int) -> list[Ratio]:
     with TemporaryDirectory() as scratch:
-        photos, cache, ours, theirs = (
-            Path(scratch, name) for name in ("photos", "cache", "ours.npz", "theirs.npz")
-        )
-        photos.mkdir()
-        ground, sources = backdrop(size), portraits()
+        photos, ground, sources = Path(scratch), backdrop(size), portraits()
         joblib.Parallel(-1, prefer="threads")(
             joblib.delayed(_compose)(ground, sources, number, photos) for number in range(count)
         )
-        megabytes = np.mean([file.stat().st_size for file in photos.iterdir()]) / 1e6
-        options = "--method=mobilefacenet", "--all-faces", "--out", ours
-        cost = facebench("embed", photos, *options, cache=cache)
+        name = f"{count:,} photos of {size[0] * size[1] / 1e6:.0f} megapixels against a plain loop"
+        return [
+            _compare(f"embed {name}", photos),
+            _compare(f"embed --all-faces, {name}", photos, "--all-faces"),
+        ]
+
+
+def _compare(name: str, photos: Path, *options: str) -> Ratio:
+    """Time both as commands, with their start. Each run of facebench has an empty cache."""
+    with TemporaryDirectory() as scratch:
+        cache, ours, theirs = (Path(scratch, file) for file in ("cache", "ours.npz", "theirs.npz"))
+        cost = facebench(
+            "embed", photos, "--method=mobilefacenet", "--out", ours, *options, cache=cache
+        )
         loop = os.environ["FACEBENCH_MAKERS"], "-I", Path(__file__).with_name("plain_vectors.py")
         start = time.perf_counter()
-        subprocess.run([*loop, os.environ["FACEBENCH_WEIGHTS"], photos, theirs], check=True)
+        subprocess.run(
+            [*loop, os.environ["FACEBENCH_WEIGHTS"], photos, theirs, *options], check=True
+        )
         seconds = time.perf_counter() - start
         with np.load(ours) as found, np.load(theirs) as plainly_found:
             n_faces, n_plain = np.count_nonzero(found["faces"]), len(plainly_found["vectors"])
-    return Ratio(
-        f"embed {count:,} photos of {size[0] * size[1] / 1e6:.0f} megapixels against a plain loop",
-        cost.seconds,
-        seconds,
-        "s",
+    megabytes = np.mean([file.stat().st_size for file in photos.iterdir()]) / 1e6
+    note = (
         f"composed, {megabytes:.1f} MB each; {n_faces:,} faces against {n_plain:,}; "
-        f"{cost.gibibytes:.2f} GiB",
+        f"{cost.gibibytes:.2f} GiB"
     )
+    return Ratio(name, cost.seconds, seconds, "s", note)
 
 
 def _compose(ground: Image.Image, sources: Sequence[Path], number: int, folder: Path) -> None:

@@ -39,6 +39,7 @@ class Photo:
     def __init__(self, item: AnyPicture) -> None:
         self.item: Path | Array = Path(item) if isinstance(item, str | PathLike) else item
         self._decoded: dict[tuple[int, bool], Pictures] = {}
+        self._halved: dict[int, Pictures] = {}
 
     @cached_property
     def digest(self) -> str:
@@ -58,7 +59,7 @@ class Photo:
     @property
     def nbytes(self) -> int:
         """The size of the pixels that it keeps."""
-        return sum(pixels.nbytes for pixels in self._decoded.values())
+        return sum(pixels.nbytes for pixels in (*self._decoded.values(), *self._halved.values()))
 
     def pixels(self, colour: bool = False, at_least: int | None = None) -> Pictures:
         """Decode the picture, or return the pixels already decoded.
@@ -99,11 +100,15 @@ class Photo:
         """
         pixels = self.pixels(colour=True, at_least=side)
         halvings = (min(pixels.shape[:2]) // side).bit_length() - 1
-        return np.asarray(Image.fromarray(pixels).reduce(2**halvings)) if halvings > 0 else pixels
+        if halvings <= 0:
+            return pixels
+        if side not in self._halved:
+            self._halved[side] = np.asarray(Image.fromarray(pixels).reduce(2**halvings))
+        return self._halved[side]
 
     def release(self) -> None:
         """Free the pixels."""
-        self._decoded = {}
+        self._decoded, self._halved = {}, {}
 
     @cached_property
     def _is_jpeg(self) -> bool:

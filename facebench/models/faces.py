@@ -10,6 +10,7 @@ from facebench.base.kinds import Array, object_array
 from facebench.base.views import View, ViewKey
 from facebench.errors import InputError
 from facebench.io.arrays import as_picture
+from facebench.io.photos import Photo
 from facebench.models.inputs import Input
 from facebench.models.prediction import Face
 from facebench.models.store import ModelContents
@@ -36,10 +37,17 @@ def find_faces(model: ModelContents, source: Input, most: int | None = None) -> 
         clip = {view: np.array([_in_view(crop, view) for crop in crops]) for view in views}
         return [Face(clip)] if crops else []
 
-    crops = model.cropping.crop_all(source.item, source.box, model.views)
-    if crops[0].picture is None:
-        raise InputError(crops[0].reason)
-    return [Face({view: _in_view(crop, view) for view in views}, crop.box) for crop in crops[:most]]
+    photo, cropper, aligners = Photo(source.item), model.cropping, model.views
+    regions = cropper.regions(photo, source.box, everyone=most != 1)[:most]
+    # Once a small picture is decoded in colour, its grey needs no decoding.
+    ordered: list[Any] = sorted(views, key=lambda view: not getattr(view, "colour", False))
+    return [
+        Face(
+            {view: cropper.cut(photo, region, view, aligners.get(view)) for view in ordered},
+            region.box,
+        )
+        for region in regions
+    ]
 
 
 def stack_faces(model: ModelContents, faces: Sequence[Face]) -> ByView:

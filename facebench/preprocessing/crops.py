@@ -88,16 +88,23 @@ def crop_box(frame: Pictures, box: Box, size: int) -> Pictures:
     return crop_picture(grey, size, box._replace(x=box.x - left, y=box.y - top))
 
 
-def _padded(picture: Pictures, box: Box) -> tuple[Pictures, Box]:
-    """Extend a picture until it holds the box, and move the box with it."""
-    rows, columns = picture.shape[:2]
-    x, y, width, height = map(float, box)
+def check_box(box: Box, shape: tuple[int, ...]) -> None:
+    """Raise `InputError` unless a box overlaps a picture of this shape, and isn't far larger."""
+    rows, columns = shape[:2]
+    x, y, width, height = box
     overlaps = -width < x < columns and -height < y < rows
     if not (overlaps and all(0 < side <= _MAX_OVERSIZE * max(rows, columns) for side in box[2:])):
         raise InputError(
             f"The box of {width:g} x {height:g} at ({x:g}, {y:g}) doesn't fit a picture of "
             f"{columns} x {rows}. Give its top left corner, width and height in pixels."
         )
+
+
+def _padded(picture: Pictures, box: Box) -> tuple[Pictures, Box]:
+    """Extend a picture until it holds the box, and move the box with it."""
+    check_box(box, picture.shape)
+    rows, columns = picture.shape[:2]
+    x, y, width, height = map(float, box)
     left, top = max(0, math.ceil(-x)), max(0, math.ceil(-y))
     right, bottom = max(0, math.ceil(x + width - columns)), max(0, math.ceil(y + height - rows))
     if left or top or right or bottom:

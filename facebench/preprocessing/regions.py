@@ -26,6 +26,9 @@ from facebench.preprocessing.warps import inside_picture, warp
 # The view then hardly differs from that of the full picture.
 _OVERSAMPLING, _WARP_OVERSAMPLING = 4, 1.5
 
+_ALIGNED_DETAIL = 0.5
+"""A face that has this share of an aligned view's pixels isn't worth decoding a JPEG again for."""
+
 _UPRIGHT = 15
 """The degrees of tilt from which a face is rotated upright for the aligner."""
 
@@ -93,8 +96,7 @@ def _tilted(photo: Photo, region: Region, view: View) -> Pictures:
 
 def _aligned(photo: Photo, region: Region, view: View, aligner: Aligner) -> Pictures | None:
     box, roll = rough_place(photo, region)
-    # A template shows more than the face's box, so the view has no more pixels than the picture.
-    picture, zoom = _enough_pixels(photo, box.side / max(view.size))
+    picture, zoom = _enough_pixels(photo, box.side / (_ALIGNED_DETAIL * max(view.size)))
     points = _landmarks(picture, Box(*(zoom * value for value in box)), roll, aligner)
     if points is None:
         return None

@@ -60,7 +60,7 @@ def warp(
     # Sampling as densely as the patch does, and averaging afterwards, avoids aliasing.
     n_across, n_down = (max(1, round(abs(step) / shrink)) for step in (across, down))
     dense = sample_bilinear(
-        Image.fromarray(patch).reduce(shrink),
+        Image.fromarray(np.ascontiguousarray(patch)).reduce(shrink),
         (centre - complex(left, top)) / shrink,
         across / (shrink * n_across),
         down / (shrink * n_down),

@@ -63,14 +63,14 @@ def test_a_manifest_gives_boxes_and_a_faulty_row_costs_only_itself(cli, model, s
 
 
 def test_a_picture_that_exhausts_memory_costs_only_its_own_row(model, scenes, monkeypatch):
-    crop_all = fb.FaceCropper.crop_all
+    regions = fb.FaceCropper.regions
 
-    def greedy(self, picture, *more):
-        if picture.name == "10.png":
+    def greedy(self, photo, *more, **options):
+        if photo.item.name == "10.png":
             np.empty(2**60, np.uint8)
-        return crop_all(self, picture, *more)
+        return regions(self, photo, *more, **options)
 
-    monkeypatch.setattr(fb.FaceCropper, "crop_all", greedy)
+    monkeypatch.setattr(fb.FaceCropper, "regions", greedy)
     paths = [scenes / f"{number}.png" for number in (0, 10, 20)]
     frame = fb.load_model(model).predict(paths, boxes=[BOX] * 3)
     assert frame.label[[0, 2]].tolist() == ["a", "c"]

@@ -139,7 +139,7 @@ def prepare_for_training(cropped: CroppedSet, request: Request) -> CroppedSet:
         [photos[row] for row in rows], [None] * len(rows), source.cropping, request
     )
     second_crops, regions = {}, list(source.faces.regions)
-    for row, (crop, _) in zip(rows, searched, strict=True):
+    for row, (crop, *_) in zip(rows, searched, strict=True):
         if crop.picture is not None and crop.box and same_face(crop.box, box_by_row[row]):
             second_crops[row] = crop.picture
             regions.append(crop.region)

@@ -4,12 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any, Self, TypeAlias
-
-import numpy as np
 
 from facebench._archive import prefixed, under
 from facebench._execution.keys import digest_of
@@ -24,7 +21,7 @@ from facebench.io.photos import WORKING_SIDE, AnyPicture, Photo
 from facebench.preprocessing.clips import followed
 from facebench.preprocessing.cropping.stills import Continuity
 from facebench.preprocessing.cropping.training_crops import TrainingCrops, with_margin
-from facebench.preprocessing.crops import crop_box, crop_picture
+from facebench.preprocessing.crops import check_box, crop_box, crop_picture
 from facebench.preprocessing.pictures import cause_of
 from facebench.preprocessing.places import Place, box_at, resample
 from facebench.preprocessing.regions import Region, cut_view
@@ -58,9 +55,7 @@ class Crop:
     region: Region = field(default_factory=Region)
     """Where the crop lies in the picture, for cutting other views."""
     views: Mapping[View, Pictures] = field(default_factory=dict)
-    """The same face in the other views that were asked for."""
-    seconds: float = 0
-    """The time that the detector took."""
+    """For a frame of a clip, the same face in the other views that were asked for."""
 
     @property
     def box(self) -> Box | None:
@@ -166,11 +161,9 @@ class FaceCropper:
         Crop
             The same as the first of `crop_all`.
         """
-        return self._crops(picture, box, {}, everyone=False)[0]
+        return self._crops(picture, box, everyone=False)[0]
 
-    def crop_all(
-        self, picture: AnyPicture | Photo, box: Box | None = None, views: Aligners | None = None
-    ) -> list[Crop]:
+    def crop_all(self, picture: AnyPicture | Photo, box: Box | None = None) -> list[Crop]:
         """Crop every face in a picture. Bad input returns a reason instead of raising.
 
         Parameters
@@ -179,15 +172,79 @@ class FaceCropper:
             A file or an array.
         box
             If given, this alone is cut out.
-        views
-            Other views to cut of each face, each with the aligner of its template or None.
 
         Returns
         -------
         list of Crop
             The main face first. Without a face, one that holds the reason.
         """
-        return self._crops(picture, box, views or {}, everyone=True)
+        return self._crops(picture, box, everyone=True)
+
+    def regions(self, photo: Photo, box: Box | None, everyone: bool) -> list[Region]:
+        """Decide what to cut from a photo. A failure to acquire raises `InputError`.
+
+        Parameters
+        ----------
+        photo
+        box
+            If given, this alone is to be cut out.
+        everyone
+            As for `locate`.
+
+        Returns
+        -------
+        list of Region
+            The main face first.
+        """
+        if box is not None:
+            check_box(box, photo.shape)
+            return [Region(box)]
+        if self.needs_box:
+            raise InputError(NEEDS_BOX)
+        ready_made, faces = self.training_crops, None
+        if ready_made is None:
+            faces = self.faces_in(photo, everyone) if self.detector else None
+        elif ready_made.may_be_photo(photo.shape):
+            faces = ready_made.faces_to_frame(photo, partial(self.faces_in, everyone=True))
+        elif ready_made.checks_every_picture and not self.shows_face(photo):
+            faces = []
+        if faces is None:
+            return [Region()]
+        if not faces:
+            raise InputError(NO_FACE)
+        return [
+            Region(
+                box_at(Place.of(face.box, face.roll), self.window), face=face.box, roll=face.roll
+            )
+            for face in faces
+        ]
+
+    def cut(
+        self, photo: Photo, region: Region, view: View | None = None, aligner: Aligner | None = None
+    ) -> Pictures:
+        """Cut one of a photo's `regions` out.
+
+        Parameters
+        ----------
+        photo, region
+        view
+            By default, the grey sample.
+        aligner
+            That of the view's template, if it has one.
+
+        Returns
+        -------
+        view.shape, uint8
+        """
+        if region.face is None or view not in (None, View(self.size)):
+            return cut_view(photo, region, view or View(self.size), aligner)[0]
+        grey = as_picture(self.working_copy(photo))
+        place = Place.of(region.face, region.roll).within(Place(0, len(grey) / photo.shape[0]))
+        # Twice the size, so that rotating the face upright blurs little.
+        density = 2 * max(self.size) / self.window.side
+        shape = round(density * self.window.height), round(density * self.window.width)
+        centre, step = Place(complex(*self.window.centre), 1 / density).within(place)
+        return crop_picture(resample(grey, centre, step, shape), self.size)
 
     def crop_clip(
         self, frames: Iterable[Pictures], views: Aligners | None = None
@@ -204,7 +261,7 @@ class FaceCropper:
         frames
             Each (height, width, 3), RGB.
         views
-            As for `crop_all`.
+            Other views to cut of each face, each with the aligner of its template or None.
 
         Returns
         -------
@@ -213,7 +270,7 @@ class FaceCropper:
         """
         views = views or {}
         if not (self.detector and self.tracker):
-            mains = (self._crops(frame, None, views, everyone=False)[0] for frame in frames)
+            mains = (self._with_views(self.crop(frame), frame, views) for frame in frames)
             return {index: crop for index, crop in enumerate(mains) if crop.picture is not None}
         crops: dict[int, dict[int, Crop]] = defaultdict(dict)
         weights: dict[int, float] = defaultdict(float)
@@ -363,51 +420,19 @@ class FaceCropper:
             values.get("keeps_stills", False),
         )
 
-    def _crops(
-        self, item: AnyPicture | Photo, box: Box | None, views: Aligners, everyone: bool
-    ) -> list[Crop]:
+    def _crops(self, item: AnyPicture | Photo, box: Box | None, everyone: bool) -> list[Crop]:
         photo = item if isinstance(item, Photo) else Photo(item)
         try:
-            crops = self._detected(photo, everyone) if box is None and self.detector else []
-            if not crops:
-                if any(view.colour or view.template for view in views):
-                    # Once a small picture is decoded in colour, its grey needs no decoding.
-                    photo.pixels(colour=True, at_least=WORKING_SIDE)
-                picture, _ = cut_view(photo, Region(box), View(self.size))
-                crops = [Crop(picture, region=Region(box))]
-                if self.needs_box and box is None:
-                    return [Crop(None, NEEDS_BOX)]
-            return [self._with_views(crop, photo, views) for crop in crops]
+            regions = self.regions(photo, box, everyone)
+            n_faces = sum(region.face is not None for region in regions)
+            return [
+                Crop(self.cut(photo, region), faces=n_faces, region=region)
+                for region in (regions if everyone else regions[:1])
+            ]
         except PluginError:
             raise
         except InputError as error:
             return [Crop(None, cause_of(error))]
-
-    def _detected(self, photo: Photo, everyone: bool) -> list[Crop]:
-        """Return the crops of a search, or nothing for a picture that is a crop already."""
-        ready_made = self.training_crops
-        if ready_made and not ready_made.may_be_photo(photo.shape):
-            lacks_face = ready_made.checks_every_picture and not self.shows_face(photo)
-            return [Crop(None, NO_FACE)] if lacks_face else []
-        colour = self.working_copy(photo)
-        _ = self._warmed_up
-        start = perf_counter()
-        if ready_made:
-            faces = ready_made.faces_to_frame(colour, partial(self.locate, everyone=True))
-        else:
-            faces = self.locate(colour, everyone)
-        seconds = perf_counter() - start
-        if faces is None:
-            return []
-        grey, zoom = as_picture(colour), photo.shape[0] / len(colour)
-        crops = []
-        for face in faces if everyone else faces[:1]:
-            place = Place.of(face.box, face.roll)
-            box = box_at(place, self.window, zoom)
-            region = Region(box, face=_scaled(face, zoom).box, roll=face.roll)
-            picture = self._cut(grey, place)
-            crops.append(Crop(picture, faces=len(faces), region=region, seconds=seconds))
-        return crops or [Crop(None, NO_FACE, seconds=seconds)]
 
     def _still(self, frame: Pictures, views: Aligners) -> Crop:
         """Search a frame as a photo, and crop its main face as a tracked one."""
@@ -417,28 +442,15 @@ class FaceCropper:
 
     def _in_frame(self, frame: Pictures, box: Box, faces: int, views: Aligners) -> Crop:
         grey = crop_picture(crop_box(frame, box, _TRACKED_SIDE), self.size)
-        crop = Crop(grey, faces=faces, region=Region(box, face=box))
-        return self._with_views(crop, Photo(frame), views)
+        return self._with_views(Crop(grey, faces=faces, region=Region(box, face=box)), frame, views)
 
-    @cached_property
-    def _warmed_up(self) -> object:
-        """Keep the loading of a detector's weights out of the first picture's time."""
-        return self.locate(np.zeros((64, 64, 3), np.uint8))
-
-    def _cut(self, grey: Pictures, place: Place) -> Pictures:
-        # Twice the size, so that rotating the face upright blurs little.
-        density = 2 * max(self.size) / self.window.side
-        shape = round(density * self.window.height), round(density * self.window.width)
-        centre, step = Place(complex(*self.window.centre), 1 / density).within(place)
-        return crop_picture(resample(grey, centre, step, shape), self.size)
-
-    def _with_views(self, crop: Crop, photo: Photo, views: Aligners) -> Crop:
-        if crop.picture is None or not views:
+    def _with_views(self, crop: Crop, frame: Pictures, views: Aligners) -> Crop:
+        if crop.picture is None:
             return crop
         cuts = {
             view: crop.picture
             if view == View(self.size)
-            else cut_view(photo, crop.region, view, aligner)[0]
+            else cut_view(Photo(frame), crop.region, view, aligner)[0]
             for view, aligner in views.items()
         }
         return replace(crop, views=cuts)

@@ -1,8 +1,10 @@
 """Applying a cropper to a whole set of pictures or clips."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import perf_counter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -85,7 +87,7 @@ class CroppedSet:
     source: UserSource | None = None
     """Of the samples, and then of the second crops."""
     seconds: FloatArray | None = None
-    """If pictures were searched: the detector's time for each, or NaN for one with a box."""
+    """If pictures were searched: the time to find and crop each face, or NaN for one with a box."""
 
 
 def read_clips(paths: Sequence[Path], cropper: FaceCropper, request: Request) -> CroppedSet:
@@ -136,7 +138,7 @@ def crop_pictures(
     crowded, seconds = np.zeros(len(photos), bool), None
     ready_made = cropper.training_crops
     if unboxed.any() and cropper.detector and (not ready_made or ready_made.checks_every_picture):
-        crops, wholes = zip(*search_pictures(photos, boxes, cropper, request), strict=True)
+        crops, wholes, times = zip(*search_pictures(photos, boxes, cropper, request), strict=True)
         uncropped = np.stack(wholes)
         data = uncropped.copy()
         for row, crop in enumerate(crops):
@@ -146,7 +148,7 @@ def crop_pictures(
         failed = np.array([crop.picture is None for crop in crops])
         crowded = np.array([crop.faces > 1 for crop in crops])
         if not ready_made:
-            seconds = np.where(unboxed, [crop.seconds for crop in crops], np.nan)
+            seconds = np.array(times)
     else:
         regions = list(map(Region, boxes))
         data = uncropped = PictureSource(photos, regions, request).cut(View(cropper.size))
@@ -161,11 +163,20 @@ def crop_pictures(
     )
 
 
+class Searched(NamedTuple):
+    """A picture's crop, the picture as `CroppedSet.uncropped` holds it, and the search's time."""
+
+    crop: Crop
+    whole: Pictures
+    seconds: float
+
+
 def search_pictures(
     photos: Sequence[Photo], boxes: Sequence[Box | None], cropper: FaceCropper, request: Request
-) -> list[tuple[Crop, Pictures]]:
-    """Return each picture's crop, and the picture as `CroppedSet.uncropped` holds it."""
-    cached = cached_by_content(_crop_and_whole, request, cropper)
+) -> list[Searched]:
+    """Crop each picture, on threads and through the cache."""
+    cropper.locate(np.zeros((64, 64, 3), np.uint8))  # so that no time includes loading the weights
+    cached = cached_by_content(_search, request, cropper)
     has_faults = False
 
     def work(row: int) -> Any:
@@ -182,13 +193,14 @@ def search_pictures(
     return for_each_photo("Finding faces", work, photos, request.jobs)
 
 
-def _crop_and_whole(photo: Photo, cropper: FaceCropper, box: Box | None) -> tuple[Crop, Pictures]:
-    """Make both from one decoding."""
+def _search(photo: Photo, cropper: FaceCropper, box: Box | None) -> Searched:
+    """Make both pictures from one decoding."""
     if box:
-        picture, _ = cut_view(photo, Region(box), View(cropper.size))
-        return Crop(picture, region=Region(box)), picture
+        picture = cropper.cut(photo, Region(box))
+        return Searched(Crop(picture, region=Region(box)), picture, math.nan)
     whole = crop_picture(as_picture(cropper.working_copy(photo)), cropper.size)
-    return cropper.crop(photo), whole
+    start = perf_counter()
+    return Searched(cropper.crop(photo), whole, perf_counter() - start)
 
 
 ClipRegions: TypeAlias = Mapping[int, Region]

@@ -16,6 +16,7 @@ import numpy as np
 
 from facebench.base.detection import Detection
 from facebench.base.kinds import Pictures
+from facebench.io.photos import Photo
 
 CLEAR = 0.65
 """A confidence that false faces, such as an eye socket in harsh light, seldom reach."""
@@ -60,34 +61,36 @@ class TrainingCrops(NamedTuple):
         return shape not in self.shapes and shape[0] * shape[1] >= SMALLEST_PHOTO**2
 
     def faces_to_frame(
-        self, picture: Pictures, locate: Callable[[Pictures], list[Detection]]
+        self, photo: Photo, locate: Callable[[Photo], list[Detection]]
     ) -> list[Detection] | None:
         """Search a picture, and decide whether it is a whole photo.
 
         Parameters
         ----------
-        picture : (rows, columns, 3), RGB
+        photo
         locate
-            Finds all faces of a picture.
+            Finds all faces of a photo.
 
         Returns
         -------
         list of Detection or None
             None if the picture is to be taken whole. Empty for a failure to acquire.
         """
-        rows, columns = picture.shape[:2]
+        rows, columns = photo.shape
 
-        def fills(face: Detection) -> bool:
-            return face.box.width * face.box.height >= self.smallest_face**2 * rows * columns
+        def has_large(faces: list[Detection], area: int) -> bool:
+            least_area = self.smallest_face**2 * area
+            return any(face.box.width * face.box.height >= least_area for face in faces)
 
-        faces = locate(picture)
-        if any(map(fills, faces)):
+        faces = locate(photo)
+        if has_large(faces, rows * columns):
             return None
         widest = max(1, *(width / height for height, width in self.shapes))
         if faces and columns / rows >= _WIDE * widest:
             return faces
         # A search that stops at an eye or a mouth has missed the face that fills the picture.
-        if any(map(fills, locate(with_margin(picture)))):
+        copy = photo.working_copy()
+        if has_large(locate(Photo(with_margin(copy))), copy[..., 0].size):
             return None
         if any(face.confidence >= self.least_confidence for face in faces):
             return faces

@@ -97,6 +97,16 @@ def test_a_lower_smallest_finds_a_tiny_face_beside_a_large_one(portraits):
     assert any(face.box.hits(Box(1514, 1014, 22, 22)) for face in faces)
 
 
+def test_a_large_photos_main_face_is_the_same_whether_or_not_the_others_are_wanted(portraits):
+    photo = large_photo()
+    photo.paste(Image.fromarray(portraits[0]).resize((700, 700)), (600, 300))
+    photo.paste(Image.fromarray(portraits[2]).resize((120, 120)), (1700, 1000))
+    (main, *_), (first, *others) = (YuNet().detect_in_photo(np.asarray(photo), e) for e in (0, 1))
+    assert main.box == first.box
+    assert main.box.hits(Box(796, 496, 308, 308))
+    assert any(face.box.hits(Box(1734, 1034, 53, 53)) for face in others)
+
+
 def test_a_lower_threshold_adds_doubtful_faces(real_data):
     picture = decode_picture(min(real_data("groups").glob("*.jpg")), colour=True)
     usual, all_faces = ([f.confidence for f in YuNet(t).detect(picture)] for t in (0.7, 0.02))

@@ -66,6 +66,10 @@ class Search(PinnedWeights, Detector, ABC):
     def _look_closely(self, picture: Pyramid, square: Square) -> Face | None:
         """Find the face that a square roughly frames, however doubtful."""
 
+    def _at_a_glance(self, picture: Pyramid) -> list[Face]:
+        """Find a photo's large faces at less cost than the search, if the main one is obvious."""
+        return []
+
     def _confirm(self, picture: Pyramid, candidate: Face, threshold: float) -> Face | None:
         """Give a candidate its final box and confidence, which must then reach the threshold."""
         return self._look_closely(picture, candidate.square)
@@ -91,11 +95,12 @@ class Search(PinnedWeights, Detector, ABC):
             return sorted(faces, key=lambda face: -face.detection.prominence(photo))
 
         picture = Pyramid(photo)
-        large = self._large(picture)
+        obvious = self._at_a_glance(picture)
+        large = obvious or self._large(picture)
         faces = by_prominence(large or self._with_small(picture, []))
         if everyone and large:  # the main face stays the one that a quick search gives
-            others = (f for f in self._with_small(picture, large) if not f.is_at(faces[0].square))
-            faces = [faces[0], *by_prominence(others)]
+            all_faces = self._with_small(picture, self._large(picture) if obvious else large)
+            faces = [faces[0], *by_prominence(_elsewhere(all_faces, faces[:1]))]
         return [face.detection for face in faces]
 
     def detect_in_clip(

@@ -128,10 +128,11 @@ def meant_by(rough: Square, faces: Iterable[Face]) -> Face | None:
 
 def overlaps(centres: Array, sizes: Array) -> Array:
     """Give each box's intersection over union with the first. A size is width + i height."""
-    middle, size = (np.stack([each.real, each.imag]) for each in (centres, sizes))
+    middle, size = (np.ascontiguousarray(each[:, None]).view(float) for each in (centres, sizes))
     low, high = middle - size / 2, middle + size / 2
-    shared = (np.minimum(high, high[:, :1]) - np.maximum(low, low[:, :1])).clip(0).prod(axis=0)
-    return np.asarray(shared / (size.prod(axis=0) + size[:, 0].prod() - shared))
+    shared = np.maximum(np.minimum(high, high[0]) - np.maximum(low, low[0]), 0).prod(axis=1)
+    areas = size.prod(axis=1)
+    return np.asarray(shared / (areas + areas[0] - shared))
 
 
 def as_pairs(points: Array) -> FloatArray:

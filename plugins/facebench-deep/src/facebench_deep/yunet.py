@@ -39,7 +39,8 @@ class YuNet(Search):
 
     The network sees the whole picture, shrunk to 512 pixels if it has more than 640. A doubtful
     face gets a close look if it is small or cut by the edge. A picture with no clear upright face
-    is also searched sideways and upside down. The box reaches from the hairline to the chin.
+    is also searched sideways and upside down. A large photo's main face is first looked for at
+    256 pixels. The box reaches from the hairline to the chin.
 
     The key points are the eyes, the nose's tip and the mouth's corners, each pair from the left.
 
@@ -87,6 +88,16 @@ class YuNet(Search):
 
     def _small_in(self, picture: Pyramid, tile: Square) -> list[Face]:
         return self._seen(picture, tile, min(_PIXELS / abs(tile.side), _MOST_ZOOM))
+
+    def _at_a_glance(self, picture: Pyramid) -> list[Face]:
+        if _zoom(picture.whole) >= 1:
+            return []
+        faces = self._large_in(picture, picture.whole)
+        main = max(faces, key=lambda face: face.detection.prominence(picture.pixels), default=None)
+        others = [face for face in faces if face is not main and face.score >= self.threshold]
+        if main and main.score < self._clear:
+            main = self._look_closely(picture, main.square)
+        return [main, *others] if main and main.score >= self._clear else []
 
     def _seen(self, picture: Pyramid, square: Square, zoom: float) -> list[Face]:
         threshold = _CANDIDATE if square.quarters else min(self.threshold, _CANDIDATE)

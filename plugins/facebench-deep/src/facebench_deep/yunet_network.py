@@ -74,14 +74,16 @@ def faces_in(
 def _resized(picture: Pictures, zoom: float) -> Pictures:
     if zoom == 1:
         return picture
-    image = Image.fromarray(picture)
+    if picture.strides[1] < 0:  # mirroring the small result is much faster
+        return _resized(picture[:, ::-1], zoom)[:, ::-1]
+    image = Image.fromarray(np.ascontiguousarray(picture))
     size = max(1, round(zoom * image.width)), max(1, round(zoom * image.height))
     # In a large view, filtering would take a third of the network's time, and find no more.
     is_rough = zoom < 1 and max(size) > _LARGEST_FILTERED
     resampling = Image.Resampling.NEAREST if is_rough else Image.Resampling.BILINEAR
     factor = max(1, int(1 / zoom))
     box = 0, 0, image.width / factor, image.height / factor
-    return np.asarray(image.reduce(factor).resize(size, resampling, box))
+    return np.asarray((image.reduce(factor) if factor > 1 else image).resize(size, resampling, box))
 
 
 def _decoded(picture: Pictures, threshold: float, voting: bool) -> tuple[Array, Array, Array]:
@@ -99,16 +101,16 @@ def _decoded(picture: Pictures, threshold: float, voting: bool) -> tuple[Array, 
     planes = np.zeros((1, 3, *padded), np.float32)
     planes[0, ::-1, :height, :width] = picture.transpose(2, 0, 1)
     outputs = _session().run(None, {"input": planes})
-    found = []
-    for level, stride in enumerate(_STRIDES):
-        classes, objects, boxes, landmarks = (each[0] for each in outputs[level :: len(_STRIDES)])
-        scores = np.sqrt(classes * objects)[:, 0]
-        cells = np.flatnonzero(scores >= threshold)
-        rows, columns = np.divmod(cells, padded[1] // stride)
-        offsets = np.hstack([boxes[cells, :2], landmarks[cells]]).astype(float).view(complex)
-        sizes = np.exp(boxes[cells, 2:].astype(float)) @ (stride, 1j * stride)
-        found.append((scores[cells], sizes, stride * (offsets + (columns + 1j * rows)[:, None])))
-    scores, sizes, points = map(np.concatenate, zip(*found, strict=True))
+    # Each of the four outputs has an array for each stride.
+    classes, objects, boxes, landmarks = (
+        np.concatenate(outputs[first : first + 3], axis=1)[0] for first in range(0, 12, 3)
+    )
+    scores = np.sqrt(classes * objects)[:, 0]
+    cells = np.flatnonzero(scores >= threshold)
+    corners, strides = (each[cells] for each in _grid(*padded))
+    offsets = np.hstack([boxes[cells, :2], landmarks[cells]]).astype(float).view(complex)
+    scores, points = scores[cells], strides[:, None] * (offsets + corners[:, None])
+    sizes = strides * (np.exp(boxes[cells, 2:].astype(float)) @ (1, 1j))
     kept, waiting = [], np.argsort(-scores, kind="stable")
     while len(waiting):
         kept.append(waiting[0])
@@ -117,6 +119,16 @@ def _decoded(picture: Pictures, threshold: float, voting: bool) -> tuple[Array, 
         if voting:
             points[kept[-1]] = np.average(points[voters], axis=0, weights=scores[voters] ** 2)
     return scores[kept], sizes[kept], points[kept]
+
+
+@functools.lru_cache(16)
+def _grid(height: int, width: int) -> tuple[Array, Array]:
+    """Give each cell's column + i row, and its stride, in the order of the network's outputs."""
+    grids = [
+        (np.arange(width // stride) + 1j * np.arange(height // stride)[:, None]).ravel()
+        for stride in _STRIDES
+    ]
+    return np.concatenate(grids), np.repeat(_STRIDES, list(map(len, grids)))
 
 
 def _face(score: float, size: complex, points: Array, turn: complex) -> Face:
