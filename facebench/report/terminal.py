@@ -46,7 +46,6 @@ def as_text(
         page.lines.append([])
         page.say(table.title if number else f"{run.title}. {table.title}", "bold")
         page.add_table(table)
-    page.lines.append([])
     for note in run.notes if verbose else main_notes_of(run):
         page.say(note)
     legend = legend_of(tables, run.unit_name, best="*", tied="~", interval="low-high")

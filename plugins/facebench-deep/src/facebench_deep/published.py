@@ -129,8 +129,7 @@ MOBILEFACENET = WeightsFile(
     "a6cc9032a659b615f477833e1a70b5e7931bcccc/weights/MobileFaceNet.onnx",
     source="foamliu/MobileFaceNet on GitHub",
     terms="Apache-2.0",
-    trained_on="MS-Celeb-1M, which Microsoft has withdrawn and which may hold the test people "
-    "(the weights of foamliu/MobileFaceNet, exported by a contributor)",
+    trained_on="MS-Celeb-1M, which Microsoft has withdrawn and which may hold the test people",
     citation=CHEN_2018,
     sha256="b7120c095d60094f28a4a54ba6a8bf51b297a6273fb40ef6350dfec1f63d9507",
 )
