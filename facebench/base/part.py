@@ -86,7 +86,7 @@ class Part(BaseEstimator):  # type: ignore[misc]
     """For a pretrained part, by task: its chain in the default table for a user's own pictures."""
 
     reads_pictures: ClassVar[bool] = False
-    """For a part of a task's own role: whether it needs the pictures even after ``--embeddings``."""
+    """For a part of a task's own role: whether it needs pictures even after ``--embeddings``."""
 
     in_grid: ClassVar[bool] = True
     """False for a piece of a `Recipe` that is of no use in other chains, unless it is named."""

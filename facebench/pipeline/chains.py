@@ -133,7 +133,7 @@ def _chain_form(task: Task) -> str:
     """Describe a task's chains, as in "detector + [tracker]"."""
     words = []
     for role in task.roles:
-        word = "representations" if role is Representation else role_of(role)
+        word = "representations" if role is Representation else role_of(role) or role.__name__
         words.append(f"[{word}]" if role in task.optional_roles else word)
     return " + ".join(words)
 
