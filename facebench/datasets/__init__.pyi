@@ -10,6 +10,7 @@ from .manifests import refuse_twin_labels as refuse_twin_labels
 from .open_set import open_set_setting as open_set_setting
 from .pair_lists import PairList as PairList
 from .pair_lists import read_pair_list as read_pair_list
+from .pair_lists import read_same as read_same
 from .pair_lists import refuse_one_kind as refuse_one_kind
 from .prediction_files import find_samples as find_samples
 from .prediction_files import read_predictions as read_predictions
@@ -21,3 +22,4 @@ from .splits import linked_groups as linked_groups
 from .splits import random_splits as random_splits
 from .splits import ranks_in_class as ranks_in_class
 from .splits import tie_identical as tie_identical
+from .vector_columns import read_numbers as read_numbers

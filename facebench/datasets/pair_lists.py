@@ -88,7 +88,7 @@ def read_pair_list(path: Path, pictures: Path | None) -> PairList:
     sheet, is_lfw = _read_any_layout(file)
     sheet.refuse_misspelt(_OPTIONAL)
     written = np.column_stack([sheet.read(side, _name) for side in _SIDES])
-    same = sheet.read("same", _answer).astype(bool)
+    same = sheet.read("same", read_same).astype(bool)
     folds = sheet.read("fold", str.casefold) if "fold" in sheet.known else None
     training = sheet.read("split", is_training).astype(bool) if "split" in sheet.known else None
     files = None if pictures is None else _find_files(sheet, pictures, is_lfw)
@@ -141,7 +141,19 @@ def _name(text: str) -> str:
     return portable_path(text).removeprefix("./").removesuffix("/")
 
 
-def _answer(text: str) -> bool:
+def read_same(text: str) -> bool:
+    """Read a cell of the column `same`, or raise `ValueError`.
+
+    Parameters
+    ----------
+    text
+        Such as 1 or 0, true or false, or yes or no.
+
+    Returns
+    -------
+    bool
+        Whether the pair is genuine.
+    """
     with suppress(ValueError):
         if (number := read_small_number(text)) in (1, 0, -1):
             return number == 1

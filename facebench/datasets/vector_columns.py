@@ -129,7 +129,17 @@ class VectorColumns:
 
 
 def read_numbers(sheet: Sheet, columns: Sequence[str]) -> FloatArray:
-    """Return (n_rows, n_columns) numbers, NaN for a row with none. Faults go to the sheet."""
+    """Read columns of numbers, however their decimals are written. Faults go to the sheet.
+
+    Parameters
+    ----------
+    sheet, columns
+
+    Returns
+    -------
+    (n_rows, n_columns)
+        NaN for a row without any.
+    """
     if sheet.usual_mark == ".":
         with suppress(ValueError):
             numbers = _plain_numbers(sheet.cells[list(columns)].to_numpy())
