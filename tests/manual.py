@@ -214,6 +214,7 @@ def _write_crops_and_tables(folder):
     shutil.copytree(folder / "faces", folder / "PICTURES")
     _write_table(folder / "faces.csv", "path,label", zip(paths, people, strict=True))
     _write_table(folder / "ratings.csv", "path,stars", zip(paths, 1 + people % 5, strict=True))
+    _write_table(folder / "answers.csv", "path,value", zip(paths, people / 3, strict=True))
     vectors = np.eye(_N_PEOPLE)[people] + np.random.default_rng(0).normal(0, 0.2, (len(paths), 1))
     np.savez(folder / "mine.npz", paths=paths, vectors=vectors)
     pairs = list(combinations(range(len(paths)), 2))
@@ -221,6 +222,8 @@ def _write_crops_and_tables(folder):
     _write_table(folder / "pairs.csv", "left,right,same", answers)
     scores = [(paths[a], paths[b], vectors[a] @ vectors[b]) for a, b in pairs]
     _write_table(folder / "vendor.csv", "left,right,score", scores)
+    labelled = ((same, score) for (*_, same), (*_, score) in zip(answers, scores, strict=True))
+    _write_table(folder / "scores.txt", "", labelled)
 
 
 def _write_photos_and_clips(folder):
