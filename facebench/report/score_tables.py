@@ -272,7 +272,7 @@ def with_methods_down(table: FilledTable, *, gap_only: bool) -> FilledTable:
         ]
     columns = [
         [
-            Cell(f"{name.text} (too small)" if name.flagged else name.text),
+            Cell(f"{name.text} (too\N{NO-BREAK SPACE}small)" if name.flagged else name.text),
             *(Cell(cell.text) for cell in cells),
         ]
         for name, *cells in (*subgroups, *footer)

@@ -46,10 +46,12 @@ def as_text(
         page.lines.append([])
         page.say(table.title if number else f"{run.title}. {table.title}", "bold")
         page.add_table(table)
+    if len(tables) > 1:  # what follows concerns all of them, and not only the last
+        page.lines.append([])
     for note in run.notes if verbose else main_notes_of(run):
         page.say(note)
     legend = legend_of(tables, run.unit_name, best="*", tied="~", interval="low-high")
-    page.say(legend if verbose else f"{legend} --verbose shows more.", "dim")
+    page.say(legend if verbose else f"{legend} --verbose shows more.".lstrip(), "dim")
     return Text("").join(map(_text_of, page.lines))
 
 
