@@ -75,12 +75,16 @@ class Photo:
         """
         if not isinstance(self.item, Path):
             return as_picture(self.item, colour)
-        reduction = self._reduction(at_least)
-        if (reduction, colour) in self._decoded:
-            return self._decoded[reduction, colour]
-        if reduction == 1 and (1, True) in self._decoded:
-            return as_picture(self._decoded[1, True])
+        if self._decoded:
+            reduction = self._reduction(at_least)
+            if (reduction, colour) in self._decoded:
+                return self._decoded[reduction, colour]
+            if reduction == 1 and (1, True) in self._decoded:
+                return as_picture(self._decoded[1, True])
         pixels = decode_picture(self.item, colour, at_least)
+        # A picture under that size wasn't reduced, and reading its header again would cost a third.
+        is_small = at_least and min(pixels.shape[:2]) < at_least
+        reduction = 1 if is_small else self._reduction(at_least)
         if reduction == 1:
             self.shape = pixels.shape[0], pixels.shape[1]
         self._decoded[reduction, colour] = pixels
