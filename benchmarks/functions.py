@@ -14,7 +14,7 @@ _SIDE, _PATCH, _WIDTH, _BATCH = 112, 8, 512, 32
 _CROPS_EACH = 10
 
 
-def measure(n_crops: int = 10_000, repeats: int = 2) -> list[Ratio]:
+def measure(n_crops: int = 10_000, repeats: int = 1) -> list[Ratio]:
     """The crops are generated noise. The network has random weights, and 0.45 GFLOPs a face."""
     random = np.random.default_rng(0)
     shapes = [(3 * _PATCH**2, _WIDTH), *[(_WIDTH, _WIDTH)] * 4]

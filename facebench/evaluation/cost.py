@@ -129,7 +129,7 @@ def _time_cutting(
 ) -> float:
     start, undecoded = perf_counter(), Photo(photo.item)
     if cropper:
-        cropper.crop(undecoded, box)
+        cropper.regions(undecoded, box, everyone=False)
     for view, aligner in aligners.items():
         cut_view(undecoded, region, view, aligner)
     return perf_counter() - start

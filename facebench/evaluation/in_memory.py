@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from operator import length_hint
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,12 +77,14 @@ def save_vectors(value: Any, stem: Path, protocol: object, data: AnyPath | None)
 
 def _paths_in_order(name: str, count: int, protocol: object, data: AnyPath | None) -> Any:
     """Name the rows of a manifest, or of samples that are arrays themselves."""
-    paths = list(map(str, range(count))) if isinstance(protocol, Protocol) and not data else []
+    is_in_memory = isinstance(protocol, Protocol) and not data
+    paths = list(range(length_hint(protocol, count))) if is_in_memory else []
     with suppress(InputError):
         paths = paths or TableFile(Path(data or "")).read(["path"]).cells["path"].tolist()
     if len(paths) != count:
         raise InputError(
-            f"Nothing says which samples the {count:,} rows of '{name}' belong to, as a manifest "
-            f"of that length would. Pass embeddings={{'{name}': (paths, vectors)}}."
+            f"Nothing says which samples the {count:,} rows of '{name}' belong to, since the "
+            "data is no manifest or array of that length. Pass "
+            f"embeddings={{'{name}': (paths, vectors)}}."
         )
     return paths

@@ -119,7 +119,8 @@ def facebench_defaults() -> dict[str, str]:
 @hookimpl
 def facebench_optional_parts() -> dict[str, str]:
     """Point to facebench-deep's parts, which the manual recommends."""
-    extras = dict.fromkeys(("yunet", "blazeface", "mobilefacenet", "dlib", "facemesh"), "faces")
+    of_faces = ("yunet", "blazeface", "mobilefacenet", "dlib", "facemesh", "arcface")
+    extras = dict.fromkeys(of_faces, "faces")
     extras |= {name: name for name in ("onnx", "dinov2", "deepface", "insightface")}
     return {
         name: "It comes with facebench-deep. In facebench's source folder, run: "

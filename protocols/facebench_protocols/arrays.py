@@ -64,6 +64,10 @@ class Arrays(OwnData):
         self.groups = groups
         self.split = split
 
+    def __length_hint__(self) -> int:
+        """The number of samples, which an array of embeddings must match."""
+        return len(self.samples)  # type: ignore[arg-type]
+
     def inventory(self, request: Request) -> Inventory:
         if request.data is not None:
             raise InputError(f"Arrays holds its own samples, and would ignore {request.data}.")

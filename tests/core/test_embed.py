@@ -7,6 +7,7 @@ from PIL import Image
 
 import facebench as fb
 from facebench.datasets import render_background
+from facebench_protocols import Arrays
 from toys import PEOPLE, PICTURES, Toy, predictions, write_plugin
 
 VECTORS = PICTURES.reshape(60, -1)[:, ::40].astype("f4")
@@ -152,6 +153,8 @@ def test_an_array_follows_a_manifests_rows_and_needs_paths_for_a_folder(tmp_path
     assert first == second
     with pytest.raises(fb.InputError, match=r"embeddings=\{'array': \(paths, vectors\)\}"):
         fb.compare("folder", data=photos, embeddings=forms)
+    with pytest.raises(fb.InputError, match="no manifest or array of that length"):
+        fb.compare(Arrays(PICTURES[:50], PEOPLE[:50]), embeddings={"long": VECTORS})
     with pytest.raises(fb.InputError, match="needs a name"):
         fb.compare(Toy(), embeddings=VECTORS)
     with pytest.raises(fb.InputError, match="'ragged' holds no vectors of one length"):
