@@ -115,6 +115,12 @@ class ScoreFiles(Protocol):
             notes=tuple(notes),
         )
 
+    def load_for_training(self, request: Request) -> Experiment:
+        raise InputError(
+            "The protocol scores has no pictures to fit a model on. For a threshold, use "
+            "`facebench compare --false-accept`."
+        )
+
     def record(
         self, judge: Judge, answer: ScoredPairs, samples: Samples, split: Split, setting: Setting
     ) -> Prediction:

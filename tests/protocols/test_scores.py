@@ -97,9 +97,11 @@ def test_bad_files_are_refused(tmp_path, header, form, cause):
         records_of(write(tmp_path / "s.txt", form, header=header))
 
 
-def test_no_other_method_gets_the_files_pooled_scores(tmp_path):
+def test_the_scores_serve_no_other_method_and_no_model(tmp_path):
     file = write(tmp_path / "s.txt", "{sign} {score}")
     assert "only its own scores" in records_of(file, methods="cosine")["eer"].status
+    with pytest.raises(InputError, match="no pictures to fit"):
+        facebench.fit("scores", "given-score", data=file)
 
 
 @pytest.mark.slow
