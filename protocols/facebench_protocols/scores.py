@@ -35,7 +35,7 @@ from facebench.tasks import FACES_FOUND, VERIFICATION_METRICS
 from facebench_protocols.own.pair_folds import setting_of
 from facebench_protocols.own.score_files import ScoreList
 
-_ACCURACY, _, _EER, *_ = VERIFICATION_METRICS
+_ACCURACY, _, _EER = VERIFICATION_METRICS[:3]
 _RESAMPLES_PAIRS = (
     "The scores don't say who is shown, so the intervals resample pairs. They may be too narrow, "
     "since pairs share people."

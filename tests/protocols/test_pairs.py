@@ -432,6 +432,7 @@ def test_a_pack_is_summed_with_its_mirror_image_and_aligned_only_to_another_temp
     }
     summed = {name: (X + X[:, ::-1])[:60, :40].ravel() for name, X in faces.items()}
     options = {"data": tmp_path / "a.bin", "plugins": tmp_path / "corner.py", "jobs": 1}
+    options["splits"] = 2
     run = facebench.compare("pairs", "corner+cosine", set="corner.template=five,two", **options).run
     assert np.allclose(*scores_and_cosines(run, run.rows[0], summed), atol=1e-5)
     assert not np.allclose(*scores_and_cosines(run, run.rows[1], summed), atol=1e-3)
