@@ -1,11 +1,11 @@
 """Naming tracks as a clip plays.
 
-With an embedding, a track's evidence starts afresh in these cases:
+With an embedding, a track's evidence starts afresh when a face contradicts it:
 
-- A face is unlike the track's earlier ones. If the key points jump, that is checked at once.
 - A clear face no longer supports the track's name, or earns a name that the track doesn't support.
-- The track was away for over three frames, and its face now differs from the mean of its earlier
-  ones. It is `unknown` until that is checked, and then gets a new number.
+- After a break, a face is unlike the mean of the track's recent ones. A break is a jump of the key
+  points, or an absence of over three frames. After an absence the track is `unknown` until that is
+  checked, and another person gets a new number.
 """
 
 import itertools
@@ -38,12 +38,12 @@ _FIRST_FACES, _INTERVAL = 3, 4
 _CLEAR = 0.4
 """The quality from which a face is clear."""
 
-_DEVIATIONS, _CLEAR_DEVIATIONS, _JUMP_DEVIATIONS = 1.5, 2.5, 3.5
-"""By how many standard deviations two faces must be more alike than strangers are, to count as one
-person's: any two of a track, two clear ones, and two on either side of a jump."""
+_DEVIATIONS = 3
+"""By how many standard deviations a score must exceed a stranger's, for a face to count as the
+person whom the track has shown."""
 
-_SUPPORT_DEVIATIONS = 3
-"""By how much a score must exceed a stranger's to support a name that other faces have earned."""
+_FADING = 0.8
+"""With each new face, the earlier ones keep this share of their weight in the recent mean."""
 
 _JUMP = 0.045
 """Key points jump if they move this far against each other in one frame, in sides of the face."""
@@ -110,17 +110,14 @@ class _WeightedEvidence(_Evidence):
         self.scores: FloatArray = np.empty(0)
         self.newer_weight = 0.0
         self.next_frame_due = 0
-        # The features of the latest face that no other overlapped, and of the latest clear one.
-        self.latest_features: FloatArray | None = None
-        self.clear_features: FloatArray | None = None
         self.keypoints: FloatArray = np.empty(0)
         self.has_jumped = self.has_returned = False
-        # The weighted mean of the features under this number, which a returning face must match.
-        self.mean_features: FloatArray = np.zeros(1)
-        self.total_weight = 0.0
+        # The weighted mean of the recent faces' features.
+        self.recent_features: FloatArray = np.zeros(1)
+        self.recent_weight = 0.0
 
     def wants(self, face: Detection, frame_number: int) -> bool:
-        if self.frames_absent > _INTERVAL and self.total_weight:
+        if self.frames_absent > _INTERVAL and self.recent_weight:
             self.has_returned, self.match = True, _NO_MATCH
         if self.maker.quality(face) <= 0:
             return False
@@ -137,31 +134,20 @@ class _WeightedEvidence(_Evidence):
             return
         pose = face.yaw, face.pitch
         weight = self.maker.quality(face) * (_OVERLAP_WEIGHT if is_overlapped else 1)
-        is_clear = weight >= _CLEAR
-        # A tracker can only guess who comes out from behind another face. The track's last faces
-        # were half covered, so all of them together say better who it was.
-        is_replaced = self.has_returned and not self.matcher.are_alike(
-            features, self.mean_features, _CLEAR_DEVIATIONS
-        )
-        if is_replaced:
-            self.number, self.total_weight = next(self.unused_numbers), 0
-        if (
-            is_replaced
-            or (not is_overlapped and self._is_another_person(features, is_clear))
-            or (is_clear and self._contradicts_name(features, pose, weight))
-        ):
-            self.followers.clear()
-            self.n_faces, self.next_frame_due, self.clear_features = 0, 0, None
-
+        # A tracker can only guess who comes out from behind another face, or follows a cut.
+        is_break = self.has_returned or (self.has_jumped and not is_overlapped)
+        if is_break and not self.matcher.are_alike(features, self.recent_features, _DEVIATIONS):
+            if self.has_returned:
+                self.number = next(self.unused_numbers)
+            self._start_afresh()
+        elif weight >= _CLEAR and self._contradicts_name(features, pose, weight):
+            self._start_afresh()
         self.has_returned = False
-        self.total_weight += weight
-        step = (features - self.mean_features) * weight / self.total_weight
-        self.mean_features = self.mean_features + step
-        if not is_overlapped:
-            self.latest_features = features
-            if is_clear:
-                self.clear_features = features
         self._accumulate(features, pose, weight)
+
+    def _start_afresh(self) -> None:
+        self.followers.clear()
+        self.n_faces, self.next_frame_due, self.recent_weight = 0, 0, 0
 
     def _accumulate(self, features: FloatArray, pose: tuple[float, float], weight: float) -> None:
         if not self.followers or self.newer_weight >= _WEIGHT_KEPT:
@@ -171,8 +157,10 @@ class _WeightedEvidence(_Evidence):
         self.newer_weight += weight
         for follower in reversed(self.followers):
             self.scores = follower.update(features, pose, weight)
-        best_features = self.latest_features if self.clear_features is None else self.clear_features
-        self.match = self.matcher.match(self.scores, best_features)
+        self.recent_weight = _FADING * self.recent_weight + weight
+        step = (features - self.recent_features) * weight / self.recent_weight
+        self.recent_features = self.recent_features + step
+        self.match = self.matcher.match(self.scores, self.recent_features)
 
     def _contradicts_name(
         self, features: FloatArray, pose: tuple[float, float], weight: float
@@ -189,22 +177,12 @@ class _WeightedEvidence(_Evidence):
             return False
         if face_name == UNKNOWN:
             # Less is asked of a poorer face, so that a name outlasts a turn of the head.
-            needed_score = self.matcher.bound(_SUPPORT_DEVIATIONS * weight)
+            needed_score = self.matcher.bound(_DEVIATIONS * weight)
             return bool(face_scores[self.scores.argmax()] <= needed_score)
-        needed_score = self.matcher.bound(_SUPPORT_DEVIATIONS)
+        needed_score = self.matcher.bound(_DEVIATIONS)
         if track_name == UNKNOWN:
             return bool(self.scores[face_scores.argmax()] <= needed_score)
         return bool(face_scores.max() > needed_score)
-
-    def _is_another_person(self, features: FloatArray, is_clear: bool) -> bool:
-        """Whether the track has passed to another person, at a crossing or an unnoticed cut."""
-        if self.latest_features is None:
-            return False
-        if self.has_jumped:
-            return not self.matcher.are_alike(features, self.latest_features, _JUMP_DEVIATIONS)
-        if is_clear and self.clear_features is not None:
-            return not self.matcher.are_alike(features, self.clear_features, _CLEAR_DEVIATIONS)
-        return not self.matcher.are_alike(features, self.latest_features, _DEVIATIONS)
 
 
 class TrackIdentifier:
