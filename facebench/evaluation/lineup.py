@@ -74,20 +74,25 @@ class Lineup:
         return [row for spec in specs for row in self._enter(spec)]
 
     def rows_of_grid(self, *axes: Sequence[str]) -> list[TableRow]:
-        """Add those of the `grid_chains` that can run. Each part named must be in one of them."""
-        rows = []
+        """Add those of the `grid_chains` that can run. Each part named must fit in some chain."""
+        assigned = {ParameterKey.parse(key).part for key in (*self.pins, *self.tune)}
+        rows, misfits = [], {name.lower() for axis in axes for name in axis}
         for chain in grid_chains(self.registry, self.problem.task, *axes):
             try:
                 rows += self._enter(RowSpec(chain))
             except (MismatchError, ParameterError, PluginError) as error:
-                assigned = {ParameterKey.parse(key).part for key in (*self.pins, *self.tune)}
-                if not isinstance(error, MismatchError) and assigned & set(chain.split("+")):
-                    raise
                 self.left_out[chain] = str(error).removeprefix(f"{chain} doesn't fit: ").rstrip(".")
-        for name in sorted({name.lower() for axis in axes for name in axis} - self.part_names()):
+                if isinstance(error, MismatchError):
+                    continue
+                if assigned & set(chain.split("+")):
+                    raise
+            misfits -= set(chain.split("+"))
+        for name in sorted(misfits):
             reasons = (why for chain, why in self.left_out.items() if name in chain.split("+"))
             reason = next(reasons, f"the task is {self.problem.task.name}")
             raise InputError(f"No chain with {name} can run here: {reason}.")
+        if self.left_out and not rows:
+            raise InputError(f"No chain of the grid can run: {min(self.left_out.values())}.")
         return rows
 
     def extend_tables(self, rows: Sequence[TableRow]) -> None:
