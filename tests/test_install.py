@@ -16,7 +16,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("facebench", "plugins/facebench_methods", "protocols/facebench_protocols")
+PACKAGES = (
+    "facebench",
+    "plugins/facebench_methods",
+    "plugins/facebench_tasks",
+    "protocols/facebench_protocols",
+)
 PIP = ("python", "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation")
 
 
@@ -82,7 +87,7 @@ def environment(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_wheel_holds_three_packages_with_all_their_files(source, wheel):
+def test_the_wheel_holds_its_packages_with_all_their_files(source, wheel):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert held == {

@@ -11,13 +11,14 @@ import facebench
 
 def imports_of(package):
     root = Path(importlib.import_module(package).__file__).parent
+    others = {"facebench", "facebench_tasks"} - {package}
     for file in root.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "facebench":
+            if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] in others:
                 yield from ((node.module, alias.name) for alias in node.names)
 
 
-@pytest.mark.parametrize("package", ["facebench_methods", "facebench_protocols"])
+@pytest.mark.parametrize("package", ["facebench_methods", "facebench_tasks", "facebench_protocols"])
 def test_built_in_plugins_import_only_public_names(package):
     imports = set(imports_of(package))
     assert imports

@@ -26,7 +26,9 @@ MODULES = [
 
 
 def public_names():
-    for module in (importlib.import_module(f"facebench{name}") for name in MODULES):
+    for module in map(
+        importlib.import_module, [*(f"facebench{n}" for n in MODULES), "facebench_tasks"]
+    ):
         for name in module.__all__:
             value = getattr(module, name)
             if inspect.isfunction(value) or inspect.isclass(value):

@@ -260,7 +260,7 @@ class Protocol(Part):
         return ()
 
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        """Run a detector, and any tracker, on one split. For detection and tracking only.
+        """Run a detector, and any tracker, on one split. For the task `tracking` only.
 
         Parameters
         ----------

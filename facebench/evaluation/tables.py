@@ -108,7 +108,7 @@ def _tables(
         short_table = protocol.beside_pretrained(problem.task.name)
     if (
         not short_table
-        or problem.kind != "pictures"
+        or problem.kind not in ("pictures", "scenes")
         or names_methods(options, replace(selection, add=()))
     ):
         return tables, {}

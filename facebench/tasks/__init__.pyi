@@ -11,5 +11,6 @@ from .pose import Pose as Pose
 from .regression import MAE as MAE
 from .regression import RMSE as RMSE
 from .regression import Regression as Regression
+from .tracking import DetectorHead as DetectorHead
 from .verification import VERIFICATION_METRICS as VERIFICATION_METRICS
 from .verification import Verification as Verification

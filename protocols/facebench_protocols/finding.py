@@ -1,7 +1,6 @@
 """What the detection and tracking protocols share: their samples, and how hits are counted."""
 
 import io
-import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from facebench import (
-    Detection,
+    Box,
     Experiment,
     FloatArray,
     Measure,
@@ -23,8 +22,10 @@ from facebench import (
     Table,
     TableRow,
 )
-from facebench.base import Array, Finder, Kind, Prediction, digest_of, object_array
+from facebench.base import Answer, Array, Finder, Kind, Prediction, digest_of, object_array
+from facebench_tasks import TimedDetections, run_finder
 
+CASCADE = TableRow("LBP cascade", "cascade", "baseline")
 HIT_RULE = (
     "A hit has its centre within 0.35 of the true box's longer side, and is 0.55 to 1.8 times as "
     "large. Every other detection is a false alarm."
@@ -73,37 +74,33 @@ class FaceFinding(Protocol):
     kind = "scenes"
 
     def evaluate(self, finder: Finder, scenes: Array) -> Prediction:
-        return find_faces(finder, scenes)
+        return count_hits(run_finder(finder, scenes), scenes)
 
     def tables(self, task: str, kind: Kind) -> Sequence[Table]:
         return (_TRACKING_TABLE,)
 
 
-def find_faces(finder: Finder, scenes: Array) -> Prediction:
-    """Run a finder through scenes in order. The time of each includes its decoding."""
-    finder.detector.detect(scenes[0].frame())  # loads any compiled code before the clock starts
-    rows, start = [], time.perf_counter()
-    for scene, faces in zip(scenes, finder.follow(s.frame() for s in scenes), strict=True):
-        rows.append({"seconds": time.perf_counter() - start, **_judged(scene, faces)})
-        start = time.perf_counter()
-    return prediction_of(rows)
+def count_hits(answer: Answer, scenes: Array) -> Prediction:
+    """Compare each scene's detections with its one marked face, if it has one, by `HIT_RULE`."""
+    rows = []
+    for scene, detections in zip(scenes, answer.predicted, strict=True):
+        hits = [row for row in detections if scene.boxes and Box(*row[:4]).hits(scene.boxes[0])]
+        surest = max(hits, key=lambda row: row[4], default=np.full(7, np.nan))
+        rows.append(
+            {
+                "hit": float(bool(hits)) if scene.boxes else np.nan,
+                "false_alarms": len(detections) - bool(hits),
+                "box": surest[:4],
+                "pose": surest[5:],
+            }
+        )
+    seconds = answer.seconds if isinstance(answer, TimedDetections) else np.full(len(rows), np.nan)
+    return Prediction({"seconds": seconds, **prediction_of(rows).columns})
 
 
 def prediction_of(rows: Sequence[Mapping[str, object]]) -> Prediction:
     """Turn a row of values for each test sample into columns."""
     return Prediction({name: np.array([row[name] for row in rows]) for name in rows[0]})
-
-
-def _judged(scene: Scene, faces: Mapping[int, Detection]) -> dict[str, object]:
-    """Compare a frame's detections with its one marked face, if it has one."""
-    hits = (face for face in faces.values() if scene.boxes and face.box.hits(scene.boxes[0]))
-    hit = max(hits, key=lambda face: face.confidence, default=None)
-    return {
-        "hit": float(hit is not None) if scene.boxes else np.nan,
-        "false_alarms": len(faces) - (hit is not None),
-        "box": hit.box if hit else np.full(4, np.nan),
-        "pose": (hit.yaw, hit.pitch) if hit else np.full(2, np.nan),
-    }
 
 
 def scene_samples(

@@ -8,7 +8,16 @@ from typing import Annotated
 
 from annotated_types import Ge
 
-from facebench import InputError, Scene, SceneSource, Source, read_pictures
+from facebench import (
+    Experiment,
+    InputError,
+    Scene,
+    SceneSource,
+    Source,
+    Task,
+    read_pictures,
+    registry,
+)
 from facebench.base import Request, object_array
 from facebench.datasets import read_manifest
 from facebench.io import VIDEO_SUFFIXES, plain_name
@@ -24,6 +33,8 @@ class ManifestFile(OwnData, SceneSource):
     Give the file as --data. Its columns are path, then label, yaw and pitch or any other --target,
     and optionally split (train or test), group, and a box (x, y, width, height). Paths are relative
     to the file. Without a split, half trains, in 5 splits that keep each group on one side.
+
+    With --task detection it has a row for each box, or is COCO's JSON.
 
     Parameters
     ----------
@@ -68,8 +79,19 @@ class ManifestFile(OwnData, SceneSource):
     def _moved_to(self, file: Path, request: Request) -> Path | None:
         return None if self.pictures is None else picture_folder(file, self.pictures, request)
 
+    def load(self, request: Request) -> Experiment:
+        file = _checked(request.data)
+        if self.task not in (None, "auto"):
+            task = registry(request.plugins).make(Task, str(self.task))
+            folder = picture_folder(file, self.pictures, request)
+            if experiment := task.read_data(file, folder, request):
+                return experiment
+        return super().load(request)
+
     def inventory(self, request: Request) -> Inventory:
         file = _checked(request.data)
+        if file.suffix.lower() == ".json":
+            raise InputError(f"{file} is no table. If it is COCO's JSON, add --task detection.")
         goal = Goal.of(self.task, self.target, request)
         manifest = read_manifest(
             file, goal.wanted, request.needs_pictures, self._moved_to(file, request)

@@ -10,20 +10,23 @@ from facebench import (
     Experiment,
     FloatArray,
     Measure,
+    Protocol,
     Samples,
     Scene,
     SceneSource,
+    Setting,
     Split,
     Table,
     TableRow,
 )
-from facebench.base import Figure, Kind, Panel, Prediction, Request, Row
+from facebench.base import Answer, Figure, Judge, Kind, Panel, Prediction, Request, Row
 from facebench_protocols.finding import (
+    CASCADE,
     FALSE_ALARMS,
     HIT_RULE,
     SPEED,
-    FaceFinding,
     column_measure,
+    count_hits,
     scene_samples,
     scene_setting,
     scenes_fingerprint,
@@ -83,10 +86,10 @@ _BY_YAW = tuple(
     )
     for least, most in ((0, 15), (30, 45), (60, 90))
 )
-_ROWS = (TableRow("Multi-view SVMs", "multiview"), TableRow("LBP cascade", "cascade", "baseline"))
+_ROWS = (TableRow("Multi-view SVMs", "multiview"), CASCADE)
 
 
-class Pointing04Detection(FaceFinding, SceneSource):
+class Pointing04Detection(Protocol, SceneSource):
     """Face detection from profile to profile.
 
     Detectors train on Pointing'04's people 1 to 10 and on LFW-a. They are tested on the 650
@@ -95,6 +98,7 @@ class Pointing04Detection(FaceFinding, SceneSource):
 
     name = "pointing04-detection"
     task = "detection"
+    kind = "scenes"
     data_sets = (POINTING04, LFW_A)
     citations = (LI_2000, POINTING04.citation, LFW_A.citation)
 
@@ -122,6 +126,12 @@ class Pointing04Detection(FaceFinding, SceneSource):
             fingerprint=scenes_fingerprint(list(samples.data)),
             notes=(note,),
         )
+
+    def record(
+        self, judge: Judge, answer: Answer, samples: Samples, split: Split, setting: Setting
+    ) -> Prediction:
+        """Count hits as tracking does, which allows for any convention of drawing boxes."""
+        return count_hits(answer, samples.data[split.test])
 
     def scenes(self, request: Request) -> Sequence[Scene]:
         return [*map(pointing_scene, records(POINTING04.locate(request.data))), *lfw_scenes()]

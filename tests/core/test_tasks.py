@@ -184,23 +184,3 @@ def test_a_prepared_metric_is_resampled_as_one_that_is_scored_again():
     scoring = samples, fb.Split(TRAIN, TEST), Prediction({"predicted": AGES[:50]})
     np.testing.assert_allclose(prepared.values(*scoring), RMSE.values(*scoring))
     assert calls == [50]
-
-
-@pytest.mark.slow
-def test_a_run_keeps_any_number_of_answers_for_a_sample(tmp_path):
-    source = """
-        class Listing(fb.tasks.Regression):
-            name = "listing"
-            metrics = (fb.Measure(name="one", label="One", values=lambda *_: [1.0] * 50),)
-            def record(self, answer, samples, split):
-                lists = [np.full((row % 3, 2), row) for row in split.test]
-                return fb.base.Prediction({"lists": fb.base.object_array(lists)})
-        """
-    plugin = write_plugin(tmp_path / "listing.py", source)
-    fb.compare(
-        Labelled("listing", AGES), "linear+ridge", plugins=plugin, jobs=1, out=tmp_path / "r"
-    )
-    run = fb.load_run(tmp_path / "r")
-    lists = [entry.tolist() for entry in run.rows[0].outcomes[0].columns["lists"]]
-    assert lists == [[[row, row]] * (row % 3) for row in TEST]
-    assert fb.Results(run).predictions.lists[:50].tolist() == list(TEST % 3)

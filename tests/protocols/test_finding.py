@@ -6,7 +6,7 @@ from PIL import Image
 
 from facebench import Box, Detection, Detector, InputError, Scene
 from facebench.base import Finder, Request, object_array
-from facebench_protocols.finding import as_jpeg, find_faces
+from facebench_protocols.finding import as_jpeg
 from facebench_protocols.otb import Otb, read_boxes
 from facebench_protocols.pointing04_detection import Pointing04Detection
 from facebench_protocols.pointing04_naming import Pointing04Naming
@@ -29,7 +29,7 @@ def test_every_detection_but_one_hit_is_a_false_alarm():
 
     blank = as_jpeg(np.zeros((8, 8, 3), np.uint8))
     scenes = [Scene(blank, boxes) for boxes in ((TRUTH,), (Box(0, 0, 9, 9),), ())]
-    columns = find_faces(Finder("twice", Twice()), object_array(scenes)).columns
+    columns = Otb().evaluate(Finder("twice", Twice()), object_array(scenes)).columns
     np.testing.assert_equal(columns["hit"], [1, 0, np.nan])
     np.testing.assert_equal(columns["false_alarms"], [1, 2, 2])
 

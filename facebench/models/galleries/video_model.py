@@ -40,7 +40,7 @@ from facebench.preprocessing.stored_finders import (
 )
 from facebench.registry import Registry, record_of
 from facebench.registry import registry as installed
-from facebench.tasks.finding import FaceTracking, finder_of
+from facebench.tasks.tracking import FaceTracking, finder_of
 
 _Model = TypeVar("_Model", bound="VideoModel")
 

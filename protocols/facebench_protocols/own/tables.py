@@ -6,10 +6,15 @@ from dataclasses import replace
 from facebench import Table, TableRow
 from facebench.base import Kind
 from facebench.tasks import FACES_FOUND
+from facebench_protocols.finding import CASCADE
 from facebench_protocols.own.faces import SEARCH_TIME
 from facebench_protocols.xu_tables import sets_table, xu_tables
 
 _FUSION = TableRow("Fusion", "fusion")
+_DETECTION_NOTE = (
+    "A hit overlaps a face by an IoU of 0.5 or more. Recall and false positives count all that a "
+    "detector reports at its own threshold. Small faces are under 32 pixels, large ones over 96."
+)
 _PICTURES = (
     TableRow("Pixels", "pixels+linear+ridge"),
     TableRow("LBP, nearest neighbour", "lbp+linear+nearest"),
@@ -54,6 +59,8 @@ _OTHER_ROWS = {"pictures": _PICTURES, "vectors": _VECTORS}
 
 def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
     """Return the methods of Xu et al. for their two tasks, and a few methods for any other."""
+    if task == "detection":
+        return (short_table(task),)
     rows = _ROWS.get(task, _OTHER_ROWS).get("vectors" if kind == "vectors" else "pictures")
     sets = (sets_table(),) if kind == "clips" and task in ("identity", "classification") else ()
     if rows:
@@ -75,6 +82,8 @@ def own_tables(task: str, kind: Kind) -> tuple[Table, ...]:
 
 def short_table(task: str) -> Table:
     """Return one quick baseline and `fusion`, to stand beside pretrained models."""
+    if task == "detection":
+        return Table("Methods", (CASCADE,), notes=(_DETECTION_NOTE,))
     quick = {"verification": "hog+wccn+cosine", "identity": "lbp+linear+svm"}
     chain = quick.get(task, "hog+rbf+ridge")
     return Table("Methods", (TableRow("Baseline", chain), _FUSION))

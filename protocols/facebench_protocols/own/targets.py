@@ -40,8 +40,9 @@ class Goal:
         made = None if task in (None, "auto") else registry(request.plugins).make(Task, str(task))
         if made and Representation not in made.roles:
             raise InputError(
-                f"{task} needs whole scenes, which this protocol doesn't give. See "
-                "`facebench list`."
+                f"{task} needs whole scenes with their boxes. To compare detectors on your own, "
+                "use `facebench compare --protocol manifest --task detection`. To train one, use "
+                "`facebench video train`."
             )
         return cls(made, tuple(name.strip() for name in target.split(",")) if target else ())
 

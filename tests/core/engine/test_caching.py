@@ -379,7 +379,7 @@ def test_an_argument_is_not_remembered_past_an_edit_to_its_class(holder, tmp_pat
     assert request.remember(time.perf_counter_ns, depends=held) != first
 
 
-PACKAGES = ("facebench", "facebench_methods", "facebench_protocols")
+PACKAGES = ("facebench", "facebench_methods", "facebench_tasks", "facebench_protocols")
 
 RUN_COPY = """
 import json, os, pathlib, facebench, toys

@@ -1,6 +1,7 @@
 """A detector that searches a picture with both BlazeFace networks."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
 import numpy as np
 from annotated_types import Ge, Le
@@ -40,6 +41,7 @@ class BlazeFace(Search):
     """
 
     name = "blazeface"
+    suggested: ClassVar[Mapping[str, str]] = {"detection": "blazeface"}
     weight_files = (SHORT_RANGE, FULL_RANGE)
     citations = (BAZAREVSKY_2019,)
     trained_on = SHORT_RANGE.trained_on

@@ -1,7 +1,7 @@
 """YuNet as a detector, and as an aligner to ArcFace's template."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar
 
 from annotated_types import Ge, Le
 
@@ -57,6 +57,7 @@ class YuNet(Search):
     """
 
     name = "yunet"
+    suggested: ClassVar[Mapping[str, str]] = {"detection": "yunet"}
     weight_files = (YUNET,)
     citations = (WU_2023,)
     trained_on = YUNET.trained_on

@@ -1,0 +1,5 @@
+"""The built-in tasks that need nothing but the public API."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

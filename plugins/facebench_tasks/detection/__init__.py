@@ -1,0 +1,1 @@
+"""Face detection: reading boxes, matching them, and average precision."""
