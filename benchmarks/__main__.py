@@ -29,6 +29,7 @@ SECTIONS = (
     "functions",
     "sets",
     "page",
+    "wider",
 )
 _COMPARING = ("kernels", "commands", "growth")
 

@@ -24,6 +24,7 @@ from facebench_protocols.qmul_pose import QmulPose
 from facebench_protocols.qmul_trajectories import QmulTrajectories
 from facebench_protocols.qmul_views import QmulViews
 from facebench_protocols.scores import GivenScore, ScoreFiles
+from facebench_protocols.wider import Wider
 from facebench_protocols.youtube_celebrities import YoutubeCelebrities
 
 
@@ -47,6 +48,7 @@ def facebench_parts() -> list[type[Part]]:
         QmulTrajectories,
         QmulClips,
         Pointing04Detection,
+        Wider,
         Pointing04Naming,
         Otb,
         Crossings,
