@@ -22,6 +22,7 @@ MODULES = [
     "facebench.models",
     "facebench.results",
     "facebench.testing",
+    "facebench_tasks",
 ]
 OTHER_NAMES = ["facebench_protocols.Arrays", "facebench_methods.lie_distances"]
 EXPERIMENTS = (facebench.Protocol, facebench.Task)

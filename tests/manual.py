@@ -38,7 +38,7 @@ NOT_RUN = {
     ),
 }
 ONLY_PLANNED = {
-    r"--protocol (pointing04|qmul|lfw(?!-pairs))": (
+    r"--protocol (pointing04|qmul|wider|lfw(?!-pairs))": (
         "These protocols need a download, and refuse a stand-in of fewer than thousands of "
         "pictures. So the command gets --dry-run, which checks its options and methods."
     ),
@@ -241,6 +241,11 @@ def _write_photos_and_clips(folder):
     for number, name in enumerate(["a.jpg", "b.jpg", "one-more.jpg", "new-photos/1.jpg"], 10):
         _save(shot(0, number).frame, folder / name)
     _write_table(folder / "boxes.csv", "path,x,y,width,height", [("a.jpg", *shot(0, 10).box)])
+    marked = [(f"photos/p{person}/0.jpg", *shot(person, 0).box) for person in range(4)]
+    _write_table(folder / "marked.csv", "path,x,y,width,height", marked)
+    found = [(*row, 0.9) for row in marked]
+    _write_table(folder / "vendor-boxes.csv", "path,x,y,width,height,score", found)
+    (folder / "wider-results").mkdir()
     _save(shot(_N_PEOPLE, 0).frame, folder / "anna.jpg")
     write_clip("holiday.mp4", _N_PEOPLE, 0)
     write_clip("concert.mp4", _N_PEOPLE, 1)
