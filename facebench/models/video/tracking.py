@@ -4,12 +4,13 @@ import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from facebench._progress import log
 from facebench._signatures import short_signature
@@ -26,6 +27,8 @@ from facebench.models.thresholds import FALSE_ACCEPT, UNKNOWN, check_rate
 from facebench.models.video.annotation import annotated
 from facebench.models.video.identification import TrackIdentifier
 from facebench.preprocessing.clips import followed, read_frames
+
+_T = TypeVar("_T")
 
 _SLOWEST = 0.001
 """The lowest frame rate that `write_video` can store."""
@@ -110,6 +113,7 @@ def track_faces(
 
     # A video's own times wait here, from the decoding of each frame until it is tracked.
     timestamps: deque[float] = deque()
+    is_file = isinstance(clip, str | os.PathLike) and Path(clip).exists()
     if not isinstance(clip, str | os.PathLike):
         pictures, clip = clip, "The clip"
     elif is_photo(clip):
@@ -126,8 +130,11 @@ def track_faces(
         pictures = _decode_with_times(clip, timestamps)
 
     rate, number, any_face = rate or DEFAULT_RATE, 0, False
+    tracked_frames = followed(finder, islice(pictures, frames))
+    if is_file:  # a camera, or a caller's own frames, may have to be read on this thread
+        tracked_frames = _one_ahead(followed(finder, _one_ahead(islice(pictures, frames))))
     with write_video(video_out, rate) if video_out else nullcontext() as append:
-        for number, (frame, tracked) in enumerate(followed(finder, islice(pictures, frames)), 1):
+        for number, (frame, tracked) in enumerate(tracked_frames, 1):
             names = dict.fromkeys(tracked, UNKNOWN)
             if identifier:
                 recogniser = recogniser_of(model)
@@ -165,6 +172,15 @@ def _decode_with_times(video: Path | str, timestamps: deque[float]) -> Iterator[
     for frame in decode_video(video, log.warning):
         timestamps.append(frame.time)
         yield frame.pixels
+
+
+def _one_ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """Make each item on another thread, while the one before it is being used."""
+    with ThreadPoolExecutor(1) as thread:
+        upcoming = thread.submit(next, items, None)
+        while (item := upcoming.result()) is not None:
+            upcoming = thread.submit(next, items, None)
+            yield item
 
 
 def _refuse_overwriting(clip: Path, out: Path) -> None:
