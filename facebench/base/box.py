@@ -22,6 +22,21 @@ class Box(NamedTuple):
         """The longer side."""
         return max(self.width, self.height)
 
+    def is_cut(self, shape: tuple[int, ...]) -> bool:
+        """Return whether the box reaches a picture's edge, to within a twentieth of its side.
+
+        Parameters
+        ----------
+        shape
+            The picture's, starting with its rows and columns.
+
+        Returns
+        -------
+        bool
+        """
+        right, bottom = shape[1] - self.x - self.width, shape[0] - self.y - self.height
+        return min(self.x, self.y, right, bottom) < self.side / 20
+
     def hits(self, truth: "Box") -> bool:
         """Return whether this box matches a true face, allowing for other box conventions.
 

@@ -243,6 +243,11 @@ def test_a_bystander_is_not_enrolled_for_being_clearer(model, monkeypatch, side)
         enroll("anna", photo("pair.png", 1, 2), model, "g")
 
 
+def test_a_face_that_the_edge_cuts_does_not_keep_a_portrait_out(model):
+    Image.fromarray(scene(1, 2)[:, :104]).save("portrait.png")
+    assert labels(enroll("anna", "portrait.png", model, "g"), model, 1, 2) == ["anna", "unknown"]
+
+
 def with_nearer(name, person, nearer):
     """Write a photo of two people, of whom the second is twice as wide."""
     picture = Image.new("RGB", (192, 128))

@@ -144,7 +144,7 @@ class FaceSelection:
         ((frame, faces),) = self._detections_in(source)
         is_alone = len(faces) == 1
         # A portrait may be all there is of a person, and its weight allows for the doubt.
-        main = faces[0] if is_alone else self._main_face(faces)
+        main = faces[0] if is_alone else self._main_face(frame, faces)
         self._record(source, frame, faces, main)
         main_templates, other_templates = FaceTemplates.concatenate(), []
         for face in faces:
@@ -196,12 +196,15 @@ class FaceSelection:
 
     def _main_faces(self, source: _Source) -> Iterator[tuple[Pictures, Detection]]:
         for frame, faces in self._detections_in(source):
-            main = self._main_face(faces)
+            main = self._main_face(frame, faces)
             outcome = self._record(source, frame, faces, main)
             if main and outcome is not _Outcome.BLURRED:
                 yield frame, main
 
-    def _main_face(self, faces: Sequence[Detection]) -> Detection | None:
+    def _main_face(self, frame: Pictures, faces: Sequence[Detection]) -> Detection | None:
+        # Someone who looks in from the picture's edge is no rival to a larger face.
+        largest = max(faces, key=lambda face: face.box.width * face.box.height, default=None)
+        faces = [face for face in faces if face is largest or not face.box.is_cut(frame.shape)]
         main = main_face(faces)
         if main and self.recogniser.weighted:
             # One photo can decide a name, so a smaller bystander must not win by being clearer.

@@ -117,7 +117,7 @@ class YuNet(Search):
         if not self._is_settled(candidate, picture):
             face = self._look_closely(picture, square)
             return face if face and face.score >= self._likely else None
-        if _touches_edge(candidate.detection.box, picture):
+        if candidate.detection.box.is_cut(picture.pixels.shape):
             return _framed_by(square, _close_look(picture.pixels, square, *_EDGE_LOOK))
         return None
 
@@ -190,8 +190,3 @@ def _close_look(
 
 def _framed_by(square: Square, faces: Sequence[Face]) -> Face | None:
     return next((face for face in faces if face.is_framed_by(square)), None)
-
-
-def _touches_edge(box: Box, picture: Pyramid) -> bool:
-    right, bottom = picture.width - box.x - box.width, picture.height - box.y - box.height
-    return min(box.x, box.y, right, bottom) < 0.05 * box.side
