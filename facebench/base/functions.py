@@ -66,7 +66,8 @@ class FunctionRepresentation(Representation):
             output = output.detach().float().cpu().numpy()
         expected = f"Return numbers of shape ({len(faces)}, n_features), a row for each face."
         try:
-            vectors = np.array(output, np.float32)  # the function may write to its buffer again
+            # A copy, since the function may reuse its buffer. `squeeze` flattens a batch of one.
+            vectors = np.array(output, np.float32, ndmin=2 if len(faces) == 1 else 0)
         except (TypeError, ValueError):
             vectors = None
         if vectors is None or output is None:

@@ -121,6 +121,11 @@ def test_a_faulty_function_fails_its_own_row(function, cause):
     assert other == "ok"
 
 
+def test_a_function_may_squeeze_its_last_batch_of_one():
+    part = fb.representation(lambda faces: flat(faces).squeeze(), **GREY, batch_size=59)
+    assert predicted(part, cache=False) == plainly(flat)
+
+
 class Network(list):
     """Callable and iterable, as a torch.nn.Sequential is."""
 
@@ -186,4 +191,5 @@ def test_a_notebooks_function_is_cached_across_interpreters(empty_cache):
     )
     assert first.stdout.startswith("() ")
     assert second.stdout == first.stdout
-    assert set(second.stderr.splitlines()) == {"faces 4"} < set(first.stderr.splitlines())
+    assert "faces 60" in first.stderr
+    assert set(second.stderr.splitlines()) == {"faces 1", "faces 4"}  # the probes
