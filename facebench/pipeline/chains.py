@@ -50,7 +50,7 @@ def read_method(written: MethodLike, registry: Registry, problem: Problem) -> Me
     return with_values(method, target_types, fresh=False)
 
 
-def completed(written: MethodLike, registry: Registry, problem: Problem) -> list[MethodLike]:
+def completed(written: MethodLike, registry: Registry, problem: Problem) -> Sequence[Any]:
     """Turn a part that stands alone into the task's usual chains. Any other method is kept."""
     if isinstance(written, str) and written.lower() in registry.names():
         written = registry.make(Part, written.lower())
