@@ -28,6 +28,7 @@ def root(tmp_path):
         for stems in events.values()
         for stem in stems
     }
+    boxes["0_image_0"][:, 2] = -2  # as in one of the maker's boxes
 
     def by_image(entry_of):
         return cells(cells(map(entry_of, stems)) for stems in events.values())
@@ -42,7 +43,7 @@ def root(tmp_path):
     for event, stems in events.items():
         (tmp_path / "found" / event).mkdir(parents=True)
         for stem in stems:
-            found = np.tile(boxes[stem], (2, 1)) + random.integers(-1, 2, (12, 4))
+            found = np.tile(abs(boxes[stem]), (2, 1)) + random.integers(-1, 2, (12, 4))
             # One outlier leaves the others few of the thousand thresholds.
             confidences = np.r_[60, random.random(11)]
             file = tmp_path / "found" / event / f"{stem}.txt"

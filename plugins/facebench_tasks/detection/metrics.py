@@ -12,11 +12,12 @@ from facebench_tasks.detection.images import areas_of
 MATCHED_COLUMNS = ("hits", "misses", "false_positives")
 """The columns of a `Prediction` that hold the results of `match`."""
 
-_Sides = tuple[float, float]
-"""The range of the square root of a box's area, in pixels."""
+_Areas = tuple[float, float]
+"""A range of boxes' areas, in square pixels."""
 
-_ANY_SIDE = (0, np.inf)
-_COCO_SIDES = {"small": (0, 32), "medium": (32, 96), "large": (96, np.inf)}
+_ANY_AREA = (-np.inf, np.inf)
+"""One box of WIDER FACE has a negative width, and its maker counts it."""
+_COCO_AREAS = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
 _CURVE_POINTS = 101
 
 
@@ -29,12 +30,12 @@ class PrecisionRecall:
     ----------
     columns
         The `MATCHED_COLUMNS`.
-    sides
+    areas
         As in COCO, faces and false positives of other sizes count as nothing.
     """
 
-    def __init__(self, columns: Mapping[str, Array], sides: _Sides = _ANY_SIDE) -> None:
-        hits, misses, false_positives = (_stacked(columns[name], sides) for name in MATCHED_COLUMNS)
+    def __init__(self, columns: Mapping[str, Array], areas: _Areas = _ANY_AREA) -> None:
+        hits, misses, false_positives = (_stacked(columns[name], areas) for name in MATCHED_COLUMNS)
         self._face_images = np.concatenate([hits[0], misses[0]])
         # Recall rises only at the confidence of a hit, so no other threshold can matter.
         self._negated_thresholds = np.unique(-hits[1][:, 4])
@@ -69,10 +70,10 @@ def curve_series(label: str, columns: Mapping[str, Array]) -> Series:
     return Series.of(label, 100 * recalls, 100 * precision[np.searchsorted(recall, recalls)])
 
 
-def _stacked(column: Array, sides: _Sides) -> tuple[IntArray, FloatArray]:
+def _stacked(column: Array, areas: _Areas) -> tuple[IntArray, FloatArray]:
     """Return the boxes of some sizes from all images, after the number of each one's image."""
     images, boxes = np.repeat(np.arange(len(column)), _counts(column)), np.concatenate(column)
-    in_range = np.digitize(areas_of(boxes), np.square(sides)) == 1
+    in_range = np.digitize(areas_of(boxes), areas) == 1
     return images[in_range], boxes[in_range]
 
 
@@ -81,9 +82,9 @@ def _counts(column: Array) -> Array:
 
 
 def _prepare_average_precision(
-    sides: _Sides, samples: Samples, split: Split, prediction: Prediction
+    areas: _Areas, samples: Samples, split: Split, prediction: Prediction
 ) -> Callable[[BoolArray], float]:
-    return PrecisionRecall(prediction.columns, sides).average_precision
+    return PrecisionRecall(prediction.columns, areas).average_precision
 
 
 def _prepare_recall(
@@ -98,7 +99,7 @@ def _false_positives(samples: Samples, split: Split, prediction: Prediction) -> 
 
 
 DETECTION_METRICS = (
-    SplitMeasure(name="ap", label="AP", prepare=partial(_prepare_average_precision, _ANY_SIDE)),
+    SplitMeasure(name="ap", label="AP", prepare=partial(_prepare_average_precision, _ANY_AREA)),
     SplitMeasure(name="recall", label="Recall", prepare=_prepare_recall),
     Measure(
         name="false_positives",
@@ -113,7 +114,7 @@ DETECTION_METRICS = (
 
 AP_BY_SIZE = tuple(
     SplitMeasure(
-        name=f"ap_{size}", label=f"AP, {size}", prepare=partial(_prepare_average_precision, sides)
+        name=f"ap_{size}", label=f"AP, {size}", prepare=partial(_prepare_average_precision, areas)
     )
-    for size, sides in _COCO_SIDES.items()
+    for size, areas in _COCO_AREAS.items()
 )
