@@ -165,10 +165,10 @@ class Registry:
         self._entries[_namespace(part), part.name].append(Entry(part, CORE))
 
     def load_entry_points(self) -> None:
-        """Register facebench's own parts, and then each installed plugin in the order of names."""
+        """Register the core's tasks, the other built-in parts, and then each plugin by name."""
         # pluggy's own loader stops at the first import that fails, and skips repeated names.
         points = [(point.dist, point) for point in metadata.entry_points(group=CORE) if point.dist]
-        points.sort(key=lambda pair: (pair[0].name != CORE, pair[0].name))
+        points.sort(key=lambda pair: (pair[0].name != CORE, pair[0].name, pair[1].module))
         for distribution, point in points:
             try:
                 self._register(point.load(), distribution.name, distribution.version)

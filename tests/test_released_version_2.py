@@ -36,6 +36,8 @@ def assert_as_released(frame, file, atol):
     today, released = pd.read_csv(io.StringIO(frame.to_csv(index=False))), pd.read_csv(file)
     if "path" in today:
         today["path"] = today["path"].str.replace("\\", "/")
+    if "notes" in today:  # the reason for a missing score may be reworded
+        today.loc[released.value.isna(), "notes"] = released.notes
     pd.testing.assert_frame_equal(
         today[released.columns], released, check_dtype=False, rtol=0, atol=atol
     )

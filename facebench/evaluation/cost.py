@@ -40,7 +40,12 @@ from facebench.registry import registry
 from facebench.results.run import Run
 
 MS_PER_IMAGE = Metric(
-    name="ms_per_image", label="ms/image", unit="number", better="neither", tolerance=None
+    name="ms_per_image",
+    label="ms/image",
+    unit="number",
+    better="neither",
+    tolerance=None,
+    varies_with="nothing",
 )
 MEGABYTES = replace(MS_PER_IMAGE, name="megabytes", label="MB")
 

@@ -80,7 +80,9 @@ def subgroup_tables(analysis: Analysis, options: TableOptions) -> Iterator[Fille
         usual = leading if is_damaged else analysis.metrics
         for name, metric in breakdown.metrics.items():
             is_wanted = name in (options.metrics or usual) or name not in analysis.metrics
-            if is_wanted and (table := _subgroup_table(breakdown, metric, options)):
+            if metric.is_timing or not is_wanted:
+                continue
+            if table := _subgroup_table(breakdown, metric, options):
                 yield replace(table, is_detail=is_damaged or name not in main)
 
 

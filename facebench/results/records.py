@@ -116,7 +116,8 @@ def _subgroup_records(breakdown: Breakdown) -> Iterator[Record]:
             record = replace(record, value=gap.value, low=gap.low, high=gap.high)
             yield replace(record, p_adjusted=gap.p, tied=gap.p >= LEVEL, notes=notes)
         else:
-            yield replace(record, notes=NO_GAP if row.outcomes else "")
+            is_tested = row.outcomes and not breakdown.metrics[metric].is_timing
+            yield replace(record, notes=NO_GAP if is_tested else "")
         if metric in breakdown.run.answers.ratio_metrics:
             ratio = breakdown.ratio(method, metric)
             yield replace(blank, metric=f"{metric}_ratio", subgroup=breakdown.column, value=ratio)

@@ -41,7 +41,9 @@ class Breakdown:
         self.whole, self.grouping, self.column = whole, grouping, grouping.column
         self.run, design = whole.run, whole.design
         metrics = (*self.run.answers.subgroup_metrics, *self.run.metrics)
-        self.metrics: dict[str, Metric] = {m.name: m for m in metrics if not m.is_timing}
+        self.metrics: dict[str, Metric] = {
+            metric.name: metric for metric in metrics if metric.varies_with != "nothing"
+        }
         self.labels_are_units = np.array_equal(design.unit, design.label)
         self.blocks = jackknife_blocks(design.unit)
         members = indices_by_code(grouping.codes[design.tested], len(grouping.values))
@@ -53,7 +55,9 @@ class Breakdown:
 
     @remembered
     def gap(self, method: str, metric: str) -> Gap | None:
-        """Return the largest gap, or None unless two subgroups can be judged."""
+        """Return the largest gap, or None unless two subgroups can be judged on a score."""
+        if self.metrics[metric].is_timing:
+            return None
         judged = [
             score
             for subgroup in self.subgroups

@@ -13,8 +13,10 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from typer.testing import CliRunner
 
 import facebench as fb
+from facebench.cli.app import app
 from facebench.pipeline.estimator import MethodEstimator
 from toys import (
     PEOPLE,
@@ -287,14 +289,13 @@ def test_an_object_and_the_chain_that_it_spells_get_a_row_each():
 
 
 def test_a_closed_pipe_does_not_cost_the_run(tmp_path, monkeypatch):
-    from facebench.cli.compare import compare
-
-    def close(*_):
+    def close(*_, **__):
         raise BrokenPipeError
 
     monkeypatch.setattr(fb.Results, "print", close)
-    with pytest.raises(BrokenPipeError):
-        compare(methods=[QUICK], pins=["protocol.size=16"], jobs=1, out=tmp_path / "run")
+    options = ["--method", QUICK, "--set", "protocol.size=16", "--jobs", "1"]
+    result = CliRunner().invoke(app, ["compare", *options, "--out", str(tmp_path / "run")])
+    assert isinstance(result.exception, BrokenPipeError)
     assert [row.method for row in fb.load_run(tmp_path / "run").rows] == [QUICK]
 
 

@@ -84,7 +84,7 @@ def test_small_faces_in_a_large_generated_photo(portraits, side, turn):
         photo.paste(Image.fromarray(picture).rotate(turn).resize((side, side)), corner)
     faces = YuNet().detect(np.asarray(photo))
     for corner in corners:
-        marked = Box(*(np.multiply(FACE, side / 250) + (*corner, 0, 0)))
+        marked = Box(*(np.add(np.multiply(FACE, side / 250), (*corner, 0, 0))))
         assert sum(face.box.hits(marked) for face in faces) == 1
 
 

@@ -216,6 +216,7 @@ class Unbuilt(fb.Recipe):
 
 class Untabled(fb.Protocol):
     name = "untabled"
+    task = "identity"
     def tables(self, task, kind):
         raise KeyError("weights")
 """
