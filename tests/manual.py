@@ -20,7 +20,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 import facebench
-from facebench.cli.app import app
+from facebench.cli.app import add_plugin_commands, app
 
 ROOT = Path(__file__).parents[1]
 TUTORIAL = "docs/tutorial.md"
@@ -136,6 +136,7 @@ def run(example):
     elif example.program == "python":
         runpy.run_path(example.text, run_name="__main__")
     else:
+        add_plugin_commands()
         result = CliRunner().invoke(app, example.text, catch_exceptions=False)
         assert result.exit_code == 0, result.output
 

@@ -70,12 +70,14 @@ class Metric:
     varies_with: Literal["training", "units", "nothing"] = "training"
     """What its interval allows for: other test units and another training set, or only other test
     units for the method as it was fitted. A chosen value, such as a threshold, has no interval."""
+    highest: float | None = None
+    """If a number runs from 0 to this, its interval is that of a rate, scaled to that range."""
     extra_digits: int = 0
     """How many more decimals it is shown with than other metrics."""
 
     @property
     def is_timing(self) -> bool:
-        """Whether it depends on the machine, so that it gets no test and no subgroups."""
+        """Whether it depends on the machine, so that it gets no test and no table of subgroups."""
         return self.tolerance is None
 
 

@@ -1,7 +1,7 @@
 """Intervals and paired tests, with people or groups as the independent units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -24,9 +24,13 @@ def interval(design: Design, score: Estimate, metric: Metric) -> tuple[float, fl
     if uncertainty is None or metric.varies_with == "nothing":
         return None
     value, t = score.value, float(scipy.special.stdtrit(uncertainty.freedom, 1 - LEVEL / 2))
-    if metric.unit == "rate" and 0 <= value <= 1 and (np.isfinite(t) or value in (0, 1)):
-        trials = _effective_trials(value, uncertainty, t)
-        return (_wilson if as_fitted else _clopper_pearson)(value, trials)
+    highest = 1 if metric.unit == "rate" else metric.highest
+    if highest and 0 <= (rate := value / highest) <= 1 and (np.isfinite(t) or rate in (0, 1)):
+        trials = _effective_trials(
+            rate, replace(uncertainty, value=uncertainty.value / highest**2), t
+        )
+        low, high = (_wilson if as_fitted else _clopper_pearson)(rate, trials)
+        return highest * low, highest * high
     if not uncertainty.value:
         return None
     margin = t * uncertainty.value**0.5

@@ -7,6 +7,7 @@ from facebench.base.part import Part
 from facebench.registry import ROLES, role_of
 from facebench.testing.aligner import check_aligner
 from facebench.testing.clauses import ContractError
+from facebench.testing.declarations import declared
 from facebench.testing.degradation import check_degradation
 from facebench.testing.detector import check_detector
 from facebench.testing.protocol import check_protocol
@@ -33,7 +34,8 @@ def check_part(part: Part | type[Part], **options: Any) -> None:
     repeatable results. Except for a protocol, it must also give finite outputs of the declared
     shape, leave its inputs untouched, and give the same result in another process.
     Representations, kernels and classifiers must work in a ``Pipeline`` under ``GridSearchCV``.
-    The generated pictures have 64 × 64 pixels, so pass ``samples`` if the part needs others.
+    The generated pictures have 64 × 64 pixels, so pass ``samples`` if the part needs others. Of a
+    part whose role a task defines, such as a clusterer, only the parameters are checked.
 
     Parameters
     ----------
@@ -48,7 +50,10 @@ def check_part(part: Part | type[Part], **options: Any) -> None:
         At the first violation of the contract.
     """
     cls: Any = part if isinstance(part, type) else type(part)
-    if not issubclass(cls, tuple(ROLES)):
+    if not (issubclass(cls, Part) and role_of(cls)):
         bases = ", ".join(role.__name__ for role in ROLES)
         raise ContractError(f"{cls.__name__} is not a part. Derive it from one of {bases}.")
-    _CHECKS[role_of(cls)](part, **options)
+    if role_of(cls) in _CHECKS:
+        _CHECKS[role_of(cls)](part, **options)
+    else:
+        declared(part, Part)

@@ -44,7 +44,7 @@ def declared(part: P | type[P], role: type[P]) -> P:
         copy.check()
     require(
         copy,
-        role in (Representation, Kernel, Classifier) or not copy.candidates,
+        role in (Representation, Kernel, Classifier, Part) or not copy.candidates,
         f"No {role.__name__.lower()} is tuned. Remove `candidates`, and sweep with --set.",
     )
     for parameter, values in copy.candidates.items():

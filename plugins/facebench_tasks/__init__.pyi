@@ -1,5 +1,11 @@
+from .clustering.algorithms import AverageLinkage as AverageLinkage
+from .clustering.algorithms import Clusterer as Clusterer
+from .clustering.collection import cluster as cluster
+from .clustering.metrics import CLUSTERING_METRICS as CLUSTERING_METRICS
 from .detection.images import AnnotatedImage as AnnotatedImage
 from .detection.metrics import DETECTION_METRICS as DETECTION_METRICS
 from .detection.task import FaceDetection as FaceDetection
 from .detection.task import TimedDetections as TimedDetections
 from .detection.task import run_finder as run_finder
+from .quality.discard import PAUC as PAUC
+from .quality.measures import QualityMeasure as QualityMeasure

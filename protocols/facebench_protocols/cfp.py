@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,8 @@ from facebench import Citation, DataSet, Experiment, InputError, Samples, Source
 from facebench.base import Pairs, Request, digest_of
 from facebench.datasets import PairList
 from facebench_protocols.loading import Side, picture_samples, refuse_incomplete
-from facebench_protocols.own.pair_folds import fold_setting, training_setting
-from facebench_protocols.pairs import PairListProtocol
+from facebench_protocols.own.pair_folds import fold_setting, pooled, training_setting
+from facebench_protocols.pairs import PairListProtocol, PairTask
 
 CFP = DataSet(
     name="cfp",
@@ -67,19 +67,19 @@ class Cfp(PairListProtocol):
     size : int
         The side of a crop, in pixels.
     task
-        Only "verification" is supported.
+        "verification" or "quality".
     """
 
     name = "cfp"
     data_sets = (CFP,)
     citations = (CFP.citation,)
 
-    def __init__(self, size: Side = 64, task: Literal["verification"] = "verification") -> None:
+    def __init__(self, size: Side = 64, task: PairTask = "verification") -> None:
         self.task = task
         self.size = size
 
     def load(self, request: Request) -> Experiment:
-        return self._read(request)[1]
+        return pooled(self._read(request)[1], request)
 
     def load_for_training(self, request: Request) -> Experiment:
         listing, experiment = self._read(request)
@@ -103,7 +103,7 @@ class Cfp(PairListProtocol):
             setting, _ = fold_setting(CFP.title, listing, listing.folds)
             settings.append(replace(setting, name=name, label=label))
 
-        title, notes = "Verification on CFP", []
+        title, notes = f"{str(self.task).title()} on CFP", []
         if len(folds := sorted({pair.fold for pair in pairs})) < _N_FOLDS:
             title += f", {len(folds)} of its {_N_FOLDS} folds"
             notes.append(
@@ -112,7 +112,7 @@ class Cfp(PairListProtocol):
             )
         return _listing(pairs, samples), Experiment(
             title=title,
-            task="verification",
+            task=str(self.task),
             samples=samples,
             settings=tuple(settings),
             fingerprint=digest_of(repr(pairs), digests),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -22,8 +21,8 @@ from facebench.io import picture_shape
 from facebench_protocols.lfw import LFW_A
 from facebench_protocols.loading import Side
 from facebench_protocols.own.inventory import counted
-from facebench_protocols.own.pair_folds import fold_setting, identities, training_setting
-from facebench_protocols.pairs import PairListProtocol
+from facebench_protocols.own.pair_folds import fold_setting, identities, pooled, training_setting
+from facebench_protocols.pairs import PairListProtocol, PairTask
 
 # The addresses and checksums are those of scikit-learn's `fetch_lfw_pairs`.
 LFW = DataSet(
@@ -61,19 +60,19 @@ class LfwPairs(PairListProtocol):
     size : int
         The side of a crop, in pixels.
     task
-        Only "verification" is supported.
+        "verification" or "quality".
     """
 
     name = "lfw-pairs"
     data_sets = (LFW,)
     citations = (LFW.citation,)
 
-    def __init__(self, size: Side = 64, task: Literal["verification"] = "verification") -> None:
+    def __init__(self, size: Side = 64, task: PairTask = "verification") -> None:
         self.task = task
         self.size = size
 
     def load(self, request: Request) -> Experiment:
-        return self._read(request)[1]
+        return pooled(self._read(request)[1], request)
 
     def load_for_training(self, request: Request) -> Experiment:
         listing, experiment = self._read(request)
@@ -106,8 +105,8 @@ class LfwPairs(PairListProtocol):
         if not pairs.startswith(_VIEW_2):
             notes.append(f"This {file.name} differs from the official list of View 2.")
         return listing, Experiment(
-            title=f"Verification on LFW, {copy}",
-            task="verification",
+            title=f"{str(self.task).title()} on LFW, {copy}",
+            task=str(self.task),
             samples=samples,
             settings=(setting,),
             fingerprint=digest_of(pairs, digests),

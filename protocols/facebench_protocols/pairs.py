@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from facebench import Experiment, InputError, Protocol, Setting, Table
+from facebench import Experiment, InputError, Protocol, Setting, Table, Task, registry
 from facebench.base import Array, Kind, Request, digest_of, listed, log, object_array
 from facebench.datasets import PairList, read_pair_list
 from facebench.io import PictureError, decode_picture, plain_name
 from facebench.preprocessing import CroppedSet, prepare_for_training
-from facebench.tasks import Verification
 from facebench_protocols.loading import Side
 from facebench_protocols.own.checks import refuse_too_many
 from facebench_protocols.own.experiment import experiment_of, samples_of
@@ -22,10 +21,13 @@ from facebench_protocols.own.pack_views import as_insightface_scores
 from facebench_protocols.own.packs import read_pack
 from facebench_protocols.own.pair_folds import (
     identities,
+    pooled,
     setting_of,
     training_setting,
 )
 from facebench_protocols.own.tables import own_tables
+
+PairTask: TypeAlias = Literal["verification", "quality"]
 
 _PACK_FOLDS = 10
 
@@ -63,7 +65,7 @@ class PairsFile(PairListProtocol):
     contact_sheet
         Whether to put pictures of all the crops into the run's folder.
     task
-        Only "verification" is supported.
+        "verification" or "quality".
     """
 
     name = "pairs"
@@ -76,7 +78,7 @@ class PairsFile(PairListProtocol):
         size: Side = 64,
         crop: str = "auto",
         contact_sheet: bool = False,
-        task: Literal["verification"] = "verification",
+        task: PairTask = "verification",
     ) -> None:
         self.task = task
         self.pictures = pictures
@@ -90,6 +92,7 @@ class PairsFile(PairListProtocol):
         is_aligned = inventory.picture_folder is None and self.crop in ("auto", "none")
         cropped = crop_inventory(inventory, self.size, "none" if is_aligned else self.crop, request)
         experiment = self._experiment(listing, inventory, cropped, setting, findings)
+        experiment = pooled(experiment, request)
         return as_insightface_scores(experiment, request) if is_aligned else experiment
 
     def load_for_training(self, request: Request) -> Experiment:
@@ -117,7 +120,7 @@ class PairsFile(PairListProtocol):
             kind="clips" if any(map(Path.is_dir, listing.paths)) else "pictures",
             items=items,
             names=listing.names,
-            task=Verification(),
+            task=registry().make(Task, str(self.task)),
             target=people,
             raw_target=people,
             people=people,

@@ -1,12 +1,13 @@
 """The folds of a list of pairs: given or drawn, and the splits that they make."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from facebench import FloatArray, InputError, Setting, Split
+from facebench import Experiment, FloatArray, InputError, Setting, Split
 from facebench.base import Array, BoolArray, IntArray, Pairs, Request, TextArray, log
 from facebench.datasets import PairList, linked_groups, refuse_one_kind
 from facebench_protocols.own.inventory import Findings
@@ -122,6 +123,19 @@ def training_setting(listing: PairList) -> Setting:
     """Train on every pair."""
     groups = None if listing.folds is None else _inner_groups(listing, listing.folds)
     return Setting("all", (_split(listing.pairs, listing.pairs),), groups=groups)
+
+
+def pooled(experiment: Experiment, request: Request) -> Experiment:
+    """Test all folds of each setting at once, if no row trains."""
+
+    def at_once(setting: Setting) -> Setting:
+        pairs = Pairs.joined([split.test_pairs for split in setting.splits if split.test_pairs])
+        rows = _rows(pairs)
+        return replace(setting, splits=(Split(rows[:0], rows, test_pairs=pairs),))
+
+    if request.needs_training:
+        return experiment
+    return replace(experiment, settings=tuple(map(at_once, experiment.settings)))
 
 
 def _inner_groups(listing: PairList, folds: IntArray) -> IntArray | None:

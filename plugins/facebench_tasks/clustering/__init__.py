@@ -1,0 +1,1 @@
+"""Sorting faces into people: the algorithms, the task, and the command."""
