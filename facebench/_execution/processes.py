@@ -49,10 +49,17 @@ class _Process:
         )
         with other_end, _quiet_resource_trackers(), _ctrl_c_blocked():
             self._process.start()
-        self.is_idle = False
+        self.is_idle = self._has_imported = False
+
+    def wait_for_import(self) -> None:
+        """Raise `EOFError` or `OSError` if the process has died."""
+        if not self._has_imported:
+            self._has_imported = self.is_idle = self._pipe.recv()
 
     def ask(self, request: Request, timeout: float | None) -> Reply:
         """Run a call. Raise `TimeoutError`, or `EOFError` or `OSError` if the process has died."""
+        self.wait_for_import()
+        self.is_idle = False
         self._pipe.send(request)
         self._pipe.recv()  # the call begins now, so a slow start isn't timed
         if not self._pipe.poll(timeout):
@@ -77,15 +84,26 @@ class _Process:
 class ProcessWorker(Worker):
     """A process that is started on first use, and again after it has died or grown.
 
-    Large arrays travel through `folder`, which comes from `transfer_folder`.
+    It first imports `module`. Large arrays travel through `folder`, from `transfer_folder`.
     """
 
+    is_started = False
+
     def __init__(
-        self, timeout: float | None, digests: Mapping[str, str], folder: Path | None = None
+        self,
+        timeout: float | None,
+        digests: Mapping[str, str],
+        folder: Path | None = None,
+        module: str = __name__,
     ) -> None:
         self._timeout, self._digests, self._folder = timeout, digests, folder
+        self._module = module
         self._process: _Process | None = None
         self._closed = False
+
+    def start(self) -> None:
+        with suppress(EOFError, OSError):  # the first call will report that
+            self._busy_process().wait_for_import()
 
     def run(
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] = ()
@@ -137,7 +155,7 @@ class ProcessWorker(Worker):
             if self._closed:
                 raise EOFError
             if self._process is None:
-                self._process = _started_early.pop() if _started_early else _Process(__name__)
+                self._process = _started_early.pop() if _started_early else _Process(self._module)
             self._process.is_idle = False
             return self._process
 

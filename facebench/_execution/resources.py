@@ -53,8 +53,13 @@ class Resources:
 
 
 @contextmanager
-def open_engine(resources: Resources, parts: Iterable[object], trusted: bool) -> Iterator[Engine]:
-    """Start an engine for some parts. Only `trusted` ones may run in the calling process."""
+def open_engine(
+    resources: Resources, parts: Iterable[object], trusted: bool, module: str = __name__
+) -> Iterator[Engine]:
+    """Start an engine for some parts. Only `trusted` ones may run in the calling process.
+
+    A worker process imports `module` before it takes any call.
+    """
     plugins: set[str] = set()
     for part in parts:
         with suppress(Exception):  # a fingerprint that raises fails again in its own row
@@ -78,9 +83,8 @@ def open_engine(resources: Resources, parts: Iterable[object], trusted: bool) ->
             pool = Pool([Worker()])
         else:
             folder = stack.enter_context(transfer_folder())
-            pool = Pool(
-                [ProcessWorker(resources.timeout, digests, folder) for _ in range(resources.cores)]
-            )
+            arguments = resources.timeout, digests, folder, module
+            pool = Pool([ProcessWorker(*arguments) for _ in range(resources.cores)])
         stack.callback(pool.close)
         # Only a worker can be timed out, and a cluster's client may be too small for the work.
         local_pool = pool if resources.scheduler or resources.timeout else Pool([CallersWorker()])

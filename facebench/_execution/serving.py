@@ -58,6 +58,7 @@ def serve(pipe: Connection, parent: int, module: str) -> None:
     _import_for_good(module)
     first_size = 0
     try:
+        pipe.send(True)
         while request := pipe.recv():
             if request.folder:
                 folders.add(request.folder)

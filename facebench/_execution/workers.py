@@ -14,6 +14,12 @@ from facebench.errors import Failure
 class Worker:
     """Runs one call at a time, in this process."""
 
+    is_started = True
+    """False until its `start` has returned."""
+
+    def start(self) -> None:
+        """Prepare for the first call."""
+
     def run(
         self, call: tuple[Any, ...], threads: int, shared: Sequence[Shared] = ()
     ) -> Done | StageError:
@@ -61,17 +67,25 @@ class Pool:
         self._share_cores = share_cores
         self._changed = threading.Condition()
         self._waiting = 0
+        self._unstarted = [worker for worker in workers if not worker.is_started]
         self.closed = False
 
     @contextmanager
     def borrow(self, threaded: bool) -> Iterator[tuple[Worker, int]]:
-        """Wait for a worker. A threaded call also gets the cores that nobody is waiting for."""
+        """Wait for a worker. A threaded call also gets the cores that nobody is waiting for.
+
+        A call that must wait starts one more worker, and takes whichever is ready first. So a small
+        job never waits for a start that it doesn't need.
+        """
         with self._changed:
             self._waiting += 1
-            self._changed.wait_for(lambda: self._idle or self.closed)
+            while not (self.closed or any(worker.is_started for worker in self._idle)):
+                self._start_another()
+                self._changed.wait()
             self._waiting -= 1
             if self.closed:
                 raise StageError(Failure("the comparison was stopped"))
+            self._idle.sort(key=lambda worker: worker.is_started)
             spare = len(self._idle) - 1 - self._waiting if threaded and self._share_cores else 0
             taken = [self._idle.pop() for _ in range(1 + max(spare, 0))]
         try:
@@ -88,3 +102,16 @@ class Pool:
             self._changed.notify_all()
         with ThreadPoolExecutor(self.size) as threads:  # each may wait a moment for its process
             list(threads.map(lambda worker: worker.close(), self._all))
+
+    def _start_another(self) -> None:
+        if worker := next((each for each in self._unstarted if each in self._idle), None):
+            self._unstarted.remove(worker)
+            threading.Thread(target=self._start, args=(worker,), daemon=True).start()
+
+    def _start(self, worker: Worker) -> None:
+        try:
+            worker.start()
+        finally:
+            with self._changed:
+                worker.is_started = True
+                self._changed.notify_all()

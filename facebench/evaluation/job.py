@@ -155,7 +155,10 @@ class Job:
             type(part) in built_in or isinstance(part, Embedding | FunctionRepresentation)
             for part in parts
         )
-        with self.registry.sharing_files(), open_engine(self._resources, parts, trusted) as engine:
+        with (
+            self.registry.sharing_files(),
+            open_engine(self._resources, parts, trusted, Bench.__module__) as engine,
+        ):
             yield engine
 
     def bench(self, engine: Engine, loaded: LoadedProtocol) -> Bench:

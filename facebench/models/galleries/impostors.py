@@ -1,12 +1,13 @@
 """The impostor scores of a gallery of embeddings: its threshold, and names of one person."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import stats
 from sklearn.utils import gen_batches
 
-from facebench.base.kinds import Array, BoolArray, FloatArray, TextArray
+from facebench.base.kinds import BoolArray, FloatArray, IntArray, TextArray
 from facebench.models.galleries.recogniser import Recogniser
 from facebench.models.galleries.templates import FaceTemplates
 from facebench.models.thresholds import Threshold, best_of_normal, deviations_of, false_match_rate
@@ -20,6 +21,9 @@ _UNMEASURED_TAIL = 1.3
 _MOST_MODELLED = 150
 _PRIOR_PAIRS = 5
 _MOST_PROBES = 1000
+_KEPT_SCORES = 2000
+"""Of each probe's scores, so many of the highest are kept, and so many as a sample of all."""
+_SCORES_AT_ONCE = 4_000_000
 
 _MOST_ALIASES = 4
 """One person is recognised under this many further names."""
@@ -53,33 +57,43 @@ class GalleryThreshold(Threshold):
 
     def __init__(self, recogniser: Recogniser, gallery: FaceTemplates) -> None:
         self.classifier = recogniser.fit_classifier(gallery)
-        best_first = gallery[np.argsort(-gallery.weights, kind="stable")]
+        best_first = np.argsort(-gallery.weights, kind="stable")
         # The best template of each person, in the order of the classifier's scores.
-        self._probes = best_first[np.unique(best_first.people, return_index=True)[1]]
+        self._gallery = gallery
+        self._probes = best_first[np.unique(gallery.people[best_first], return_index=True)[1]]
         n_people = len(self._probes)
-        scores = self._scores(np.arange(0, n_people, math.ceil(n_people / _MOST_PROBES)))
-        is_pair = np.isfinite(scores)
+        probed = np.arange(0, n_people, math.ceil(n_people / _MOST_PROBES))
+        n_kept, step = min(n_people, _KEPT_SCORES), math.ceil(n_people / _KEPT_SCORES)
+        sampled, highest = [], []
+        for _, scores in self._scores(probed):
+            sampled.append(scores[:, ::step].copy())
+            scores.partition(-n_kept, axis=1)
+            highest.append(scores[:, -n_kept:].copy())
+        sample, best = np.concatenate(sampled), np.concatenate(highest)
+        sample = sample[np.isfinite(sample)]
         self.moments = recogniser.known_moments
         if not len(self.moments):
             if n_people < FEWEST_ENROLLED:
                 return
             # One person under two names would inflate a mean and a variance.
-            deviation = stats.median_abs_deviation(scores[is_pair], scale="normal")
+            deviation = stats.median_abs_deviation(sample, scale="normal")
             variances = np.square([deviation, _UNMEASURED_TAIL * deviation])
-            self.moments = np.array([[np.median(scores[is_pair]), each, 0] for each in variances])
+            self.moments = np.array([[np.median(sample), each, 0] for each in variances])
         self._highest_mean = self.moments[:, 0].max()
         self._deviation = deviations_of(self.moments).max()
         prior = np.full(2 * _PRIOR_PAIRS, self._highest_mean)  # each pair is scored both ways
-        self._centre = np.median(np.append(scores[is_pair], prior))
-        self._impostors = scores[is_pair & ~self._are_aliases(scores)]
+        self._centre = np.median(np.append(sample, prior))
+        are_aliases = self._are_aliases(best)
+        self._n_impostors = len(probed) * (n_people - 1) - int(are_aliases.sum())
+        self._best_impostors = np.sort(best[np.isfinite(best) & ~are_aliases])[::-1]
 
     def aliases_of(self, names: TextArray) -> list[tuple[str, str]]:
         """Return the pairs of names that may be one person, and that include one of these."""
-        people, pairs = self._probes.people, set()
+        people, pairs = self._gallery.people[self._probes], set()
         rows = np.flatnonzero(np.isin(people, names))
-        for batch in gen_batches(len(rows), _MOST_PROBES) if len(self.moments) else ():
-            for row, other in np.argwhere(self._are_aliases(self._scores(rows[batch]))):
-                first, second = sorted((people[rows[batch][row]], people[other]))
+        for batch, scores in self._scores(rows) if len(self.moments) and len(rows) else ():
+            for row, other in np.argwhere(self._are_aliases(scores)):
+                first, second = sorted((people[batch[row]], people[other]))
                 pairs.add((first, second))
         return sorted(pairs)
 
@@ -90,18 +104,22 @@ class GalleryThreshold(Threshold):
             self._centre + n_deviations * self._deviation,
             self._highest_mean + best_of_normal(false_accept, 1) * self._deviation,
         )
-        if not self._impostors.size:
+        if not self._n_impostors:
             return float(threshold)
         # Few scores lie that high, so the quantile is taken one standard error further out.
-        rate, n_pairs = false_match_rate(false_accept, n_people), self._impostors.size / 2
+        rate, n_pairs = false_match_rate(false_accept, n_people), self._n_impostors / 2
         level = min(1 - rate + math.sqrt(rate / n_pairs), 1)
-        return float(max(threshold, np.quantile(self._impostors, level, method="higher")))
+        n_higher = self._n_impostors - 1 - math.ceil(level * (self._n_impostors - 1))
+        return float(max(threshold, self._best_impostors.take(n_higher, mode="clip")))
 
-    def _scores(self, rows: Array) -> FloatArray:
-        """Score some people for everyone, with −inf for themselves: (n_rows, n_people)."""
-        probes = self._probes[rows]
-        scores = self.classifier.decision_function(probes.features, probes.context)
-        return np.where(probes.people[:, None] == self._probes.people, -np.inf, scores)
+    def _scores(self, people: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
+        """Yield batches of some people, each with its scores for everyone and −inf for itself."""
+        for rows in gen_batches(len(people), math.ceil(_SCORES_AT_ONCE / len(self._probes))):
+            batch = people[rows]
+            probes = self._gallery[self._probes[batch]]
+            scores = self.classifier.decision_function(probes.features, probes.context)
+            scores[np.arange(len(batch)), batch] = -np.inf
+            yield batch, scores
 
     def _are_aliases(self, scores: FloatArray) -> BoolArray:
         """Mark the scores that are far above both a stranger's and their row's runner-up.

@@ -4,6 +4,7 @@ import math
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from facebench import Context, Detection, FloatArray, Follower, OnlineClassifier
@@ -39,9 +40,8 @@ class RunningMean(OnlineClassifier, QualityWeighted):
         X, y = validate_data(self, X, y, dtype=(np.float64, np.float32))
         self.classes_, owners = np.unique(y, return_inverse=True)
         weights = np.fmax(context.confidence, _LEAST_WEIGHT) if context else np.ones(len(X))
-        sums = np.zeros((len(self.classes_), X.shape[1]))
-        np.add.at(sums, owners, weights[:, None] * _unit(X))
-        self.means_ = sums / np.bincount(owners, weights)[:, None]
+        shares = weights / np.bincount(owners, weights)[owners] / _lengths(X)
+        self.means_ = sparse.csr_array((shares, (owners, np.arange(len(X))))) @ X
         self.spreads_ = _spreads(self.means_)
         return self
 
@@ -83,9 +83,12 @@ class _MeanFollower(Follower):
         return _scores(self.sum / self.weight, self.fitted).ravel()
 
 
+def _lengths(X: FloatArray) -> FloatArray:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", X, X, dtype=float)).clip(1e-12))
+
+
 def _unit(X: FloatArray) -> FloatArray:
-    X = X.astype(float)
-    return np.asarray(X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-12))
+    return X / _lengths(X)[:, None]
 
 
 def _spreads(means: FloatArray) -> FloatArray:
@@ -94,6 +97,8 @@ def _spreads(means: FloatArray) -> FloatArray:
 
 def _scores(means: FloatArray, fitted: RunningMean) -> FloatArray:
     """Score (n, n_features) means for each person. ‖a − b‖² is 2 − 2 a·b − s_a − s_b."""
-    spreads = _spreads(means)[:, None] + fitted.spreads_
-    squared = 2 - 2 * means @ fitted.means_.T - (1 - _KEPT_SPREAD) * spreads
-    return np.asarray(-np.sqrt(np.maximum(squared, 0)))
+    squared = -2 * means @ fitted.means_.T  # in place from here on, for a large gallery
+    squared += 2 - (1 - _KEPT_SPREAD) * _spreads(means)[:, None]
+    squared -= (1 - _KEPT_SPREAD) * fitted.spreads_
+    distances = np.sqrt(squared.clip(0, out=squared), out=squared)
+    return np.asarray(np.negative(distances, out=distances))

@@ -53,8 +53,8 @@ def cluster(
     method
         The face model, as for `facebench.embed`. By default, that of facebench-deep.
     threshold
-        The least mean cosine between two clusters that are merged. By default, it is read off the
-        model's `cluster_thresholds`, which map numbers of faces to thresholds that were measured.
+        The least mean cosine between two clusters that are merged. By default, the model's attribute
+        `cluster_threshold`, which was measured for it.
     crop
         As for `facebench.embed`. By default, facebench-deep's detector searches every photo.
     sheets
@@ -72,11 +72,10 @@ def cluster(
         For bad options, too many photos, or if no photo has a face.
     """
     method = method or installed_default("pretrained-recogniser", "mobilefacenet")
-    model = method
-    if threshold is None and isinstance(method, str):
-        model = registry(plugins).get(Representation, method)
-    measured = getattr(model, "cluster_thresholds", {})
-    if not (measured if threshold is None else 0 < threshold <= 1):
+    if threshold is None:
+        model = registry(plugins).get(Representation, method) if isinstance(method, str) else method
+        threshold = getattr(model, "cluster_threshold", 0)
+    if not 0 < threshold <= 1:
         raise InputError(
             f"{method} needs a --threshold: a cosine above 0 and up to 1. To find one, run "
             "`facebench compare --task clustering` on labelled photos."
@@ -95,8 +94,6 @@ def cluster(
     table = table.drop_duplicates()  # of a photo that was named twice
     faces = table[table["face"] > 0]
     refuse_too_many(len(faces), "There are")
-    if threshold is None:
-        threshold = np.interp(np.log(len(faces)), np.log(list(measured)), list(measured.values()))
     vectors = normalize(embedded.vectors[faces.index])
     labels = pd.Series(AverageLinkage(threshold).cluster(vectors, faces["path"]), faces.index)
     sizes = labels.value_counts()

@@ -75,6 +75,7 @@ class Dlib(PinnedWeights, Representation, Calibrated):
     impostor_scores: ClassVar[Mapping[str, Sequence[tuple[float, float]]]] = {
         "running-mean": ((-0.572, 0.060), (-0.455, 0.065))
     }
+    cluster_threshold: ClassVar[float] = 0.94  # see reports/deep/clustering.md
     view = View(SIDE, colour=True, template=DlibChip.name)
     threaded = True
 

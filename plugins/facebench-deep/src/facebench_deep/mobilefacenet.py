@@ -42,8 +42,7 @@ class MobileFaceNet(PinnedWeights, Representation, Calibrated):
     impostor_scores: ClassVar[Mapping[str, Sequence[tuple[float, float]]]] = {
         "running-mean": ((-1.405, 0.072), (-1.334, 0.108))
     }
-    # For `facebench cluster`, by the number of faces: see reports/deep/clustering.md.
-    cluster_thresholds: ClassVar[Mapping[int, float]] = {4000: 0.5, 200_000: 0.63}
+    cluster_threshold: ClassVar[float] = 0.45  # see reports/deep/clustering.md
     view = View(_SIDE, colour=True, template=YuNetPoints.name)
     threaded = True
 
