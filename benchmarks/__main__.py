@@ -13,7 +13,9 @@ from facebench.report.formats import write_records
 
 SECTIONS = (
     "kernels",
+    "lie",
     "commands",
+    "jobs",
     "baseline",
     "workers",
     "cluster",
@@ -25,13 +27,15 @@ SECTIONS = (
     "cascade",
     "pairs",
     "search",
+    "clustering",
+    "gallery",
     "embeddings",
     "functions",
     "sets",
     "page",
     "wider",
 )
-_COMPARING = ("kernels", "commands", "growth")
+_COMPARING = ("kernels", "commands", "growth", "gallery")
 
 
 def main() -> None:

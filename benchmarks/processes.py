@@ -24,6 +24,9 @@ class Cost:
     gibibytes: float
     """The peak of the resident memory, summed over the command and its workers."""
 
+    processor_seconds: float
+    """Of the command and of the workers that it waited for."""
+
 
 def import_path(checkout: Path) -> str:
     """Return the ``PYTHONPATH`` that runs a checkout's code."""
@@ -42,9 +45,10 @@ def python(
 ) -> Cost:
     """Run Python with its own caches, numba's too, and discard what it prints."""
     variables = {"FACEBENCH_CACHE": str(cache), "NUMBA_CACHE_DIR": str(cache / "numba")}
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # as for a user, whose sources are compiled once
     if checkout:
         variables |= {"PYTHONPATH": import_path(checkout), "PYTHONSAFEPATH": "1"}
-    start, peak = time.perf_counter(), 0
+    start, processor_start, peak = time.perf_counter(), _childrens_seconds(), 0
     command = [sys.executable, *map(str, arguments)]
     process = subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.DEVNULL)
     family = psutil.Process(process.pid)
@@ -57,4 +61,8 @@ def python(
         waiter.join(_LOOK_EVERY)
     if process.returncode not in statuses:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(time.perf_counter() - start, peak / 2**30)
+    return Cost(time.perf_counter() - start, peak / 2**30, _childrens_seconds() - processor_start)
+
+
+def _childrens_seconds() -> float:
+    return os.times().children_user + os.times().children_system
