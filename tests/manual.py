@@ -66,7 +66,9 @@ STAND_IN_PATHS = {
     "clips/head2.mp4": "ben.mp4",
     "clips/visit.mp4": "concert.mp4",
 }
-NEEDS_DEEP = r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery"
+NEEDS_DEEP = (
+    r"dlib|onnx|blazeface|facemesh|yunet|mobilefacenet|facebench_deep|people\.gallery|^cluster "
+)
 
 _N_PEOPLE, _N_PHOTOS = 12, 4
 _FILE_NAME = r"# (\S+\.py)\n"
@@ -216,6 +218,8 @@ def _write_crops_and_tables(folder):
     _write_table(folder / "faces.csv", "path,label", zip(paths, people, strict=True))
     _write_table(folder / "ratings.csv", "path,stars", zip(paths, 1 + people % 5, strict=True))
     _write_table(folder / "answers.csv", "path,value", zip(paths, people / 3, strict=True))
+    _write_table(folder / "clusters.csv", "path,cluster", zip(paths, people // 2, strict=True))
+    _write_table(folder / "qualities.csv", "path,quality", zip(paths, people % 5, strict=True))
     vectors = np.eye(_N_PEOPLE)[people] + np.random.default_rng(0).normal(0, 0.2, (len(paths), 1))
     np.savez(folder / "mine.npz", paths=paths, vectors=vectors)
     pairs = list(combinations(range(len(paths)), 2))

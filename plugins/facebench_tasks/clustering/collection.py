@@ -53,8 +53,8 @@ def cluster(
     method
         The face model, as for `facebench.embed`. By default, that of facebench-deep.
     threshold
-        The least mean cosine between two clusters that are merged. By default, the model's attribute
-        `cluster_threshold`, which was measured for it.
+        The least mean cosine between two clusters that are merged. By default, the model's
+        attribute `cluster_threshold`, which was measured for it.
     crop
         As for `facebench.embed`. By default, facebench-deep's detector searches every photo.
     sheets
