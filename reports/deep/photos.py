@@ -1,20 +1,18 @@
-"""Finding and naming faces in whole photos, with default options: ``python photos.py``."""
+"""Naming faces in whole photos, with default options: ``python photos.py``."""
 
-import csv
 import os
 import shutil
-from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 import facebench
-from facebench import Box, Model
-from facebench_protocols import lfw, pointing04
+from facebench import Model
+from facebench_protocols import lfw
 
 DATA = Path(os.environ["FACEBENCH_DATA"])
-METHODS = ("dlib+cosine+nearest", "dlib+rbf+ridge")
+METHODS = ("mobilefacenet+cosine+nearest", "dlib+cosine+nearest", "dlib+rbf+ridge")
 ENROLLED, STRANGER_PICTURES = 4, 3
 
 
@@ -38,41 +36,9 @@ def main_faces(model: Model, paths: list[Path]) -> pd.DataFrame:
     return model.predict(paths, jobs=1).drop_duplicates("path")
 
 
-def boxes(model: Model, paths: list[Path]) -> dict[Path, list[Box]]:
-    """Give each picture's crops, the main face's first."""
-    found = defaultdict(list)
-    for row in model.predict(paths, jobs=1).dropna(subset="x").to_dict("records"):
-        found[Path(row["path"])].append(Box(*(row[name] for name in Box._fields)))
-    return found
-
-
 def show(what: str, count: int, total: int) -> None:
     """Print a row of the table."""
     print(f"| {what} | {count:,} of {total:,} | {count / total:.1%} |", flush=True)
-
-
-def finding(people: dict[str, list[Path]]) -> None:
-    """Count the crops that `Box.hits` takes for a marked face."""
-    model = fitted("pixels+linear+nearest", people)
-    with (DATA / "groups" / "boxes.csv").open() as file:
-        marked = [
-            (DATA / "groups" / row["path"], Box(*(float(row[name]) for name in Box._fields)))
-            for row in csv.DictReader(file)
-        ]
-    found = boxes(model, sorted({path for path, _ in marked}))
-    hits = sum(any(box.hits(truth) for box in found[path]) for path, truth in marked)
-    show("Marked faces of `groups` that are found", hits, len(marked))
-    n_found = sum(map(len, found.values()))
-    show("Faces found in `groups` that are not marked", n_found - hits, n_found)
-
-    scenes = sorted((DATA / "scenes").glob("*.[jp][pn]g"))
-    show("Photos of `scenes` that get a face", len(boxes(model, scenes)), len(scenes))
-
-    records = pointing04.records(pointing04.POINTING04.fetch())
-    found = boxes(model, [record.path for record in records])
-    show("Frames of Pointing'04 that get a crop", len(found), len(records))
-    hits = sum(box.hits(record.box) for record in records for box in found[record.path][:1])
-    show("Frames of Pointing'04 cropped on the face", hits, len(records))
 
 
 def naming(method: str, people: dict[str, list[Path]]) -> None:
@@ -91,6 +57,5 @@ def naming(method: str, people: dict[str, list[Path]]) -> None:
 if __name__ == "__main__":
     print("| What | Count | Share |\n|---|--:|--:|")
     known = by_person(DATA / "lfw-colour")
-    finding(known)
     for method in METHODS:
         naming(method, known)
