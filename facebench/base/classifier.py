@@ -266,3 +266,12 @@ class Answer:
     """(n_samples, n_classes)"""
     ranking: Ranking | None = None
     """Replaces `scores` where those wouldn't fit in memory."""
+
+    def scores_for(self, labels: Array) -> FloatArray:
+        """Return each sample's score for one label.
+
+        The predicted label needn't have the highest score, as where an SVM's votes are tied.
+        """
+        assert self.scores is not None
+        columns = (labels[:, None] == self.classes).argmax(axis=1)
+        return self.scores[np.arange(len(labels)), columns]

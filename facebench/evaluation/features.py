@@ -87,7 +87,10 @@ class Front:
     applied: Sequence[Representation] = ()
 
     def advanced(self, engine: Engine, fit_rows: IntArray | None = None) -> Self:
-        """Apply the leading steps that learn nothing or, given rows to fit on, read no labels."""
+        """Apply the leading steps that learn nothing.
+
+        With `fit_rows`, also fit and apply those that learn without labels.
+        """
         passable = ("nothing",) if fit_rows is None else ("nothing", "samples")
         leading = list(takewhile(lambda step: step.learns in passable, self.remaining))
         stage = self.stage

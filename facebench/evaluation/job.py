@@ -37,7 +37,7 @@ from facebench.evaluation.memory import refuse_if_too_large
 from facebench.evaluation.recorded import Recorded
 from facebench.evaluation.runner import PlannedRow, Runner
 from facebench.evaluation.selection import Selection, read_rows
-from facebench.evaluation.tables import line_up, names_methods, validate_options, variants_in
+from facebench.evaluation.tables import line_up, line_up_without_data, names_methods, variants_in
 from facebench.evaluation.trial import Bench
 from facebench.pipeline.parameters import name_of
 from facebench.pipeline.variants import Variant
@@ -195,7 +195,7 @@ class Job:
     def _needs(self, protocol: Protocol) -> Needs:
         """Decide what the rows need of the data, and refuse their mistakes before it is read."""
         selection = replace(self._selection, baseline=False)
-        planned = validate_options(protocol, self.options, selection, self.registry)
+        planned = line_up_without_data(protocol, self.options, selection, self.registry)
         if planned is None:
             return Needs()
         methods = [variant.method for variant in planned.variants.values()]
@@ -238,7 +238,7 @@ def without_data(options: Options) -> Lineup | None:
         return None
     Degradations.of(options, parts)
     ImportedFiles.read(options, parts, protocol.task)
-    return validate_options(protocol, options, _selection(options, None, None), parts)
+    return line_up_without_data(protocol, options, _selection(options, None, None), parts)
 
 
 def _selection(options: Options, named: Selection | None, recorded: Recorded | None) -> Selection:

@@ -113,6 +113,7 @@ class Runner:
                     raise InputError(f"every {side} sample of split {index + 1} failed to acquire")
             trial = plan.trial(split, setting.groups)
             trial.tune(on_test=self.options.tuning == "test")
+            # The held-out answers are lazy, so a task without a threshold fits nothing here.
             thresholds = {"threshold": plan.task.threshold(trial.held_out_answers(), split)}
             if rate := self.options.false_accept:
                 held_out = trial.held_out_answers()

@@ -1,7 +1,8 @@
 """A trial's shortcut for a classifier: its losses and its answer, from shared pairwise matrices.
 
 It gives what fitting the whole method for each candidate and fold would, with one exception. A
-step that learns without labels is fitted once on the training set, unless another step reads them.
+step that learns without labels, such as PCA, is fitted once on the whole training set. If any step
+of the method reads labels, all are fitted again in each fold.
 """
 
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ _PARALLEL_TUNING_FROM = 500
 """From this many reference samples on, a trial's tuning is spread over the workers."""
 
 _Validation = tuple[object, ...]
-"""The arguments of `_losses` that follow the task."""
+"""The arguments of `_losses` from `kernels` to `truths`."""
 
 
 class MatrixShortcut:
@@ -65,7 +66,12 @@ class MatrixShortcut:
                 self._of_matrices[text] = values
 
     def losses(self, folds: Sequence[Split]) -> tuple[list[tuple[Values, float]], list[Result]]:
-        """Return each candidate with its summed loss, and the results that these came from."""
+        """Return each candidate with its summed loss, and the results that these came from.
+
+        A validation scores a batch of Gram values against all of the classifier's values, on one
+        set of matrices. A large split sends each validation to a worker, and a small one sends all
+        in one stage.
+        """
         engine, classifier = self._data.engine, self._method.classifier
         gram_values = combinations(self._of_gram)
         classifier_values = combinations(self._of_classifier)
@@ -75,11 +81,11 @@ class MatrixShortcut:
             (values, batch) for values in combinations(self._of_matrices) for batch in gram_batches
         ]
         plain_values = [values_for(classifier, values) for values in classifier_values]
-        by_batch = [
+        validations_by_batch = [
             [(*validation, batch, plain_values) for validation in self._validations(values, folds)]
             for values, batch in batches
         ]
-        validations = tuple(chain.from_iterable(by_batch))
+        validations = tuple(chain.from_iterable(validations_by_batch))
         bundles = [(validation,) for validation in validations] if is_large else [validations]
         results = engine.results(
             [engine.stage(validate, classifier, self._task, bundle) for bundle in bundles]
@@ -87,8 +93,8 @@ class MatrixShortcut:
 
         tables = chain.from_iterable(result.value for result in results)
         losses: list[tuple[Values, float]] = []
-        for (values, batch), batch_validations in zip(batches, by_batch, strict=True):
-            table = sum(islice(tables, len(batch_validations)))
+        for (values, batch), of_batch in zip(batches, validations_by_batch, strict=True):
+            table = sum(islice(tables, len(of_batch)))
             for (i, j), loss in np.ndenumerate(table):
                 losses.append((values | batch[i] | classifier_values[j], float(loss)))
         return losses, results

@@ -64,13 +64,13 @@ def line_up(
     return lineup
 
 
-def validate_options(
+def line_up_without_data(
     protocol: Protocol, options: Options, selection: Selection, registry: Registry
 ) -> Lineup | None:
     """Raise the errors that don't depend on the data, before any is read.
 
-    Returns the methods for the likeliest data that they fit, or None if only the data can say why
-    they don't.
+    Returns the line-up for the first task and kind of sample that the methods fit, or None if the
+    data must decide.
     """
     named = protocol.task not in (None, "auto")
     names = [str(protocol.task)] if named else registry.names(Task)

@@ -197,7 +197,7 @@ class Trial:
         stage = self._engine.stage(answer, self._fitted, inputs, query, threaded=threaded)
         return self._engine.result(stage)
 
-    def fitting(self) -> Callable[[], FittedMethod]:
+    def deferred_fit(self) -> Callable[[], FittedMethod]:
         """Fetch the cached features, and return a call that fits the whole tuned method here."""
         method = self.tuned_method
         fronts = self._data.fronts(method)
@@ -229,11 +229,12 @@ class Trial:
             )
 
     def _answer_stage(self, values: Values, split: Split) -> Stage:
+        """Return the stage that fits and answers on the trial's split, or on an inner one."""
         method = with_values(self._method, values)
         shared = self._data.fronts(method)
         self._plan.kept_stages.update(front.stage for front in shared)
-        learning = self.split if len(self.split.train) >= _FITTED_ONCE_FROM else split
-        fit_rows = self._data.with_copies(learning.train)
+        unsupervised_split = self.split if len(self.split.train) >= _FITTED_ONCE_FROM else split
+        fit_rows = self._data.with_copies(unsupervised_split.train)
         fronts = [front.advanced(self._engine, fit_rows) for front in shared]
         self._kept_stages.update(front.stage for front in fronts)
         query = self._query(method, split)
@@ -321,5 +322,5 @@ def answer(fitted: FittedMethod, inputs: Sequence[Any], query: Any) -> Any:
 
 
 def fit_and_answer(fit_arguments: tuple[Any, ...], inputs: Sequence[Any], query: Any) -> Any:
-    """Do both."""
+    """Fit a method and answer with it, so that the fitted method stays in the worker."""
     return answer(fit(*fit_arguments), inputs, query)

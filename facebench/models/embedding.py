@@ -25,7 +25,7 @@ from facebench.errors import InputError, listed
 from facebench.evaluation.features import runs_in_caller
 from facebench.evaluation.options import AnyPath, make_options
 from facebench.evaluation.selection import RowSpec, Selection
-from facebench.evaluation.tables import validate_options
+from facebench.evaluation.tables import line_up_without_data
 from facebench.io.photos import Photo
 from facebench.models.faces import find_faces, stack_faces
 from facebench.models.inputs import gather
@@ -162,7 +162,7 @@ def _method(spec: RowSpec, options: Options, parts: Registry) -> tuple[Method, T
     """Build a row's method for the first task that it fits."""
     for key in filter(is_for_protocol, (*options.set, *spec.pins)):
         raise InputError(f"embed has no protocol, so {key} doesn't apply. See --crop and --size.")
-    lineup = validate_options(Protocol(), options, Selection([spec], baseline=False), parts)
+    lineup = line_up_without_data(Protocol(), options, Selection([spec], baseline=False), parts)
     if not lineup or len(lineup.variants) > 1:
         raise InputError(
             "embed takes a representation that gives vectors, with one value for each parameter."

@@ -228,15 +228,14 @@ def _tune_and_fit(
     splits = [training, *calibration.splits(variant.method, groups, job.options.seed)]
     with job.engine() as engine, progress_bar("Tuning", None):
         bench = job.bench(engine, loaded)
-        bench.samples = replace(
-            bench.samples, adds_mirror_image=False
-        )  # as the model will see them
+        # A model gets single faces, and not a pack's sum with the mirror image.
+        bench.samples = replace(bench.samples, adds_mirror_image=False)
         plan = Plan(bench, variant, splits, may_search=False)
         try:
             trial = plan.trial(training, groups)
             trial.tune()
             calibration.hold_out(plan, trial)
-            fitting = trial.fitting()
+            fit_later = trial.deferred_fit()
         except StageError as error:
             raise error.for_method(variant.name) from None
     for note in dict.fromkeys([UNTUNED] if trial.is_untuned else trial.tuning_notes):
@@ -245,7 +244,7 @@ def _tune_and_fit(
     chosen_values = trial.values
     del engine, bench, plan, trial  # with the matrices that they hold
     with progress_bar("Fitting", None):
-        estimator.fitted_ = attempt(variant.name, (fitting,), cores)
+        estimator.fitted_ = attempt(variant.name, (fit_later,), cores)
     return estimator, chosen_values
 
 

@@ -116,12 +116,9 @@ class MarginThreshold(EmpiricalThreshold):
         passes = margins > self.at(false_accept)
         label_stands = (passes & (answer.predicted[:, None] == answer.classes)).any(axis=1)
         other_passes = ~label_stands & passes.any(axis=1)
-        widest = margins.argmax(axis=1)
-        labels = np.select(
-            [label_stands, other_passes], [answer.predicted, answer.classes[widest]], UNKNOWN
-        )
-        columns = np.where(other_passes, widest, answer.scores.argmax(axis=1))
-        return labels, answer.scores[np.arange(len(labels)), columns]
+        widest = answer.classes[margins.argmax(axis=1)]
+        best = np.where(other_passes, widest, answer.predicted)
+        return np.where(label_stands | other_passes, best, UNKNOWN), answer.scores_for(best)
 
 
 def _for_classes(answer: Answer, classes: Array) -> FloatArray:

@@ -44,7 +44,7 @@ class ModelContents:
     """What it predicts."""
 
     cropping: FaceCropper | None
-    """None for vectors."""
+    """The cropper that `predict` applies. None for vectors."""
 
     threshold: EmpiricalThreshold | None
     """For verification. For identity, only with a classifier's scores and enough people."""

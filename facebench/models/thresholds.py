@@ -27,7 +27,8 @@ class Threshold(ABC):
     """Turns impostor scores into a decision at a false accept rate.
 
     Subclasses differ in how they estimate the distribution of those scores. A fitted model has
-    seen them, and has an `EmpiricalThreshold`. A gallery models them, since its people change.
+    seen them: it has an `EmpiricalThreshold` for verification, and a `MarginThreshold` for naming
+    people. A gallery models them, since its people change.
     """
 
     def at(self, false_accept: float) -> float:
@@ -76,8 +77,8 @@ class EmpiricalThreshold(Threshold):
     def decide(self, answer: Answer, false_accept: float) -> tuple[Array, FloatArray]:
         """Return each sample's name or `UNKNOWN`, with the classifier's score for it."""
         assert answer.scores is not None
-        best_scores = answer.scores.max(axis=1)
-        return np.where(best_scores > self.at(false_accept), answer.predicted, UNKNOWN), best_scores
+        passes = answer.scores.max(axis=1) > self.at(false_accept)
+        return np.where(passes, answer.predicted, UNKNOWN), answer.scores_for(answer.predicted)
 
     def _upper_quantile(self, false_accept: float) -> float:
         n_passed = np.searchsorted(np.cumsum(self.weights), false_accept + 1e-9, side="right")

@@ -61,7 +61,7 @@ def method_tables(analysis: Analysis, options: TableOptions) -> Iterator[FilledT
     methods = dict.fromkeys(row.method for row in run.rows)
     every_row = tuple(TableRow(method, method) for method in methods)
     for table in run.tables or [Table("Results", every_row, tuple(analysis.metrics))]:
-        for subtitle, columns in _copies(analysis, table, options):
+        for subtitle, columns in _column_sets(analysis, table, options):
             filled = _method_table(run, table, columns, options)
             if any(cell != NO_SCORE for row in filled.rows for cell in row[1:]):
                 split_counts = {len(scores.setting.splits) for _, scores, _ in columns}
@@ -86,10 +86,10 @@ def subgroup_tables(analysis: Analysis, options: TableOptions) -> Iterator[Fille
                 yield replace(table, is_detail=is_damaged or name not in main)
 
 
-def _copies(
+def _column_sets(
     analysis: Analysis, table: Table, options: TableOptions
 ) -> Iterator[tuple[str, _Columns]]:
-    """Yield the subtitle and the columns of each copy of a table."""
+    """Yield a subtitle and columns for each setting or, if settings go across, each metric."""
     settings = [
         scores
         for name, scores in analysis.settings.items()

@@ -142,6 +142,7 @@ def estimate(
         centre = np.bincount(label, weight * value)[label] / np.bincount(label, weight)[label]
     residual = weight * (value - centre)
     per_sample = metric.average not in ("split", "pairs")
+    # Where no people are predicted, each answer stands as right, so that no mistakes are listed.
     named = named[is_counted] if named is not None and labels_are_units and per_sample else unit
     right, wrong = named == unit, (named != unit) & (named >= 0)
     cell = split * n_units + unit

@@ -123,7 +123,7 @@ class Classification(Task):
         labels = answer.predicted.tolist()
         if answer.scores is None:
             return [(label, None) for label in labels]
-        return list(zip(labels, answer.scores.max(axis=1).tolist(), strict=True))
+        return list(zip(labels, answer.scores_for(answer.predicted).tolist(), strict=True))
 
 
 def _meaning(label: str) -> str | float:

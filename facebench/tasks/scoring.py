@@ -1,4 +1,4 @@
-"""Score predictions. No stage before this sees a test target."""
+"""Score predictions against the test targets, in the parent process."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

@@ -169,15 +169,9 @@ def tests() -> None:
 
     show(f"Of the {sum(map(len, groups.values()))} faces of `groups`: found, and others", in_groups)
     count("Photos of `scenes` that get a face", sorted(DATA.glob("scenes/*.[jp][pn]g")), boxes_in)
-    records = pointing04.records(pointing04.POINTING04.fetch())
     count(
-        "Frames of Pointing'04 whose marked face is found",
-        records,
-        lambda cropper, record: any(box.hits(record.box) for box in boxes_in(cropper, record.path)),
-    )
-    count(
-        "The same, as the main face",
-        records,
+        "Frames of Pointing'04 whose main face is the marked one",
+        pointing04.records(pointing04.POINTING04.fetch()),
         lambda cropper, record: any(
             face.box.hits(record.box) for face in cropper.faces_in(Photo(record.path))[:1]
         ),

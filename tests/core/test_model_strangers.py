@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.svm import SVC
 
 import facebench as fb
 from facebench.base.classifier import Answer
@@ -44,6 +45,19 @@ def test_a_much_photographed_person_leaves_the_others_named(classifier):
         assert (model.predict(pictures[people > 10]).label != "unknown").mean() < 0.1
     assert named[0] > 0.5
     assert named[1] > named[0] - 0.15
+
+
+@pytest.mark.parametrize("task", ["identity", "classification"])
+def test_the_score_is_that_of_the_label_where_an_svms_votes_are_tied(task):
+    training, new = np.random.default_rng(0).normal(size=(2, 200, 4)).astype(np.float32)
+    labels = (np.arange(200) % 8).astype(str)
+    oracle = SVC().fit(training, labels)
+    scores, columns = oracle.decision_function(new), oracle.predict(new).astype(int)
+    assert (scores.argmax(axis=1) != columns).any()
+    model = fb.fit(Arrays(training, labels, task=task), SVC(), jobs=1)
+    frame = model.predict(new, false_accept=1 if task == "identity" else None)
+    assert frame.label.tolist() == oracle.predict(new).tolist()
+    np.testing.assert_allclose(frame.score, scores[np.arange(200), columns], atol=1e-5)
 
 
 def answer_of(scores, classes):

@@ -93,7 +93,7 @@ class OwnData(Protocol):
         if inventory.names_known_people and len(settings[0].splits[0].train):
             settings = with_open_settings(settings, samples, request)
         return self._experiment(
-            cropped, copies, _with_duplicates(splitter), settings, findings, request
+            cropped, copies, _marked_samples(splitter), settings, findings, request
         )
 
     def load_for_training(self, request: Request) -> Experiment:
@@ -107,7 +107,7 @@ class OwnData(Protocol):
         samples = samples_of(inventory, cropped)
         copies = self._copies(inventory, cropped, request)
         splitter = splitter_of(inventory, samples, copies.groups)
-        samples, groups = _with_duplicates(splitter), splitter.whole_groups()
+        samples, groups = _marked_samples(splitter), splitter.whole_groups()
         if cropped.second_crops:
             samples, groups = with_second_crops(samples, groups, cropped)
         rows = np.arange(len(samples))
@@ -166,7 +166,7 @@ def _first_splits(inventory: Inventory, request: Request) -> list[Split]:
     return [setting.splits[0] for setting in settings]
 
 
-def _with_duplicates(splitter: Splitter) -> Samples:
+def _marked_samples(splitter: Splitter) -> Samples:
     """Mark the duplicates. Without people or groups, intervals resample each shot as one unit."""
     samples = splitter.samples
     if (
