@@ -106,7 +106,8 @@ def measure() -> Iterator[Ratio]:
 
 def _cost(*arguments: str) -> processes.Cost:
     with TemporaryDirectory() as cache:
-        cost = processes.python(*arguments, cache=Path(cache), statuses=(0, 1))
+        statuses = (0, 1) if "predict" in arguments else (0,)  # 1 is for a photo without a face
+        cost = processes.python(*arguments, cache=Path(cache), statuses=statuses)
     for output in Path().glob("out*"):
         (shutil.rmtree if output.is_dir() else os.remove)(output)
     return cost

@@ -101,7 +101,8 @@ class Registry:
         if advice := self._optional.get(name):
             raise UnknownNameError(f"'{name}' isn't installed. {advice}{broken}", name)
         known = self.names(role) if among is None else among
-        raise unknown_name(what, name, known, f" See `facebench list`.{broken}")
+        advice = " See `facebench list`. If your own file defines it, give that as --plugin."
+        raise unknown_name(what, name, known, advice + broken)
 
     def make(self, role: type[P], name: str, among: Iterable[str] | None = None) -> P:
         """Return a new part, with its default parameters. The arguments are those of `get`."""

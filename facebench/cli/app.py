@@ -78,8 +78,14 @@ def _options(
 
 
 class _ToStandardError(logging.Handler):
+    """Prints each message, unless it repeats the one before."""
+
+    _previous = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage(), "yellow" if record.levelno > logging.INFO else "")
+        if (message := record.getMessage()) != self._previous:
+            _say(message, "yellow" if record.levelno > logging.INFO else "")
+        self._previous = message
 
 
 def _say(message: str, style: str) -> None:

@@ -90,8 +90,10 @@ def fit(
     log.info(f"Wrote {out}: {fitted}, fitted on {model.about['samples']:,} {samples}.")
     threshold, rate = model.threshold_at(), model.about["false_accept"]
     if threshold is not None and rate < 1:
-        scale = " on normalised scores" if model.estimator.method.has_classifier else ""
-        log.info(f"Its threshold is {threshold:.6g}{scale}, at a false accept rate of {rate:g}.")
+        text = f"Its threshold is {threshold:.6g}, at a false accept rate of {100 * rate:g}%."
+        if model.estimator.method.has_classifier:
+            text += " It applies to normalised scores, and not to those that `predict` prints."
+        log.info(text)
 
 
 def predict(

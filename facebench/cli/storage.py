@@ -27,7 +27,7 @@ def data(
         return
     write_records(DataStatus._fields[:3], [row[:3] for row in rows], format)
     for row in rows:
-        if row.trained_on and (names or verbose):
+        if row.trained_on:
             print(
                 f"\n{row.name}\n  Source: {row.source}\n  Licence: {row.terms}\n"
                 f"  Trained on: {row.trained_on}"

@@ -84,7 +84,7 @@ def with_cost_metrics(run: Run) -> Run:
     measured = {name for row in run.rows for name in row.costs}
     costs = [metric for metric in (MS_PER_IMAGE, MEGABYTES) if metric.name in measured]
     tables = list(run.tables)
-    if costs and tables and tables[0].across == "metrics":
+    if costs and tables and (tables[0].across == "metrics" or len(run.settings) == 1):
         timings = {metric.name for metric in run.metrics if metric.is_timing}
         scores = (name for name in tables[0].metrics if name not in timings)
         tables[0] = replace(tables[0], metrics=(*scores, *(metric.name for metric in costs)))

@@ -25,7 +25,7 @@ _KNOWN_SCORED = 64
 _MOST_DRAWS, _ENOUGH_PAIRS_OF_PEOPLE = 10, 1000
 _TO_NAME_MORE = (
     "To recognise more of them, add photos of each person, raise --false-accept, or use a "
-    "pretrained method or `facebench gallery add`, which come with facebench-deep."
+    "pretrained method of facebench-deep."
 )
 
 

@@ -200,9 +200,7 @@ class Model(ModelContents):
         float or None
             None if the model has no threshold, as for ages and poses.
         """
-        check_rate(false_accept)
-        rate = false_accept or self.about["false_accept"]
-        return self.threshold.at(rate) if self.threshold else None
+        return self.threshold.at(self._checked_rate(false_accept)) if self.threshold else None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, for `load_model`.

@@ -88,7 +88,7 @@ class _Page:
 
     def shortened(self, table: FilledTable) -> FilledTable:
         """Keep the essentials. Subgroups go across or, if they are too many, only their gap."""
-        table = table.in_brief()
+        table = table.in_brief(keeps_chains=not any(table.has_published))
         if not table.has_subgroups_down:
             return table.without_uniform_columns()
         across = with_methods_down(table, gap_only=False)

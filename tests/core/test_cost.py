@@ -79,3 +79,11 @@ def test_the_time_leaves_loading_out_and_the_size_is_that_of_the_weights():
 def test_a_run_without_a_detector_or_pretrained_weights_has_no_costs():
     metrics = set(fb.compare(Toy(), "pixels", jobs=1).frame.metric)
     assert not metrics & {"ms_per_image", "megabytes"}
+
+
+def test_named_methods_on_a_folder_show_their_costs(tmp_path):
+    for number in range(24):
+        (folder := tmp_path / PEOPLE[number]).mkdir(exist_ok=True)
+        Image.fromarray(PICTURES[number]).save(folder / f"{number}.png")
+    results = fb.compare("folder", sleeping_network(0), data=tmp_path, splits=1, jobs=1)
+    assert "ms/image" in str(results)

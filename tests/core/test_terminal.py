@@ -57,7 +57,7 @@ def test_a_default_run_on_a_folder_prints_25_lines_at_most(cli, photos, monkeypa
         assert len(printed_lines(done, width)) <= 25, done.err + done.out
         assert "best on Accuracy" in words_of(done.out.partition("\n\n")[0])
     everything = words_of(done.err + done.out)
-    for always_shown in ("Failures to acquire (3.12%)", "Faces found", "resample people"):
+    for always_shown in ("(3.12% of all samples)", "Faces found", "resample people"):
         assert everything.count(always_shown) == 1
     assert "second.txt" not in everything
     assert "Rank 5" not in everything
@@ -91,7 +91,7 @@ def test_two_detectors_two_models_and_subgroups_print_60_lines_at_most(
         assert "by site" in done.out
         for chain, detector in product(chains, ("cascade", "frontal")):
             assert f"{chain} [protocol.crop={detector}]" in done.out
-    assert "Search (ms) by site" not in cli(*command, "--verbose").out
+    assert "Detection (ms) by site" not in cli(*command, "--verbose").out
     assert "Cropp" not in cli(*command, "--format", "latex").out
 
 

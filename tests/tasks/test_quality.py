@@ -1,6 +1,7 @@
 """The task quality, against reference figures and a plain form of its curve."""
 
 import json
+import shutil
 from itertools import combinations
 
 import numpy as np
@@ -158,6 +159,19 @@ def test_each_measure_sees_what_it_names_and_a_plugin_adds_one(tmp_path):
     confidence = qualities["hog+detector-confidence"]
     assert confidence[blank] == 0 < confidence.max()
     assert qualities["hog+dark"].argmax() == blank
+
+
+@pytest.mark.slow
+def test_whole_photos_are_cropped_and_faceless_ones_left_out_though_nothing_trains(
+    real_data, tmp_path
+):
+    for person in sorted(real_data("lfw-colour").glob("*/"))[:3]:
+        shutil.copytree(person, tmp_path / person.name)
+    Image.new("RGB", (250, 250)).save(tmp_path / person.name / "zero.png")
+    results = facebench.compare("folder", "hog+face-size", data=tmp_path, task="quality", jobs=1)
+    sides = results.run.rows[0].outcomes[0].columns["quality"]
+    assert np.isnan(sides[-1])
+    assert 80 < np.nanmedian(sides) < 160  # LFW's faces have about 110 of its 250 pixels
 
 
 @pytest.mark.parametrize(

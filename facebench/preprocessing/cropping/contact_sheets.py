@@ -51,7 +51,7 @@ def contact_sheets(cropped: CroppedSet, names: Sequence[str]) -> dict[str, bytes
             for line, part in enumerate(names[index].split("/")[-2:]):
                 text = " ".join(part.split())[-40:]
                 while pen.textlength(text, font) > _SIDE:
-                    text = text[1:]
+                    text = f"…{text[2:]}"
                 pen.text((x, y + _SIDE + 1 + 11 * line), text, "black", font)
         file = io.BytesIO()
         sheet.save(file, "PNG")

@@ -23,6 +23,7 @@ from facebench import (
 )
 from facebench.base import (
     Array,
+    Axis,
     Figure,
     Head,
     IntArray,
@@ -52,8 +53,8 @@ MEASURES = (
 _MOST_PAIRS = 2_000_000
 _PAIRS_AT_ONCE = 4096
 _NOTE = (
-    "pAUC is the area under the error-versus-discard curve, from an FNMR of 5% until 20% of the "
-    "genuine pairs are discarded. A measure that knows nothing has about 0.01."
+    "A lower pAUC is better, and a random measure has about 0.01. It is the area under the FNMR, "
+    "which starts at 5%, while the worst 20% of the genuine pairs are discarded."
 )
 
 
@@ -133,7 +134,7 @@ class Quality(AfterRecogniser):
 
     def figures(self, experiment: Experiment, rows: Sequence[Row]) -> Sequence[Figure]:
         """Plot the error-versus-discard curves of each setting's first split."""
-        shares, panels = np.linspace(0, 2 * MOST_DISCARDED, 201), []
+        shares, panels = np.linspace(0, MOST_DISCARDED, 201), []
         for setting in experiment.settings:
             curves = []
             for row in (row for row in rows if row.setting == setting.name and row.outcomes):
@@ -141,8 +142,8 @@ class Quality(AfterRecogniser):
                 discarded, fnmr = DiscardCurve(pairs).steps(np.ones(len(pairs), bool))
                 steps = np.searchsorted(discarded, shares, "right") - 1
                 curves.append(Series.of(row.method, 100 * shares, 100 * fnmr[steps]))
-            title = setting.label or setting.name
-            panels.append(Panel(title, "Genuine pairs discarded (%)", "FNMR (%)", tuple(curves)))
+            labels = setting.label or setting.name, "Genuine pairs discarded (%)", "FNMR (%)"
+            panels.append(Panel(*labels, tuple(curves), y_axis=Axis(includes=(0,))))
         return (Figure("error-versus-discard", "Error versus discard", tuple(panels)),)
 
 

@@ -24,7 +24,7 @@ def face_metrics(cropped: CroppedSet) -> list[Measure]:
         return metrics
     timing = Measure(
         name=SEARCH_TIME,
-        label="Search (ms)",
+        label="Detection (ms)",
         unit="number",
         better="neither",
         tolerance=None,
@@ -43,7 +43,6 @@ def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request)
     """Decode the pictures or clips and crop them as `crop` says, if any method reads them."""
     if not request.needs_pictures:
         return uncropped_set(inventory.undecoded_samples().data)
-    training = inventory.training
     return crop_set(
         list(inventory.items),
         size,
@@ -51,7 +50,7 @@ def crop_inventory(inventory: Inventory, size: int, crop: str, request: Request)
         request,
         kind=inventory.kind,
         boxes=None if inventory.boxes is None else list(inventory.boxes),
-        deciding=None if training is None else np.flatnonzero(training).tolist(),
+        deciding=np.flatnonzero(inventory.deciding).tolist(),
         coarse=inventory.task.target_type == "angles",
     )
 
@@ -68,7 +67,7 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
     failed = cropped.failed_to_acquire
     if failed is None or not failed.any():
         return
-    usable = ~failed if inventory.training is None else ~failed & inventory.training
+    usable = ~failed & inventory.deciding
     classes = inventory.target if inventory.task.labels_are_people else inventory.names
     if len(np.unique(classes[usable])) < 2:
         # A face that the sample's search saw in one frame may still start no track.
@@ -76,7 +75,7 @@ def refuse_faceless(inventory: Inventory, cropped: CroppedSet) -> None:
         missed = "could be followed" if tracked else "was found"
         raise InputError(
             f"No face {missed} in {failed.sum():,} of the {len(usable):,} "
-            f"{inventory.kind} of {inventory.source}, which leaves too little to train on. "
+            f"{inventory.kind} of {inventory.source}, which leaves too little to work with. "
             f"{_advice(inventory, cropped)}"
         )
 
@@ -86,9 +85,7 @@ def failure_findings(inventory: Inventory, cropped: CroppedSet) -> Findings:
     if (failed := cropped.failed_to_acquire) is None:
         return {}
     missing = "a box" if cropped.cropping.needs_box else "a detected face"
-    text = (
-        f"Failures to acquire ({100 * failed.mean():.3g}%), which lack {missing} and get no answer"
-    )
+    text = f"Failures to acquire, which lack {missing} ({100 * failed.mean():.3g}% of all samples)"
     return {text: inventory.names[failed].tolist()}
 
 

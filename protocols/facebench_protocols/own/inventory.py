@@ -53,6 +53,13 @@ class Inventory:
     notes: tuple[str, ...] = ()
 
     @property
+    def deciding(self) -> BoolArray:
+        """The samples that decide the cropping: those that train or, if none does, all."""
+        if self.training is not None and self.training.any():
+            return self.training
+        return np.ones(len(self.names), bool)
+
+    @property
     def strata(self) -> Array | None:
         """The classes that each side of a split must hold, if there are any."""
         return self.task.strata(self.target)

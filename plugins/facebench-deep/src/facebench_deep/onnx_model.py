@@ -221,7 +221,8 @@ class Onnx(NamedWeights):
         if self.preset and not self.size and {height, width} != {PRESETS[self.preset].size}:
             raise ParameterError(
                 f"{takes}, and onnx.preset={self.preset} is for a side of "
-                f"{PRESETS[self.preset].size}. Name the model's own preset, or set onnx.size."
+                f"{PRESETS[self.preset].size}. Name the model's own preset ({', '.join(PRESETS)}), "
+                "or give onnx.mean and onnx.std in its place."
             )
         return count or 3, (height, width)
 
