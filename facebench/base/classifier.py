@@ -274,4 +274,4 @@ class Answer:
         """
         assert self.scores is not None
         columns = (labels[:, None] == self.classes).argmax(axis=1)
-        return self.scores[np.arange(len(labels)), columns]
+        return np.asarray(self.scores[np.arange(len(labels)), columns])

@@ -1,12 +1,14 @@
 """Adding people to a gallery file, and removing them."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from facebench._execution.resources import Resources
 from facebench._files import check_writable, locked
 from facebench._progress import examples_of, log, progress_bar
 from facebench.errors import InputError
@@ -89,14 +91,21 @@ def enroll_people(
     folders = folders_in(Path(folder))
     if not folders:
         raise InputError(f"{folder} holds no folders. Give each person one, under their name.")
-    people = [(checked_name(path.name), _files_in(path)) for path in folders]
+    names = [checked_name(path.name) for path in folders]
+    files = [_files_in(path) for path in folders]
     if loose_files := media_in(Path(folder)):
         log.warning(f"Skipped files outside any person's folder: {examples_of(loose_files)}.")
-    model, enrolled = _prepare(Path(gallery), model, [name for name, _ in people])
+    model, enrolled = _prepare(Path(gallery), model, names)
+
+    def templates_of(name: str, own_files: list[Path]) -> FaceTemplates:
+        return FaceSelection(name, model, frames).templates(own_files, enrolled)
+
     added = []
-    with progress_bar("Enrolling", len(people)) as advance:
-        for name, files in people:
-            templates = FaceSelection(name, model, frames).templates(files, enrolled)
+    with (
+        ThreadPoolExecutor(Resources().cores) as threads,
+        progress_bar("Enrolling", len(names)) as advance,
+    ):
+        for name, templates in zip(names, threads.map(templates_of, names, files), strict=True):
             if not templates:
                 log.warning(f"{name} is not enrolled, since no usable face was found.")
             added.append(templates)
