@@ -6,9 +6,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.processes import Cost, facebench, python
 from benchmarks.timing import Ratio
 
-_COMMANDS = {name: ("compare", "--protocol", name) for name in ("demo", "pointing04", "orl", "lfw")}
-_COMPARED = ("pointing04",)
-"""Those that another checkout runs too."""
+_PROTOCOLS = ("demo", "pointing04", "orl", "lfw", "lfw-pairs")
 
 
 def measure(against: Path | None = None) -> list[Ratio]:
@@ -18,20 +16,22 @@ def measure(against: Path | None = None) -> list[Ratio]:
         ours = min(facebench("--help", cache=cache).seconds for _ in range(5))
         other = min(python("-c", "import sklearn.svm", cache=cache).seconds for _ in range(5))
     ratios = [Ratio("--help against importing scikit-learn", ours, other, "s", "")]
-    for name, command in _COMMANDS.items():
-        cold, warm = _cold_and_warm(command)
+    for name in _PROTOCOLS:
+        cold, warm = _cold_and_warm(name)
         note = f"at most {cold.gibibytes:.2f} GiB"
         ratios.append(Ratio(f"{name}: full cache against empty", warm, cold.seconds, "s", note))
-        if against and name in _COMPARED:
-            other_cold, other_warm = _cold_and_warm(command, against)
+        if against:
+            other_cold, other_warm = _cold_and_warm(name, against)
             title = f"{name}, {{}} cache, against the other checkout".format
             ratios.append(Ratio(title("empty"), cold.seconds, other_cold.seconds, "s"))
             ratios.append(Ratio(title("full"), warm, other_warm, "s"))
     return ratios
 
 
-def _cold_and_warm(command: tuple[str, ...], checkout: Path | None = None) -> tuple[Cost, float]:
-    """Return the first run's cost, and the shortest time of three repeats."""
+def _cold_and_warm(protocol: str, checkout: Path | None = None) -> tuple[Cost, float]:
+    """Return the first run's cost, and the shorter time of two repeats."""
     with TemporaryDirectory() as folder:
-        cold, *warm = (facebench(*command, cache=Path(folder), checkout=checkout) for _ in range(4))
+        command, cache = ("compare", "--protocol", protocol, "--out"), Path(folder, "cache")
+        runs = (Path(folder, f"run-{number}") for number in range(3))
+        cold, *warm = (facebench(*command, run, cache=cache, checkout=checkout) for run in runs)
     return cold, min(cost.seconds for cost in warm)

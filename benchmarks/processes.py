@@ -30,7 +30,8 @@ class Cost:
 
 def import_path(checkout: Path) -> str:
     """Return the ``PYTHONPATH`` that runs a checkout's code."""
-    return os.pathsep.join(str(checkout / folder) for folder in ("", "plugins", "protocols"))
+    folders = ("", "plugins", "protocols", "plugins/facebench-deep/src")
+    return os.pathsep.join(str(checkout / folder) for folder in folders)
 
 
 def facebench(
