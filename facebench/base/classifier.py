@@ -271,6 +271,12 @@ class Answer:
         """Return each sample's score for one label.
 
         The predicted label needn't have the highest score, as where an SVM's votes are tied.
+
+        Args:
+            labels: One of `classes` for each sample.
+
+        Returns:
+            One score for each sample.
         """
         assert self.scores is not None
         columns = (labels[:, None] == self.classes).argmax(axis=1)
