@@ -272,11 +272,14 @@ class Answer:
 
         The predicted label needn't have the highest score, as where an SVM's votes are tied.
 
-        Args:
-            labels: One of `classes` for each sample.
+        Parameters
+        ----------
+        labels : (n_samples,)
+            One of `classes` for each sample.
 
-        Returns:
-            One score for each sample.
+        Returns
+        -------
+        (n_samples,)
         """
         assert self.scores is not None
         columns = (labels[:, None] == self.classes).argmax(axis=1)
