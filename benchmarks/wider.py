@@ -72,7 +72,7 @@ def _counts_by_threshold(rows: np.ndarray, boxes: np.ndarray, counted: np.ndarra
     shared = (ends - starts + 1).clip(0).prod(axis=2)
     unions = (rows[:, None, 2:4] + 1).prod(axis=2) + (boxes[:, 2:] + 1).prod(axis=1) - shared
     found, hits_so_far, is_judged = set(), [], np.ones(len(rows), bool)
-    for row, overlaps in enumerate(shared / unions):
+    for row, overlaps in enumerate(shared / np.where(shared, unions, 1)):
         if overlaps.max() >= 0.5:
             if overlaps.argmax() + 1 in counted:
                 found.add(overlaps.argmax())

@@ -62,7 +62,7 @@ class ComposedClip:
         backdrop = Image.open(io.BytesIO(self.backdrop)).convert("RGB")
         backdrop = ImageOps.fit(backdrop, (_WIDTH + 2 * _PAN, _HEIGHT))
         for index, pan in enumerate(np.rint(_PAN * (1 + _wave(random))).astype(int)):
-            frame = backdrop.crop((pan, 0, pan + _WIDTH, _HEIGHT))
+            frame = _crop(backdrop, pan, 0, pan + _WIDTH, _HEIGHT)
             owners = Image.new("L", frame.size)
             boxes = {}
             for person, (pictures, course) in enumerate(zip(heads, courses, strict=True), 1):
@@ -90,10 +90,15 @@ def _course(
     return np.column_stack([x, y, sides, 10 * _wave(random), 0.9 + 0.1 * _wave(random), turn])
 
 
+def _crop(image: Image.Image, left: float, top: float, right: float, bottom: float) -> Image.Image:
+    """Round first, since Pillow's versions differ in how they round and in the types they take."""
+    return image.crop((round(left), round(top), round(right), round(bottom)))
+
+
 def _cut_out(scene: Scene) -> Image.Image:
     """Cut a head out along a soft oval."""
     (x, y), reach = scene.boxes[0].centre, _SPAN * scene.boxes[0].side / 2
-    head = Image.fromarray(scene.frame()).crop((x - reach, y - reach, x + reach, y + reach))
+    head = _crop(Image.fromarray(scene.frame()), x - reach, y - reach, x + reach, y + reach)
     head = head.resize((_CUT_OUT, _CUT_OUT))
     down, across = (np.indices(head.size) / _CUT_OUT - 0.5) * _SPAN
     inside = 1 - np.hypot(across / 0.62, (down + 0.05) / 0.78)
@@ -124,7 +129,7 @@ def _paste(
 def _truth(boxes: dict[int, Box], owners: Image.Image) -> Truth:
     visible = {}
     for person, box in boxes.items():
-        shown = np.asarray(owners.crop((box.x, box.y, box.x + box.width, box.y + box.height)))
+        shown = np.asarray(_crop(owners, box.x, box.y, box.x + box.width, box.y + box.height))
         if np.mean(shown == person) >= _LEAST_VISIBLE:
             visible[person] = box
     return Truth(visible, {person: box for person, box in boxes.items() if person not in visible})
