@@ -1,8 +1,7 @@
-"""Tracking and naming with pretrained parts: ``python video.py [david|speed|portraits|hidden]``."""
+"""Tracking and naming with pretrained parts: ``python video.py [david|portraits|hidden]``."""
 
 import os
 import sys
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -81,15 +80,6 @@ def david(home: Path) -> None:
         found = names(with_david(home, sources))
         show(f"Enrolled from {what}: named David", found["David"], found.total())
         show("Given another name", found.total() - found["David"] - found[UNKNOWN], found.total())
-
-
-def speed(home: Path) -> None:
-    """Time decoding, tracking and naming of the whole clip, once the weights are loaded."""
-    gallery, clip = with_david(home, DAVID[-LAST:]), written(home / "david.mp4", read(DAVID))
-    start, start_cpu = time.perf_counter(), time.process_time()
-    list(facebench.track_faces(clip, gallery=gallery))
-    wall, cpu = time.perf_counter() - start, time.process_time() - start_cpu
-    print(f"{len(DAVID) / wall:.0f} frames a second; {len(DAVID) / cpu:.0f} a second of CPU time")
 
 
 def shot(path: Path) -> Iterator[Pictures]:
@@ -181,8 +171,8 @@ def hidden(home: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"david": david, "portraits": portraits, "hidden": hidden, "speed": speed}
+    parts = {"david": david, "portraits": portraits, "hidden": hidden}
     with TemporaryDirectory() as folder:
         for name in sys.argv[1:] or parts:
-            print("\n| What | Count | Share |\n|---|--:|--:|" * (name != "speed"))
+            print("\n| What | Count | Share |\n|---|--:|--:|")
             parts[name](Path(folder))
